@@ -1,0 +1,1 @@
+//! A client for Apache Kafka: producer, consumer, group member and admin.

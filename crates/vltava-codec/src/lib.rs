@@ -1,0 +1,1 @@
+//! Turns Vltava's keys and values into bytes and back.

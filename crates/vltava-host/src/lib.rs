@@ -1,0 +1,1 @@
+//! Vltava's one seam to the machine: sockets, disk, threads, clock and randomness.

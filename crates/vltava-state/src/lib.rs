@@ -1,0 +1,1 @@
+//! Ordered, checkpointed stores for Vltava.

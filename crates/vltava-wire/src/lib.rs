@@ -1,0 +1,1 @@
+//! Apache Kafka's wire format: messages, record batches, compression and partitioning.

@@ -1,0 +1,1 @@
+//! Kafka Streams for Rust: stateful, fault-tolerant stream processing on Apache Kafka.

@@ -1,0 +1,3 @@
+//! The benchmark's workloads, written on Vltava's public DSL.
+
+fn main() {}

@@ -1,0 +1,3 @@
+//! The project's chores: tests on Apache Kafka, and benchmarks.
+
+fn main() {}
