@@ -1,1 +1,45 @@
 //! Ordered, checkpointed stores for Vltava.
+//!
+//! A [`Store`] is a checkpoint of a log that is kept elsewhere. It has no journal of its own: its data reaches the disk
+//! together with the [`Position`] in that log, and after a crash its owner replays the log from there. For the same
+//! reason a damaged store is wiped, never repaired.
+//!
+//! This crate knows no Kafka and no codecs, reads no clock and spawns no thread.
+//!
+//! ```
+//! use vltava_state::{Position, StateDir};
+//!
+//! # fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! # let path = tempfile::tempdir()?;
+//! let dir = StateDir::open(path.path(), 16 << 20)?;
+//! let position = Position { log_id: 7, offset: 1, epoch: 0, time_ms: 1_700_000_000_000 };
+//!
+//! let mut store = dir.store("counts", 0)?;
+//! store.put(b"river", Some(b"1"))?;
+//! store.commit(position);
+//! store.put(b"river", Some(b"2"))?;
+//! store.checkpoint()?;
+//! drop(store);
+//!
+//! let store = dir.store("counts", 0)?;
+//! assert_eq!(store.get(b"river")?.as_deref(), Some(&b"1"[..]));
+//! assert_eq!(store.position(), Some(position));
+//! # Ok(())
+//! # }
+//! ```
+
+mod committed;
+mod dir;
+mod engine;
+mod error;
+mod layer;
+mod position;
+mod scan;
+mod store;
+
+pub use dir::StateDir;
+pub use engine::{Bounds, Engine, Entries, Writes};
+pub use error::{Error, Result};
+pub use position::Position;
+pub use scan::Scan;
+pub use store::Store;

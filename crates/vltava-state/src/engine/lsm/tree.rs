@@ -1,0 +1,150 @@
+//! An open `lsm-tree`, set up and driven as a store needs, with its errors sorted into damage and I/O.
+//!
+//! Reads never overlap a write and always want the latest data, so no snapshot is kept: every read is at the highest
+//! sequence number, and compaction may drop whatever has been overwritten.
+
+use std::io::ErrorKind;
+use std::ops::Bound;
+use std::path::Path;
+use std::sync::Arc;
+
+use lsm_tree::compaction::Leveled;
+use lsm_tree::config::{PartitioningPolicy, PinningPolicy};
+use lsm_tree::{AbstractTree, AnyTree, Cache, Config, DescriptorTable, Guard, SeqNo, SequenceNumberCounter, Slice};
+
+use super::files;
+use crate::{Error, Result};
+
+/// How many checkpoints' tables gather before they are merged.
+const LEVEL_0_TABLES: u8 = 8;
+/// Leaves most of the usual limit of 1,024 descriptors to sockets.
+const OPEN_TABLES: usize = 256;
+
+/// What the trees of one state directory share, so that their memory and open files do not grow with their number.
+#[derive(Clone)]
+pub(crate) struct Caches {
+    blocks: Arc<Cache>,
+    descriptors: Arc<DescriptorTable>,
+}
+
+impl Caches {
+    pub(crate) fn new(block_bytes: u64) -> Self {
+        Self {
+            blocks: Arc::new(Cache::with_capacity_bytes(block_bytes)),
+            descriptors: Arc::new(DescriptorTable::new(OPEN_TABLES)),
+        }
+    }
+}
+
+pub(super) struct Tree {
+    inner: AnyTree,
+    descriptors: Arc<DescriptorTable>,
+}
+
+impl Tree {
+    /// Opens the tree at `path`, or creates one.
+    pub(super) fn open(path: &Path, caches: &Caches) -> Result<Self> {
+        let next_seqno = SequenceNumberCounter::default();
+        // Filters and indexes are cut into blocks that come and go through the cache. Only their roots stay in memory.
+        let inner = Config::new(path, next_seqno.clone(), SequenceNumberCounter::default())
+            .use_cache(Arc::clone(&caches.blocks))
+            .use_descriptor_table(Some(Arc::clone(&caches.descriptors)))
+            .filter_block_partitioning_policy(PartitioningPolicy::all(true))
+            .index_block_partitioning_policy(PartitioningPolicy::all(true))
+            .filter_block_pinning_policy(PinningPolicy::all(false))
+            .index_block_pinning_policy(PinningPolicy::all(false))
+            .open()
+            .map_err(|error| classify(path, error))?;
+        // The tree does not restore its counter, and a scan would prefer old entries to new ones with lower numbers.
+        next_seqno.set(inner.get_highest_persisted_seqno().map_or(0, |highest| highest + 1));
+        Ok(Self { inner, descriptors: Arc::clone(&caches.descriptors) })
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.inner.table_count() == 0
+    }
+
+    pub(super) fn get(&self, key: &[u8]) -> Result<Option<Slice>> {
+        self.check(self.inner.get(key, SeqNo::MAX))
+    }
+
+    pub(super) fn range(
+        &self,
+        bounds: (Bound<Slice>, Bound<Slice>),
+    ) -> impl DoubleEndedIterator<Item = Result<(Slice, Slice)>> {
+        self.inner.range(bounds, SeqNo::MAX, None).map(|entry| self.check(entry.into_inner()))
+    }
+
+    /// Applies `batch`, whose keys strictly ascend, in one atomic step.
+    pub(super) fn ingest(&self, batch: impl Iterator<Item = (Slice, Option<Slice>)>) -> Result<()> {
+        let mut ingestion = self.check(self.inner.ingestion())?;
+        for (key, value) in batch {
+            self.check(match value {
+                Some(value) => ingestion.write(key, value),
+                None => ingestion.write_tombstone(key),
+            })?;
+        }
+        self.check(ingestion.finish())
+    }
+
+    /// Compacts until every level is within its size, deleting the tables and manifests that this replaces.
+    pub(super) fn compact(&self) -> Result<()> {
+        let strategy = Arc::new(Leveled::default().with_l0_threshold(LEVEL_0_TABLES));
+        loop {
+            let before = self.inner.current_version().id();
+            self.check(self.inner.compact(strategy.clone(), SeqNo::MAX))?;
+            if self.inner.current_version().id() == before {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Translates a failure and, if it shows damage, has the store wiped at its next open.
+    fn check<T>(&self, outcome: lsm_tree::Result<T>) -> Result<T> {
+        outcome.map_err(|error| {
+            let path = &self.inner.tree_config().path;
+            let error = classify(path, error);
+            if matches!(error, Error::Corrupt { .. }) {
+                files::mark_damaged(path);
+            }
+            error
+        })
+    }
+}
+
+impl Drop for Tree {
+    /// Closes the tree's files. Left in the shared table, they would hold their disk space even once deleted.
+    fn drop(&mut self) {
+        for table in self.inner.current_version().iter_tables() {
+            self.descriptors.remove_for_table(&(self.inner.id(), table.id()).into());
+        }
+    }
+}
+
+/// Tells damage, which a wipe cures, from trouble with the disk, which it does not.
+fn classify(path: &Path, error: lsm_tree::Error) -> Error {
+    match error {
+        lsm_tree::Error::Io(source) => match source.kind() {
+            // A file is missing or cut short, or an offset read from it points outside it.
+            ErrorKind::NotFound | ErrorKind::UnexpectedEof | ErrorKind::InvalidInput | ErrorKind::InvalidData => {
+                Error::corrupt(path, source.to_string())
+            }
+            _ => Error::io(path)(source),
+        },
+        lsm_tree::Error::ChecksumMismatch { .. } => Error::corrupt(path, "a checksum does not match"),
+        other => Error::corrupt(path, format!("its files do not parse ({other:?})")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn trouble_with_the_disk_is_not_damage() {
+        for kind in [ErrorKind::StorageFull, ErrorKind::PermissionDenied, ErrorKind::ReadOnlyFilesystem] {
+            let error = classify(Path::new("store"), lsm_tree::Error::Io(kind.into()));
+            assert!(matches!(&error, Error::Io { source, .. } if source.kind() == kind), "{error}");
+        }
+    }
+}

@@ -1,0 +1,107 @@
+//! Range scans: one layer's changes laid over the entries beneath it, merged as they are read, from either end.
+//!
+//! A scan is itself a run of entries, so scans stack as the layers do.
+
+use std::cmp::Ordering;
+use std::iter::{self, Fuse, FusedIterator};
+
+use bytes::Bytes;
+
+use crate::layer::Changes;
+use crate::{Entries, Result};
+
+/// The keys and values within a range of a [`Store`](crate::Store), in ascending order of key. It ends at the first
+/// error.
+pub struct Scan<'a> {
+    newer: Lookahead<Changes<'a>>,
+    older: Lookahead<Entries<'a>>,
+}
+
+impl<'a> Scan<'a> {
+    pub(crate) fn new(newer: Changes<'a>, older: Entries<'a>) -> Self {
+        Self { newer: Lookahead::new(newer), older: Lookahead::new(older) }
+    }
+
+    pub(crate) fn empty() -> Self {
+        Self::new(Changes::default(), Box::new(iter::empty()))
+    }
+
+    fn advance(&mut self, end: End) -> Option<Result<(Bytes, Bytes)>> {
+        loop {
+            let order = match (self.newer.peek(end), self.older.peek(end)) {
+                (_, Some(Err(_))) => return std::mem::replace(self, Self::empty()).older.take(end),
+                (None, _) => Ordering::Greater,
+                (Some(_), None) => Ordering::Less,
+                (Some((newer, _)), Some(Ok((older, _)))) => end.order(newer, older),
+            };
+            match order {
+                Ordering::Greater => return self.older.take(end),
+                Ordering::Equal => drop(self.older.take(end)),
+                Ordering::Less => {}
+            }
+            if let (key, Some(value)) = self.newer.take(end)? {
+                return Some(Ok((Bytes::copy_from_slice(key), Bytes::copy_from_slice(value))));
+            }
+        }
+    }
+}
+
+impl Iterator for Scan<'_> {
+    type Item = Result<(Bytes, Bytes)>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        self.advance(End::Front)
+    }
+}
+
+impl DoubleEndedIterator for Scan<'_> {
+    fn next_back(&mut self) -> Option<Self::Item> {
+        self.advance(End::Back)
+    }
+}
+
+impl FusedIterator for Scan<'_> {}
+
+#[derive(Clone, Copy)]
+enum End {
+    Front,
+    Back,
+}
+
+impl End {
+    /// Orders two keys by which is met first from this end.
+    fn order(self, a: &[u8], b: &[u8]) -> Ordering {
+        match self {
+            Self::Front => a.cmp(b),
+            Self::Back => b.cmp(a),
+        }
+    }
+}
+
+/// An iterator that can be peeked at from both ends.
+struct Lookahead<I: Iterator> {
+    front: Option<I::Item>,
+    middle: Fuse<I>,
+    back: Option<I::Item>,
+}
+
+impl<I: DoubleEndedIterator> Lookahead<I> {
+    fn new(items: I) -> Self {
+        Self { front: None, middle: items.fuse(), back: None }
+    }
+
+    fn take(&mut self, end: End) -> Option<I::Item> {
+        match end {
+            End::Front => self.front.take().or_else(|| self.middle.next()).or_else(|| self.back.take()),
+            End::Back => self.back.take().or_else(|| self.middle.next_back()).or_else(|| self.front.take()),
+        }
+    }
+
+    fn peek(&mut self, end: End) -> Option<&I::Item> {
+        let item = self.take(end)?;
+        Some(match end {
+            End::Front => self.front.insert(item),
+            End::Back => self.back.insert(item),
+        })
+    }
+}

@@ -1,0 +1,122 @@
+//! Random operations on both engines, held to a model that keeps a whole copy of the map at each stage.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::ops::Bound::{self, Excluded, Included, Unbounded};
+use std::ops::RangeBounds;
+
+use bytes::Bytes;
+use fastrand::Rng;
+use vltava_state::{Position, Store};
+
+use crate::{Fixture, at};
+
+#[derive(Clone, Default)]
+struct Stage {
+    entries: BTreeMap<Bytes, Bytes>,
+    position: Option<Position>,
+}
+
+#[derive(Default)]
+struct Model {
+    latest: Stage,
+    committed: Stage,
+    checkpointed: Stage,
+}
+
+#[test]
+fn a_persistent_store_follows_the_model() {
+    (0..6).for_each(|seed| run(seed, Some(Fixture::new())));
+}
+
+#[test]
+fn an_in_memory_store_follows_the_model() {
+    (0..6).for_each(|seed| run(seed, None));
+}
+
+fn run(seed: u64, disk: Option<Fixture>) {
+    println!("seed {seed}");
+    let rng = &mut Rng::with_seed(seed);
+    let mut store = disk.as_ref().map_or_else(Store::in_memory, Fixture::open);
+    let mut model = Model::default();
+    for step in 0..2_000 {
+        match rng.u32(0..1_000) {
+            0..600 => {
+                let (key, value) = (key(rng), (rng.u8(0..4) > 0).then(|| value(rng)));
+                store.put(&key, value.as_deref()).unwrap();
+                match value {
+                    Some(value) => model.latest.entries.insert(key, value),
+                    None => model.latest.entries.remove(&key),
+                };
+            }
+            600..800 => {
+                let key = key(rng);
+                assert_eq!(store.get(&key).unwrap().as_ref(), model.latest.entries.get(&key), "{key:?}");
+            }
+            800..900 => check_range(rng, &store, &model.latest),
+            900..955 => {
+                store.commit(at(step));
+                model.latest.position = Some(at(step));
+                model.committed = model.latest.clone();
+                assert_eq!(store.uncommitted_bytes(), 0);
+                assert!(disk.is_some() || store.uncheckpointed_bytes() == 0);
+            }
+            955..965 => {
+                store.rollback();
+                model.latest = model.committed.clone();
+                assert_eq!(store.uncommitted_bytes(), 0);
+            }
+            965..992 => {
+                store.checkpoint().unwrap();
+                model.checkpointed = model.committed.clone();
+                assert_eq!(store.uncheckpointed_bytes(), 0);
+            }
+            992..999 => {
+                let Some(disk) = &disk else { continue };
+                drop(store);
+                store = disk.open();
+                model.committed = model.checkpointed.clone();
+                model.latest = model.checkpointed.clone();
+            }
+            _ => {
+                store.clear().unwrap();
+                model = Model::default();
+            }
+        }
+        assert_eq!(store.position(), model.latest.position);
+    }
+}
+
+/// Scans forwards, backwards or from both ends at once.
+fn check_range(rng: &mut Rng, store: &Store, model: &Stage) {
+    let bounds = (bound(rng), bound(rng));
+    let mut expected: VecDeque<_> = model.entries.clone().into_iter().filter(|(key, _)| bounds.contains(key)).collect();
+    let mut scan = store.range((bounds.0.as_ref().map(|key| &key[..]), bounds.1.as_ref().map(|key| &key[..])));
+    let forward_odds = rng.u8(0..=2);
+    while !expected.is_empty() {
+        if rng.u8(0..2) < forward_odds {
+            assert_eq!(scan.next().transpose().unwrap(), expected.pop_front(), "{bounds:?}");
+        } else {
+            assert_eq!(scan.next_back().transpose().unwrap(), expected.pop_back(), "{bounds:?}");
+        }
+    }
+    assert!(scan.next().is_none() && scan.next_back().is_none(), "{bounds:?}");
+}
+
+/// Few enough keys that they collide: empty, short and long ones, made of the bytes at the edges of the key space.
+fn key(rng: &mut Rng) -> Bytes {
+    let stem: Vec<u8> = (0..rng.usize(0..5)).map(|_| [0, 1, 255][rng.usize(0..3)]).collect();
+    stem.repeat(if rng.bool() { 1 } else { 9 }).into()
+}
+
+/// From empty to large enough that a table spans several blocks.
+fn value(rng: &mut Rng) -> Bytes {
+    vec![rng.u8(..); [0, 8, 21, 900][rng.usize(0..4)]].into()
+}
+
+fn bound(rng: &mut Rng) -> Bound<Bytes> {
+    match rng.u8(0..3) {
+        0 => Included(key(rng)),
+        1 => Excluded(key(rng)),
+        _ => Unbounded,
+    }
+}
