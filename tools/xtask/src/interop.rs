@@ -1,0 +1,29 @@
+//! Both halves of compatibility: our client on Apache Kafka, then other people's clients on our broker.
+
+use anyhow::Result;
+
+use crate::cluster::Cluster;
+use crate::java::Jars;
+use crate::{process, workspace};
+
+/// Lets a test wait for compaction or retention, which by default come round in 15 seconds and 5 minutes.
+const QUICK_CLEANING: &str = "
+    log.initial.task.delay.ms=200
+    log.cleaner.backoff.ms=200
+    log.retention.check.interval.ms=200
+";
+
+/// Passes `test_args` to both suites' harnesses.
+pub(crate) fn run(test_args: &[&str]) -> Result<()> {
+    process::require("kcat", "kcat")?;
+    let jars = Jars::chosen()?;
+    let cluster = Cluster::start(&jars, 1, QUICK_CLEANING)?;
+    let suite = |name: &str| {
+        let mut cargo = workspace::cargo();
+        cargo.args(["test", "--package", "vltava", "--test", name, "--"]).args(test_args);
+        cargo.env("VLTAVA_TEST_BOOTSTRAP", cluster.bootstrap()).env("VLTAVA_TEST_CLASSPATH", jars.class_path());
+        cargo
+    };
+    process::run("pass the integration suite on Apache Kafka", &mut suite("integration"))?;
+    process::run("pass the tests with other Kafka clients", suite("peers").arg("--ignored"))
+}

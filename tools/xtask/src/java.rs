@@ -1,0 +1,85 @@
+//! Apache Kafka's jars, which Maven fetches once into `target/kafka`, and the Java programs that run on them.
+
+use std::env;
+use std::ffi::OsStr;
+use std::fs::{self, File};
+use std::path::PathBuf;
+use std::process::Command;
+
+use anyhow::Result;
+
+use crate::{process, workspace};
+
+const POM: &str = include_str!("../java/pom.xml");
+const JDK_PACKAGE: &str = "default-jdk-headless";
+
+/// The jars of one release of Apache Kafka.
+pub(crate) struct Jars {
+    dir: PathBuf,
+}
+
+impl Jars {
+    /// The release that `pom.xml` names, for which our Java sources are written.
+    pub(crate) fn pinned() -> Result<Self> {
+        Self::fetch(None)
+    }
+
+    /// The release that `KAFKA_VERSION` names, or else the pinned one.
+    pub(crate) fn chosen() -> Result<Self> {
+        Self::fetch(env::var("KAFKA_VERSION").ok().as_deref().filter(|version| !version.is_empty()))
+    }
+
+    fn fetch(version: Option<&str>) -> Result<Self> {
+        process::require("java", JDK_PACKAGE)?;
+        let dir = workspace::target_dir()?.join("kafka").join(version.unwrap_or("pinned"));
+        fs::create_dir_all(&dir)?;
+        let lock = File::create(dir.join("lock"))?;
+        lock.lock()?;
+
+        // The POM is renamed last, so under this name it says what the directory holds in full.
+        let (fetching, fetched, lib) = (dir.join("pom.xml"), dir.join("fetched.xml"), dir.join("lib"));
+        if !fs::read_to_string(&fetched).is_ok_and(|pom| pom == POM) {
+            process::require("mvn", "maven")?;
+            eprintln!("fetching Apache Kafka into {}", dir.display());
+            if lib.exists() {
+                fs::remove_dir_all(lib)?;
+            }
+            fs::write(&fetching, POM)?;
+            let mut maven = Command::new("mvn");
+            maven.current_dir(&dir).args(["--quiet", "--batch-mode", "-Dstyle.color=never"]);
+            maven.args(["dependency:copy-dependencies", "-DoutputDirectory=lib"]);
+            process::run(
+                "fetch Apache Kafka",
+                maven.args(version.map(|version| format!("-Dkafka.version={version}"))),
+            )?;
+            fs::rename(fetching, fetched)?;
+        }
+        Ok(Self { dir })
+    }
+
+    pub(crate) fn class_path(&self) -> PathBuf {
+        self.dir.join("lib").join("*")
+    }
+
+    /// Compiles our Java sources against these jars, with warnings as errors, and returns the classes' directory.
+    pub(crate) fn compile_sources(&self) -> Result<PathBuf> {
+        process::require("javac", JDK_PACKAGE)?;
+        let classes = self.dir.join("classes");
+        let mut javac = Command::new("javac");
+        javac.args(["--release", "17", "-proc:none", "-Xlint:all", "-Werror"]);
+        javac.arg("-cp").arg(self.class_path()).arg("-d").arg(&classes);
+        for source in fs::read_dir(workspace::xtask_dir().join("java/race"))? {
+            javac.arg(source?.path());
+        }
+        process::run("compile the Java sources", &mut javac)?;
+        Ok(classes)
+    }
+}
+
+/// A JVM that logs at `log_level`. The caller adds further options, then the class and its arguments.
+pub(crate) fn jvm(class_path: impl AsRef<OsStr>, max_heap: &str, log_level: &str) -> Command {
+    let mut java = Command::new("java");
+    java.arg("-cp").arg(class_path).arg(format!("-Xmx{max_heap}")).arg("-XX:+UseParallelGC");
+    java.arg(format!("-Dorg.slf4j.simpleLogger.defaultLogLevel={log_level}"));
+    java
+}

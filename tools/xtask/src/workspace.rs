@@ -1,0 +1,24 @@
+//! Where things are in the workspace, whatever the current directory.
+
+use std::env;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result};
+
+/// This crate's directory.
+pub(crate) fn xtask_dir() -> PathBuf {
+    env::var_os("CARGO_MANIFEST_DIR").unwrap_or_else(|| env!("CARGO_MANIFEST_DIR").into()).into()
+}
+
+/// Cargo's target directory, found from this program's place in it, `TARGET/PROFILE/xtask`.
+pub(crate) fn target_dir() -> Result<PathBuf> {
+    env::current_exe()?.ancestors().nth(2).map(Path::to_owned).context("xtask is not in a target directory")
+}
+
+/// The Cargo that started this program, at the workspace's root.
+pub(crate) fn cargo() -> Command {
+    let mut cargo = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
+    cargo.current_dir(xtask_dir().join("../.."));
+    cargo
+}
