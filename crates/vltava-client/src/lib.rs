@@ -1,1 +1,26 @@
-//! A client for Apache Kafka: producer, consumer, group member and admin.
+//! A client for Apache Kafka that moves whole batches.
+//!
+//! A [`Client`] knows the cluster and administers it. From it come a [`Producer`], a [`Consumer`] and a [`Group`],
+//! each with connections of its own, because a broker serves one connection's requests one at a time and a waiting
+//! fetch must not hold up a heartbeat.
+//!
+//! Sockets and timers belong to the [`Host`](vltava_host::Host), so the futures here run on any executor. Failures
+//! that may pass are retried with growing pauses, and every wait has a deadline.
+
+mod admin;
+mod client;
+mod connection;
+mod consumer;
+mod error;
+mod group;
+mod metadata;
+mod patience;
+mod producer;
+
+pub use admin::{LogOffset, NewTopic, OffsetQuery};
+pub use client::{Client, ClientOptions};
+pub use consumer::{Chunk, Consumer, ConsumerOptions, Isolation};
+pub use error::{Error, Result};
+pub use group::{Committed, Generation, Group, Member, MemberEvent, MemberOptions, Round};
+pub use metadata::TopicInfo;
+pub use producer::{Accumulator, BatchOptions, Delivered, Producer, ProducerOptions, TopicSlot};

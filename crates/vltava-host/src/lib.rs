@@ -93,6 +93,14 @@ impl Host {
         self.sleep_until(self.now() + duration).await;
     }
 
+    /// Completes at `deadline`, or never if there is none.
+    pub async fn sleep_until_some(&self, deadline: Option<Instant>) {
+        match deadline {
+            Some(deadline) => self.sleep_until(deadline).await,
+            None => std::future::pending().await,
+        }
+    }
+
     /// The future's output, or `None` if `deadline` passes first.
     pub async fn before<T>(&self, deadline: Instant, future: impl Future<Output = T>) -> Option<T> {
         tokio::select! {

@@ -1,0 +1,147 @@
+//! Creating, describing, configuring and deleting topics.
+
+use std::collections::BTreeMap;
+
+use vltava_wire::ErrorCode;
+use vltava_wire::messages::*;
+
+use crate::client::millis;
+use crate::error::check;
+use crate::{Client, Error, Result, TopicInfo};
+
+/// A topic to create.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct NewTopic {
+    name: String,
+    partitions: u32,
+    replication_factor: i16,
+    settings: BTreeMap<String, String>,
+}
+
+impl NewTopic {
+    /// A topic with the cluster's default replication factor and settings.
+    pub fn new(name: impl Into<String>, partitions: u32) -> Self {
+        Self { name: name.into(), partitions, replication_factor: -1, settings: BTreeMap::new() }
+    }
+
+    /// How many brokers hold each partition; -1 leaves it to the cluster.
+    pub fn replication_factor(self, replication_factor: i16) -> Self {
+        Self { replication_factor, ..self }
+    }
+
+    /// Sets one of Kafka's topic settings, such as `cleanup.policy`.
+    pub fn set(mut self, key: impl Into<String>, value: impl ToString) -> Self {
+        self.settings.insert(key.into(), value.to_string());
+        self
+    }
+}
+
+impl Client {
+    /// Describes those of the topics that exist.
+    pub async fn topics(&self, names: &[&str]) -> Result<BTreeMap<String, TopicInfo>> {
+        self.retry(|| async {
+            let metadata = self.metadata(names.iter().copied()).await?;
+            let found = names.iter().filter_map(|&name| match metadata.info(name) {
+                Err(Error::UnknownTopic { .. }) => None,
+                info => Some(info.map(|info| (name.to_owned(), info))),
+            });
+            found.collect()
+        })
+        .await
+    }
+
+    /// Describes a topic, allowing one that was just created a few seconds to appear.
+    pub async fn topic(&self, name: &str) -> Result<TopicInfo> {
+        self.retry(|| async { self.metadata([name]).await?.info(name) }).await
+    }
+
+    /// Creates a topic unless it exists, and describes the one that is there.
+    pub async fn create_topic(&self, topic: &NewTopic) -> Result<TopicInfo> {
+        let settings = topic.settings.iter();
+        let creatable = CreatableTopic {
+            name: topic.name.clone(),
+            num_partitions: topic.partitions.try_into().unwrap_or(i32::MAX),
+            replication_factor: topic.replication_factor,
+            assignments: Vec::new(),
+            configs: settings
+                .map(|(name, value)| ConfigValue { name: name.clone(), value: Some(value.clone()) })
+                .collect(),
+        };
+        let request =
+            CreateTopicsRequest { topics: vec![creatable], timeout_ms: self.broker_timeout(), validate_only: false };
+        self.retry(|| async {
+            let created = only(&topic.name, self.send_to_controller(request.clone()).await?.topics)?;
+            match created.error_code {
+                ErrorCode::TOPIC_ALREADY_EXISTS => Ok(()),
+                code => check(format_args!("cannot create topic `{}`", topic.name), code, created.error_message),
+            }
+        })
+        .await?;
+        self.topic(&topic.name).await
+    }
+
+    /// Deletes a topic if it exists, and waits until it is gone.
+    pub async fn delete_topic(&self, name: &str) -> Result<()> {
+        let request = DeleteTopicsRequest { names: vec![name.into()], timeout_ms: self.broker_timeout() };
+        let subject = format!("cannot delete topic `{name}`");
+        self.retry(|| async {
+            let deleted = only(name, self.send_to_controller(request.clone()).await?.topics)?;
+            if deleted.error_code != ErrorCode::UNKNOWN_TOPIC_OR_PARTITION {
+                check(&subject, deleted.error_code, deleted.error_message)?;
+            }
+            Ok(())
+        })
+        .await?;
+        self.retry(|| async {
+            match self.metadata([name]).await?.info(name) {
+                Err(Error::UnknownTopic { .. }) => Ok(()),
+                _ => Err(Error::refused(&subject, ErrorCode::REQUEST_TIMED_OUT)),
+            }
+        })
+        .await
+    }
+
+    /// A topic's settings, defaults included.
+    pub async fn topic_settings(&self, name: &str) -> Result<BTreeMap<String, String>> {
+        let resource = ConfigResource { resource_type: TOPIC_RESOURCE, name: name.into(), keys: None };
+        let request = DescribeConfigsRequest { resources: vec![resource], ..Default::default() };
+        self.retry(|| async {
+            let described = only(name, self.send_to_any(request.clone()).await?.resources)?;
+            check_topic(name, described.error_code, described.error_message)?;
+            Ok(described.configs.into_iter().filter_map(|config| Some((config.name, config.value?))).collect())
+        })
+        .await
+    }
+
+    /// Changes one of a topic's settings.
+    pub async fn set_topic_setting(&self, name: &str, key: &str, value: &str) -> Result<()> {
+        let configs = vec![AlterConfig { name: key.into(), operation: 0, value: Some(value.into()) }];
+        let resource = AlterResource { resource_type: TOPIC_RESOURCE, name: name.into(), configs };
+        let request = AlterConfigsRequest { resources: vec![resource], validate_only: false };
+        self.retry(|| async {
+            let altered = only(name, self.send_to_controller(request.clone()).await?.resources)?;
+            check_topic(name, altered.error_code, altered.error_message)
+        })
+        .await
+    }
+
+    /// How long a broker may work on a request: a little less than we wait, so that it is the broker that says why.
+    pub(crate) fn broker_timeout(&self) -> i32 {
+        millis(self.options().request_timeout / 10 * 9)
+    }
+
+    async fn send_to_controller<R: Request>(&self, request: R) -> Result<R::Response> {
+        self.send(self.metadata([]).await?.controller()?, request).await
+    }
+}
+
+fn only<T>(topic: &str, answers: Vec<T>) -> Result<T> {
+    answers.into_iter().next().ok_or_else(|| Error::unanswered(format_args!("topic `{topic}`")))
+}
+
+fn check_topic(name: &str, code: ErrorCode, detail: Option<String>) -> Result<()> {
+    match code {
+        ErrorCode::UNKNOWN_TOPIC_OR_PARTITION => Err(Error::UnknownTopic { topic: name.into() }),
+        code => check(format_args!("the settings of topic `{name}`"), code, detail),
+    }
+}

@@ -1,0 +1,379 @@
+//! One member's side of the classic group protocol: a state machine with no I/O.
+//!
+//! ```text
+//!  ┌─▶ Preparing ──join──▶ Joining ──▶ Assigning ──assign──▶ Syncing ──▶ Stable ─┐
+//!  │                        ▲   └──────── (not the leader) ─────▲ │              │
+//!  │                        └──────── (the group moved on) ───────┘              │
+//!  └───────────────── (a rebalance begins, or membership is lost) ───────────────┘
+//! ```
+//!
+//! Heartbeats go on in every state that waits for the application, however long it takes.
+
+use std::collections::VecDeque;
+use std::time::{Duration, Instant};
+
+use bytes::Bytes;
+use vltava_wire::ErrorCode;
+use vltava_wire::messages::*;
+
+use crate::client::millis;
+use crate::patience::Patience;
+use crate::{Error, Result};
+
+const PROTOCOL_TYPE: &str = "consumer";
+
+/// How a [`Member`](super::Member) presents itself.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct MemberOptions {
+    /// The assignor's name. All members of a group must use the same.
+    pub assignor: String,
+    /// `session.timeout.ms`.
+    pub session_timeout: Duration,
+    /// `heartbeat.interval.ms`.
+    pub heartbeat_interval: Duration,
+    /// `max.poll.interval.ms`: how long a rebalance waits for this member.
+    pub rebalance_timeout: Duration,
+}
+
+impl MemberOptions {
+    /// Java's defaults, with the given assignor.
+    pub fn new(assignor: &str) -> Self {
+        Self {
+            assignor: assignor.into(),
+            session_timeout: Duration::from_secs(45),
+            heartbeat_interval: Duration::from_secs(3),
+            rebalance_timeout: Duration::from_secs(300),
+        }
+    }
+}
+
+/// A member's standing between two rebalances, which it shows in order to commit.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Generation {
+    pub(super) number: i32,
+    pub(super) member_id: String,
+}
+
+impl Generation {
+    /// Rises with every rebalance.
+    pub fn number(&self) -> i32 {
+        self.number
+    }
+
+    pub(super) fn heartbeat(&self, group_id: &str) -> HeartbeatRequest {
+        let (generation_id, member_id) = (self.number, self.member_id.clone());
+        HeartbeatRequest { group_id: group_id.into(), generation_id, member_id, group_instance_id: None }
+    }
+}
+
+/// Ties an answer to the event that asked for it. If the group has moved on meanwhile, the answer is ignored.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Round(u64);
+
+/// What a group needs from the application, or has decided.
+#[derive(Debug, PartialEq)]
+pub enum MemberEvent {
+    /// A rebalance has begun: commit, then call [`Member::join`](super::Member::join).
+    Rebalance(Round),
+    /// This member leads: call [`Member::assign`](super::Member::assign) for these members.
+    Assign(Round, Vec<JoinedMember>),
+    /// The rebalance has ended, and the leader gave this member these bytes.
+    Assigned(Generation, Bytes),
+    /// The group went on without this member. Others may have its partitions, so it must not commit them.
+    Lost,
+}
+
+#[derive(Debug, PartialEq)]
+pub(super) enum Call {
+    Join(JoinGroupRequest),
+    Sync(SyncGroupRequest),
+    Heartbeat(HeartbeatRequest),
+}
+
+#[derive(Debug)]
+pub(super) enum Reply {
+    Joined(JoinGroupResponse),
+    Synced(Bytes),
+    Alive,
+}
+
+#[derive(Debug, PartialEq)]
+enum State {
+    Preparing,
+    Joining,
+    Assigning,
+    Syncing(Vec<MemberAssignment>),
+    Stable,
+}
+
+#[derive(Debug)]
+pub(super) struct Membership {
+    group_id: String,
+    options: MemberOptions,
+    state: State,
+    round: Round,
+    member_id: String,
+    generation: Option<i32>,
+    subscription: Bytes,
+    heartbeat_at: Instant,
+    patience: Patience,
+    events: VecDeque<MemberEvent>,
+}
+
+impl Membership {
+    pub(super) fn new(group_id: String, options: MemberOptions, patience: Patience, now: Instant) -> Self {
+        Self {
+            group_id,
+            options,
+            state: State::Preparing,
+            round: Round(0),
+            member_id: String::new(),
+            generation: None,
+            subscription: Bytes::new(),
+            heartbeat_at: now,
+            patience,
+            events: [MemberEvent::Rebalance(Round(0))].into(),
+        }
+    }
+
+    pub(super) fn member_id(&self) -> &str {
+        &self.member_id
+    }
+
+    pub(super) fn next_event(&mut self) -> Option<MemberEvent> {
+        self.events.pop_front()
+    }
+
+    /// When [`Membership::next_call`] will have something without further input.
+    pub(super) fn wake_at(&self, now: Instant) -> Option<Instant> {
+        self.patience.waits_until(now).or(self.generation.map(|_| self.heartbeat_at))
+    }
+
+    /// The request that is due. Its outcome must reach [`Membership::handle`] before anything else is called.
+    pub(super) fn next_call(&self, now: Instant) -> Option<Call> {
+        let (group_id, member_id) = (self.group_id.clone(), self.member_id.clone());
+        match &self.state {
+            _ if self.patience.waits_until(now).is_some() => None,
+            State::Joining => Some(Call::Join(JoinGroupRequest {
+                group_id,
+                session_timeout_ms: millis(self.options.session_timeout),
+                rebalance_timeout_ms: millis(self.options.rebalance_timeout),
+                member_id,
+                group_instance_id: None,
+                protocol_type: PROTOCOL_TYPE.into(),
+                protocols: vec![JoinGroupProtocol {
+                    name: self.options.assignor.clone(),
+                    metadata: self.subscription.clone(),
+                }],
+            })),
+            State::Syncing(assignments) => Some(Call::Sync(SyncGroupRequest {
+                group_id,
+                generation_id: self.generation?,
+                member_id,
+                group_instance_id: None,
+                protocol_type: Some(PROTOCOL_TYPE.into()),
+                protocol_name: Some(self.options.assignor.clone()),
+                assignments: assignments.clone(),
+            })),
+            _ => (now >= self.heartbeat_at).then_some(Call::Heartbeat(self.standing()?.heartbeat(&group_id))),
+        }
+    }
+
+    /// Takes the outcome of the last call. An error ends the membership.
+    pub(super) fn handle(&mut self, outcome: Result<Reply>, now: Instant, random: u64) -> Result<()> {
+        match outcome {
+            Ok(Reply::Joined(response)) => self.joined(response),
+            Ok(Reply::Synced(assignment)) => {
+                self.state = State::Stable;
+                self.events.extend(self.standing().map(|generation| MemberEvent::Assigned(generation, assignment)));
+            }
+            Ok(Reply::Alive) => {}
+            Err(error) if error.is_fenced() => self.fenced(&error),
+            // Members with another assignor, such as Java's during a handover, may be about to leave.
+            Err(error) if error.code() == Some(ErrorCode::INCONSISTENT_GROUP_PROTOCOL) => {
+                return self.patience.fail_anyway(error, now, random);
+            }
+            Err(error) => return self.patience.fail(error, now, random),
+        }
+        self.patience.reset();
+        self.heartbeat_at = now + self.options.heartbeat_interval;
+        Ok(())
+    }
+
+    pub(super) fn join(&mut self, round: Round, subscription: Bytes) {
+        if round == self.round && self.state == State::Preparing {
+            (self.state, self.subscription) = (State::Joining, subscription);
+        }
+    }
+
+    pub(super) fn assign(&mut self, round: Round, assignments: Vec<MemberAssignment>) {
+        if round == self.round && self.state == State::Assigning {
+            self.state = State::Syncing(assignments);
+        }
+    }
+
+    /// Starts a rebalance, unless one is under way.
+    pub(super) fn rebalance(&mut self) {
+        if self.state == State::Stable {
+            self.prepare();
+        }
+    }
+
+    fn joined(&mut self, response: JoinGroupResponse) {
+        self.member_id = response.member_id;
+        if response.error_code == ErrorCode::MEMBER_ID_REQUIRED {
+            return;
+        }
+        self.generation = Some(response.generation_id);
+        if response.leader == self.member_id {
+            (self.state, self.round) = (State::Assigning, Round(self.round.0 + 1));
+            self.events.push_back(MemberEvent::Assign(self.round, response.members));
+        } else {
+            self.state = State::Syncing(Vec::new());
+        }
+    }
+
+    fn fenced(&mut self, error: &Error) {
+        match (error.code(), &self.state) {
+            (Some(ErrorCode::REBALANCE_IN_PROGRESS), State::Preparing | State::Stable) => self.rebalance(),
+            // The application has done nothing since it last joined, so its subscription still holds.
+            (Some(ErrorCode::REBALANCE_IN_PROGRESS), _) => self.state = State::Joining,
+            (code, _) => {
+                if code == Some(ErrorCode::UNKNOWN_MEMBER_ID) {
+                    self.member_id.clear();
+                }
+                self.events.extend(self.generation.take().map(|_| MemberEvent::Lost));
+                self.prepare();
+            }
+        }
+    }
+
+    fn prepare(&mut self) {
+        (self.state, self.round) = (State::Preparing, Round(self.round.0 + 1));
+        self.events.push_back(MemberEvent::Rebalance(self.round));
+    }
+
+    fn standing(&self) -> Option<Generation> {
+        Some(Generation { number: self.generation?, member_id: self.member_id.clone() })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use vltava_host::Backoff;
+
+    use super::*;
+
+    const SECOND: Duration = Duration::from_secs(1);
+
+    struct Rig {
+        membership: Membership,
+        now: Instant,
+    }
+
+    impl Rig {
+        /// A member that has asked to join, and has been told that `leader` leads generation 1.
+        fn joined(leader: &str) -> Self {
+            let (now, patience) = (Instant::now(), Patience::new(Backoff::new(SECOND / 10, SECOND), 60 * SECOND));
+            let mut rig = Self { membership: Membership::new("g".into(), MemberOptions::new("x"), patience, now), now };
+            let round = rig.rebalance_round();
+            rig.membership.join(round, Bytes::from_static(b"subscription"));
+            let response = JoinGroupResponse { member_id: "me".into(), ..Default::default() };
+            rig.answer(Ok(Reply::Joined(JoinGroupResponse {
+                error_code: ErrorCode::MEMBER_ID_REQUIRED,
+                ..response.clone()
+            })));
+            let call = rig.answer(Ok(Reply::Joined(JoinGroupResponse {
+                generation_id: 1,
+                leader: leader.into(),
+                ..response
+            })));
+            assert!(matches!(call, Call::Join(join) if join.member_id == "me"));
+            rig
+        }
+
+        fn stable() -> Self {
+            let mut rig = Self::joined("other");
+            rig.answer(Ok(Reply::Synced(Bytes::new())));
+            assert!(matches!(
+                rig.membership.next_event(),
+                Some(MemberEvent::Assigned(Generation { number: 1, .. }, _))
+            ));
+            rig
+        }
+
+        /// Waits for the next call, and answers it.
+        fn answer(&mut self, outcome: Result<Reply>) -> Call {
+            if self.membership.next_call(self.now).is_none() {
+                self.now = self.membership.wake_at(self.now).unwrap();
+            }
+            let call = self.membership.next_call(self.now).unwrap();
+            self.membership.handle(outcome, self.now, 0).unwrap();
+            call
+        }
+
+        fn refuse(&mut self, code: ErrorCode) -> Call {
+            self.answer(Err(Error::refused("g", code)))
+        }
+
+        fn rebalance_round(&mut self) -> Round {
+            let Some(MemberEvent::Rebalance(round)) = self.membership.next_event() else { panic!("no rebalance") };
+            round
+        }
+    }
+
+    #[test]
+    fn heartbeats_go_on_while_the_leader_assigns() {
+        let mut rig = Rig::joined("me");
+        let Some(MemberEvent::Assign(round, _)) = rig.membership.next_event() else { panic!("not the leader") };
+        let start = rig.now;
+        (0..100).for_each(|_| assert!(matches!(rig.answer(Ok(Reply::Alive)), Call::Heartbeat(_))));
+        assert_eq!(rig.now - start, 300 * SECOND);
+        rig.membership.assign(round, vec![MemberAssignment::default()]);
+        assert!(matches!(rig.answer(Ok(Reply::Synced(Bytes::new()))), Call::Sync(sync) if sync.assignments.len() == 1));
+    }
+
+    #[test]
+    fn a_rebalance_is_announced_once_and_waits_for_the_application() {
+        let mut rig = Rig::stable();
+        (0..3).for_each(|_| assert!(matches!(rig.refuse(ErrorCode::REBALANCE_IN_PROGRESS), Call::Heartbeat(_))));
+        let round = rig.rebalance_round();
+        assert_eq!(rig.membership.next_event(), None);
+        rig.membership.join(round, Bytes::new());
+        assert!(matches!(rig.membership.next_call(rig.now), Some(Call::Join(_))));
+    }
+
+    #[test]
+    fn an_interrupted_sync_joins_again_by_itself() {
+        let mut rig = Rig::joined("other");
+        assert!(matches!(rig.refuse(ErrorCode::REBALANCE_IN_PROGRESS), Call::Sync(_)));
+        assert!(
+            matches!(rig.membership.next_call(rig.now), Some(Call::Join(join)) if join.protocols[0].metadata == "subscription")
+        );
+        assert_eq!(rig.membership.next_event(), None);
+    }
+
+    #[test]
+    fn an_evicted_member_cannot_join_with_what_it_owned_before() {
+        let mut rig = Rig::stable();
+        rig.refuse(ErrorCode::REBALANCE_IN_PROGRESS);
+        let stale = rig.rebalance_round();
+        rig.refuse(ErrorCode::UNKNOWN_MEMBER_ID);
+        rig.membership.join(stale, Bytes::new());
+        assert_eq!(rig.membership.next_call(rig.now + 60 * SECOND), None);
+        assert_eq!(rig.membership.next_event(), Some(MemberEvent::Lost));
+        let fresh = rig.rebalance_round();
+        rig.membership.join(fresh, Bytes::new());
+        assert!(matches!(rig.membership.next_call(rig.now), Some(Call::Join(join)) if join.member_id.is_empty()));
+    }
+
+    #[test]
+    fn a_moved_coordinator_costs_nothing_but_a_pause() {
+        let mut rig = Rig::stable();
+        rig.refuse(ErrorCode::NOT_COORDINATOR);
+        assert_eq!(rig.membership.next_call(rig.now), None);
+        assert!(matches!(rig.answer(Ok(Reply::Alive)), Call::Heartbeat(beat) if beat.generation_id == 1));
+        assert_eq!(rig.membership.next_event(), None);
+    }
+}

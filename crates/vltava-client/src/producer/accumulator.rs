@@ -1,0 +1,202 @@
+//! Gathers records into batches, one open batch for each partition.
+
+use std::mem;
+use std::num::NonZeroU32;
+use std::sync::Arc;
+
+use vltava_wire::records::{BatchBuilder, BatchHeader, Compression, RawRecord, SealedBatch};
+use vltava_wire::{BufferPool, TopicPartition, partition_for};
+
+use crate::{Error, Result};
+
+/// How an [`Accumulator`] makes batches.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct BatchOptions {
+    /// `batch.size`: the uncompressed size at which a batch is sealed. A larger record gets a batch to itself.
+    pub batch_bytes: usize,
+    /// `max.request.size`: the largest record.
+    pub record_bytes: usize,
+    /// `compression.type`.
+    pub compression: Compression,
+}
+
+impl Default for BatchOptions {
+    fn default() -> Self {
+        Self { batch_bytes: 512 << 10, record_bytes: 1 << 20, compression: Compression::None }
+    }
+}
+
+/// Stands for a topic in the [`Accumulator`] that issued it, so that no name is looked up for each record.
+#[derive(Clone, Copy, Debug)]
+pub struct TopicSlot {
+    first: usize,
+    partitions: NonZeroU32,
+}
+
+/// Records on their way into batches. It does no I/O and reads no clock: its owner decides how long records linger.
+#[derive(Debug)]
+pub struct Accumulator {
+    options: BatchOptions,
+    buffers: BufferPool,
+    /// Each topic's partitions, side by side.
+    open: Vec<OpenBatch>,
+    sealed: Vec<(TopicPartition, SealedBatch)>,
+    size: usize,
+    /// Records without a key all go to one partition, which changes whenever such a batch is sealed.
+    turn: u32,
+}
+
+#[derive(Debug)]
+struct OpenBatch {
+    partition: TopicPartition,
+    builder: BatchBuilder,
+    /// The size of the last batch, which is the best guess at the next one's.
+    last_size: usize,
+    has_keyless: bool,
+}
+
+impl Accumulator {
+    /// An accumulator that takes its memory from `buffers`.
+    pub fn new(mut options: BatchOptions, buffers: BufferPool) -> Self {
+        options.batch_bytes = options.batch_bytes.min(options.record_bytes);
+        Self { options, buffers, open: Vec::new(), sealed: Vec::new(), size: 0, turn: 0 }
+    }
+
+    /// The slot of a topic with this many partitions.
+    pub fn slot(&mut self, topic: &Arc<str>, partitions: NonZeroU32) -> TopicSlot {
+        let last = TopicPartition::new(topic.clone(), partitions.get() as i32 - 1);
+        let end =
+            self.open.iter().position(|open| open.partition == last).map(|index| index + 1).unwrap_or_else(|| {
+                self.open.extend((0..=last.partition).map(|partition| OpenBatch {
+                    partition: TopicPartition::new(topic.clone(), partition),
+                    builder: BatchBuilder::default(),
+                    last_size: 0,
+                    has_keyless: false,
+                }));
+                self.open.len()
+            });
+        TopicSlot { first: end - partitions.get() as usize, partitions }
+    }
+
+    /// Adds a record to the partition that Java's producer would choose for its key.
+    #[inline]
+    pub fn append(&mut self, topic: TopicSlot, record: &RawRecord<'_>) -> Result<()> {
+        let partition = record.key.map_or(self.turn, |key| partition_for(key, topic.partitions));
+        self.append_to(topic, partition, record)
+    }
+
+    /// Adds a record to a given partition, counted round the topic's partitions.
+    #[inline]
+    pub fn append_to(&mut self, topic: TopicSlot, partition: u32, record: &RawRecord<'_>) -> Result<()> {
+        let partition = if partition < topic.partitions.get() { partition } else { partition % topic.partitions };
+        let index = topic.first + partition as usize;
+        let bound = BatchBuilder::size_bound(record);
+        let builder = &self.open[index].builder;
+        if builder.count() == 0 || builder.size() + bound > self.options.batch_bytes {
+            self.start_batch(index, bound)?;
+        }
+        let open = &mut self.open[index];
+        let before = open.builder.size();
+        open.builder.push(record);
+        open.has_keyless |= record.key.is_none();
+        self.size += open.builder.size() - before;
+        Ok(())
+    }
+
+    /// The bytes that it holds, in open and sealed batches.
+    #[inline]
+    pub fn size(&self) -> usize {
+        self.size
+    }
+
+    /// Takes the batches that are full.
+    pub fn take_full(&mut self) -> Vec<(TopicPartition, SealedBatch)> {
+        self.size -= self.sealed.iter().map(|(_, batch)| batch.size()).sum::<usize>();
+        mem::take(&mut self.sealed)
+    }
+
+    /// Takes every batch, full or not.
+    pub fn take_all(&mut self) -> Result<Vec<(TopicPartition, SealedBatch)>> {
+        (0..self.open.len()).try_for_each(|index| self.seal(index))?;
+        Ok(self.take_full())
+    }
+
+    #[cold]
+    fn start_batch(&mut self, index: usize, first_record: usize) -> Result<()> {
+        let (size, limit) = (BatchHeader::SIZE + first_record, self.options.record_bytes);
+        if size > limit {
+            return Err(Error::RecordTooLarge { partition: self.open[index].partition.clone(), size, limit });
+        }
+        self.seal(index)?;
+        let open = &mut self.open[index];
+        open.builder = BatchBuilder::with_buffer(self.buffers.take(open.last_size.min(self.options.batch_bytes)));
+        Ok(())
+    }
+
+    fn seal(&mut self, index: usize) -> Result<()> {
+        let open = &mut self.open[index];
+        if open.builder.count() == 0 {
+            return Ok(());
+        }
+        open.last_size = open.builder.size();
+        self.turn = self.turn.wrapping_add(mem::take(&mut open.has_keyless).into());
+        let partition = open.partition.clone();
+        match mem::take(&mut open.builder).seal(self.options.compression, &self.buffers) {
+            Ok(batch) => {
+                self.size = self.size + batch.size() - (open.last_size - BatchHeader::SIZE);
+                self.sealed.push((partition, batch));
+                Ok(())
+            }
+            Err(cause) => Err(Error::Unwritable { partition, cause }),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::*;
+
+    fn accumulator(partitions: u32) -> (Accumulator, TopicSlot) {
+        let options = BatchOptions { batch_bytes: 1000, record_bytes: 5000, compression: Compression::None };
+        let mut accumulator = Accumulator::new(options, BufferPool::new(0));
+        accumulator.slot(&"other".into(), NonZeroU32::MIN);
+        let slot = accumulator.slot(&"t".into(), NonZeroU32::new(partitions).unwrap());
+        (accumulator, slot)
+    }
+
+    fn record<'a>(key: Option<&'a [u8]>, value: &'a [u8]) -> RawRecord<'a> {
+        RawRecord { key, value: Some(value), ..RawRecord::default() }
+    }
+
+    #[test]
+    fn batches_stay_within_their_size_and_lose_nothing() {
+        let (mut accumulator, slot) = accumulator(12);
+        (0..100).for_each(|_| accumulator.append(slot, &record(Some(b"a"), &[0; 50])).unwrap());
+        let full = accumulator.take_full();
+        let rest = accumulator.take_all().unwrap();
+        assert_eq!((rest.len(), accumulator.size()), (1, 0));
+        let all = [full, rest].concat();
+        assert!(all.iter().all(|(partition, batch)| *partition == TopicPartition::new("t", 4) && batch.size() <= 1000));
+        assert_eq!(all.iter().map(|(_, batch)| batch.header.count).sum::<i32>(), 100);
+    }
+
+    #[test]
+    fn records_without_a_key_reach_every_partition() {
+        let (mut accumulator, slot) = accumulator(4);
+        (0..200).for_each(|_| accumulator.append(slot, &record(None, &[0; 50])).unwrap());
+        let used: BTreeSet<_> = accumulator.take_all().unwrap().iter().map(|(at, _)| at.partition).collect();
+        assert_eq!(used.len(), 4);
+    }
+
+    #[test]
+    fn a_large_record_travels_alone_up_to_the_limit() {
+        let (mut accumulator, slot) = accumulator(1);
+        [10, 3000, 10].iter().for_each(|&size| accumulator.append(slot, &record(None, &vec![0; size])).unwrap());
+        let refusal = accumulator.append(slot, &record(None, &[0; 6000])).unwrap_err();
+        assert!(matches!(refusal, Error::RecordTooLarge { limit: 5000, .. }), "{refusal}");
+        assert_eq!(accumulator.take_all().unwrap().len(), 3);
+    }
+}
