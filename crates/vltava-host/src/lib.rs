@@ -5,6 +5,7 @@
 //! executor or through [`block_on`].
 
 mod backoff;
+mod disk;
 mod net;
 mod system;
 mod task;
@@ -16,6 +17,7 @@ use std::time::{Duration, Instant};
 use std::{fmt, io};
 
 pub use backoff::Backoff;
+pub use disk::{Disk, File};
 pub use net::{Listener, Socket, SocketReader, SocketWriter};
 pub use pollster::block_on;
 pub use system::System;
@@ -34,6 +36,9 @@ pub trait Machine: Send + Sync + 'static {
 
     /// Listens at `host:port`. Port 0 picks a free one.
     fn listen(&self, address: &str) -> io::Result<Box<dyn Listener>>;
+
+    /// The files.
+    fn disk(&self) -> &dyn Disk;
 
     /// Runs a future that never blocks, beside others of its kind.
     fn spawn(&self, future: BoxFuture<'static, ()>);

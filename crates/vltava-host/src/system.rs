@@ -7,7 +7,8 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::runtime::{Builder, Handle};
 use tokio::sync::oneshot;
 
-use crate::{BoxFuture, Listener, Machine, Socket, ThreadBody, block_on};
+use crate::disk::SystemDisk;
+use crate::{BoxFuture, Disk, Listener, Machine, Socket, ThreadBody, block_on};
 
 /// The operating system's sockets, files, threads and clocks.
 ///
@@ -48,6 +49,10 @@ impl Machine for System {
             address,
             runtime: self.runtime.clone(),
         }))
+    }
+
+    fn disk(&self) -> &dyn Disk {
+        &SystemDisk
     }
 
     fn spawn(&self, future: BoxFuture<'static, ()>) {
