@@ -7,6 +7,8 @@ request!(44 "IncrementalAlterConfigs": AlterConfigsRequest -> AlterConfigsRespon
 
 /// The `resource_type` of a topic.
 pub const TOPIC_RESOURCE: i8 = 2;
+/// The `resource_type` of a broker.
+pub const BROKER_RESOURCE: i8 = 4;
 
 structures! {
     DescribeConfigsRequest {

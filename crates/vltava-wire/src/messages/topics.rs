@@ -5,6 +5,7 @@ use crate::{ErrorCode, Uuid};
 request!(19 "CreateTopics": CreateTopicsRequest -> CreateTopicsResponse, versions 2..=7, flexible 5);
 request!(20 "DeleteTopics": DeleteTopicsRequest -> DeleteTopicsResponse, versions 1..=5, flexible 4);
 request!(21 "DeleteRecords": DeleteRecordsRequest -> DeleteRecordsResponse, versions 0..=2, flexible 2);
+request!(37 "CreatePartitions": CreatePartitionsRequest -> CreatePartitionsResponse, versions 0..=3, flexible 2);
 
 structures! {
     CreateTopicsRequest {
@@ -46,6 +47,29 @@ structures! {
         read_only: bool,
         config_source: i8 = -1,
         is_sensitive: bool,
+    }
+
+    CreatePartitionsRequest {
+        topics: Vec<GrowingTopic>,
+        timeout_ms: i32,
+        validate_only: bool,
+    }
+    GrowingTopic {
+        name: String,
+        count: i32,
+        assignments: Option<Vec<NewReplicas>>,
+    }
+    NewReplicas {
+        broker_ids: Vec<i32>,
+    }
+    CreatePartitionsResponse {
+        throttle_time_ms: i32,
+        topics: Vec<GrownTopic>,
+    }
+    GrownTopic {
+        name: String,
+        error_code: ErrorCode,
+        error_message: Option<String>,
     }
 
     DeleteTopicsRequest {
