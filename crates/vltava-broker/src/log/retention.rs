@@ -1,0 +1,44 @@
+//! Removing whole segments from the front of a log: those that are too old, too much, or deleted by a client.
+
+use std::sync::Mutex;
+
+use super::checkpoint::checkpoint;
+use super::{Log, LogConfig};
+use crate::error::Result;
+use crate::lock;
+
+/// Moves the log's start, and then removes the files below it. A crash in between leaves them to the next start.
+pub(crate) fn apply_retention(log: &Mutex<Log>, config: &LogConfig, now: i64) -> Result<()> {
+    let (start_offset, is_remembered) = {
+        let mut log = lock(log);
+        log.history.producers.expire(now);
+        let Some(start_offset) = log.end_of_expired(config, now) else { return Ok(()) };
+        if start_offset == log.end_offset() {
+            log.roll()?;
+        }
+        log.advance_start(start_offset)?;
+        (start_offset, log.checkpoint_offset >= start_offset)
+    };
+    // Producers are remembered for longer than their batches.
+    if !is_remembered {
+        checkpoint(log)?;
+    }
+    let location = lock(log).location.clone();
+    location.sync()?;
+    let expired: Vec<_> = lock(log).closed.extract_if(.., |segment| segment.end_offset <= start_offset).collect();
+    expired.iter().try_for_each(|segment| location.remove_segment(segment.base_offset))
+}
+
+impl Log {
+    /// Where the run of segments that may go ends, if there are any.
+    fn end_of_expired(&self, config: &LogConfig, now: i64) -> Option<i64> {
+        let mut remaining: u64 = self.segments().map(|segment| segment.size).sum();
+        let expired = self.segments().take_while(|segment| {
+            remaining -= segment.size;
+            let is_old = config.retention_ms.is_some_and(|limit| now.saturating_sub(segment.latest_time) > limit);
+            let is_surplus = config.retention_bytes.is_some_and(|limit| remaining >= limit);
+            segment.size > 0 && (segment.end_offset <= self.start_offset || config.delete && (is_old || is_surplus))
+        });
+        expired.last().map(|segment| segment.end_offset)
+    }
+}
