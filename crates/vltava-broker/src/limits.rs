@@ -17,7 +17,7 @@ pub(crate) const FETCH_BYTES: usize = 55 << 20;
 /// A name or a setting's value: what every version of a response can carry.
 pub(crate) const NAME_BYTES: usize = i16::MAX as usize;
 
-/// The partitions of one topic.
+/// The partitions of one topic, and of one CreateTopics request.
 pub(crate) const TOPIC_PARTITIONS: usize = 10_000;
 /// The partitions of all topics.
 pub(crate) const BROKER_PARTITIONS: usize = 100_000;

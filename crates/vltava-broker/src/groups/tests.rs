@@ -42,7 +42,7 @@ impl Applicant {
         self
     }
 
-    fn as_instance(mut self, instance: &str) -> Self {
+    fn with_instance(mut self, instance: &str) -> Self {
         self.request.group_instance_id = Some(instance.into());
         self
     }
@@ -204,8 +204,8 @@ fn leaving_ends_the_wait_for_the_leaver() {
 
 #[test]
 fn a_static_member_that_restarts_keeps_its_assignment_and_fences_its_former_self() {
-    let mut scene = Scene::stable(newcomer("a").as_instance("one"), newcomer("b"));
-    let back = answer(scene.join(newcomer("a2").as_instance("one")));
+    let mut scene = Scene::stable(newcomer("a").with_instance("one"), newcomer("b"));
+    let back = answer(scene.join(newcomer("a2").with_instance("one")));
     assert_eq!((back.generation_id, back.member_id.as_str(), back.leader.as_str()), (2, "a2", "a"));
     assert_eq!(answer(scene.sync("a2")).assignment, "a");
     assert_eq!(scene.heartbeat("b"), Ok(()));
@@ -218,7 +218,7 @@ fn a_static_member_that_restarts_keeps_its_assignment_and_fences_its_former_self
 
 #[test]
 fn a_static_member_outlasts_a_rebalance_that_it_misses() {
-    let mut scene = Scene::stable(newcomer("a").as_instance("one"), newcomer("b"));
+    let mut scene = Scene::stable(newcomer("a").with_instance("one"), newcomer("b"));
     let b = scene.join(returning("b").offering(&["sticky", "range"]));
     scene.pass(REBALANCE, &["a"]);
     let b = answer(b);

@@ -12,7 +12,7 @@ use super::Log;
 use super::compaction::Progress;
 use super::epochs::Epochs;
 use super::producers::Producers;
-use crate::error::{At, Result};
+use crate::error::Result;
 use crate::lock;
 
 /// An active segment may grow by this much before it is worth a checkpoint.
@@ -60,10 +60,7 @@ pub(super) fn checkpoint(log: &Mutex<Log>) -> Result<()> {
         let grown: Vec<_> = log.segments().filter(|segment| segment.indexed_size < segment.size).cloned().collect();
         (log.location.clone(), log.history.clone(), grown)
     };
-    for segment in &grown {
-        let path = location.segment(segment.base_offset);
-        location.files.open(&path)?.sync().at(&path)?;
-    }
+    grown.iter().try_for_each(|segment| location.sync_segment(segment.base_offset))?;
     location.sync()?;
     location.files.save(&location.checkpoint(), &history)?;
     lock(log).checkpoint_offset = history.last_batch.end;

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use vltava_host::File;
 use vltava_wire::TopicPartition;
 
-use crate::error::{Error, Result};
+use crate::error::{At, Error, Result};
 use crate::files::Files;
 
 const SEGMENT: &str = "log";
@@ -70,6 +70,11 @@ impl Location {
             self.sync()?;
         }
         Ok(file)
+    }
+
+    pub(super) fn sync_segment(&self, base_offset: i64) -> Result<()> {
+        let path = self.segment(base_offset);
+        self.files.open(&path)?.sync().at(&path)
     }
 
     /// The index goes first, so that it never describes another file of the same name.

@@ -38,12 +38,14 @@ impl Log {
             let mut file = location.files.open(&path)?;
             file.truncate(position).and_then(|()| file.sync()).at(&path)?;
         }
-        for deleted in closed.extract_if(.., |segment| segment.end_offset <= listing.start_offset) {
-            location.remove_segment(deleted.base_offset)?;
-        }
         history.epochs.forget_below(listing.start_offset);
         let (start_offset, checkpoint_offset) = (listing.start_offset, checkpoint_offset.min(active.end_offset));
-        Ok(Self { location, start_offset, closed, active, history, checkpoint_offset, is_ragged: false })
+        let mut log = Self { location, start_offset, closed, active, history, checkpoint_offset, is_ragged: false };
+        if log.history.compaction.clean_offset > log.active.base_offset {
+            // It was closed for compaction, and no batch has come to start the next.
+            log.roll()?;
+        }
+        Ok(log)
     }
 }
 
@@ -74,6 +76,10 @@ impl Recovery<'_> {
             }
             let mut segment = self.read_index(base_offset)?;
             tear = self.read_rest(&mut segment, bases.last() == Some(&base_offset))?;
+            if self.location.files.sync && segment.indexed_size < segment.size {
+                // A batch that was written but never acknowledged will be, if its producer repeats it.
+                self.location.sync_segment(base_offset)?;
+            }
             segments.push(segment);
         }
         Ok((segments, tear))

@@ -7,9 +7,9 @@ use super::{Log, LogConfig};
 use crate::error::Result;
 use crate::lock;
 
-/// Moves the log's start, and then removes the files below it. A crash in between leaves them to the next start.
+/// Moves the log's start, and then removes the files below it. A crash in between leaves them to the next cleanup.
 pub(crate) fn apply_retention(log: &Mutex<Log>, config: &LogConfig, now: i64) -> Result<()> {
-    let (start_offset, is_remembered) = {
+    let (start_offset, checkpoint_offset) = {
         let mut log = lock(log);
         log.history.producers.expire(now);
         let Some(start_offset) = log.end_of_expired(config, now) else { return Ok(()) };
@@ -17,15 +17,21 @@ pub(crate) fn apply_retention(log: &Mutex<Log>, config: &LogConfig, now: i64) ->
             log.roll()?;
         }
         log.advance_start(start_offset)?;
-        (start_offset, log.checkpoint_offset >= start_offset)
+        (start_offset, log.checkpoint_offset)
     };
-    // Producers are remembered for longer than their batches.
-    if !is_remembered {
+    // Producers outlast their batches, so those need a checkpoint. On a full disk, removing the others makes room.
+    remove_below(log, start_offset.min(checkpoint_offset))?;
+    if checkpoint_offset < start_offset {
         checkpoint(log)?;
+        remove_below(log, start_offset)?;
     }
+    Ok(())
+}
+
+fn remove_below(log: &Mutex<Log>, offset: i64) -> Result<()> {
     let location = lock(log).location.clone();
     location.sync()?;
-    let expired: Vec<_> = lock(log).closed.extract_if(.., |segment| segment.end_offset <= start_offset).collect();
+    let expired: Vec<_> = lock(log).closed.extract_if(.., |segment| segment.end_offset <= offset).collect();
     expired.iter().try_for_each(|segment| location.remove_segment(segment.base_offset))
 }
 
@@ -37,7 +43,8 @@ impl Log {
             remaining -= segment.size;
             let is_old = config.retention_ms.is_some_and(|limit| now.saturating_sub(segment.latest_time) > limit);
             let is_surplus = config.retention_bytes.is_some_and(|limit| remaining >= limit);
-            segment.size > 0 && (segment.end_offset <= self.start_offset || config.delete && (is_old || is_surplus))
+            let may_go = segment.end_offset <= self.start_offset || config.delete && (is_old || is_surplus);
+            may_go && segment.base_offset < self.end_offset()
         });
         expired.last().map(|segment| segment.end_offset)
     }

@@ -6,6 +6,7 @@ use vltava_wire::ErrorCode;
 use vltava_wire::messages::*;
 
 use super::{Call, Handler, count_nested, repeated};
+use crate::limits;
 use crate::node::{NODE_ID, Node};
 use crate::refusal::Refusal;
 use crate::topics::{Topic, TopicConfig};
@@ -19,10 +20,16 @@ impl Handler for CreateTopicsRequest {
 
     async fn answer(self, call: &Call<'_>) -> CreateTopicsResponse {
         let repeated = repeated(self.topics.iter().map(|topic| &topic.name));
+        let size = |topic: &CreatableTopic| topic.assignments.len().max(topic.num_partitions.max(1) as usize);
+        let is_excessive = self.topics.iter().map(size).fold(0, usize::saturating_add) > limits::TOPIC_PARTITIONS;
         let topics = self.topics.iter().map(|wanted| {
-            let created = match repeated.contains(&wanted.name) {
-                true => Err(Refusal::new(ErrorCode::INVALID_REQUEST, "the request names this topic twice")),
-                false => create(call.node, wanted, self.validate_only),
+            let created = if is_excessive {
+                let problem = format!("one request may create at most {} partitions", limits::TOPIC_PARTITIONS);
+                Err(Refusal::new(ErrorCode::POLICY_VIOLATION, problem))
+            } else if repeated.contains(&wanted.name) {
+                Err(Refusal::new(ErrorCode::INVALID_REQUEST, "the request names this topic twice"))
+            } else {
+                create(call.node, wanted, self.validate_only)
             };
             created.map(|topic| describe(&topic)).unwrap_or_else(|refusal| CreatedTopic {
                 name: wanted.name.clone(),

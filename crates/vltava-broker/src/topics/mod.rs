@@ -4,11 +4,11 @@
 //! stay apart on any file system. The file `topic` in it holds the definition. Writing that file creates the topic,
 //! and renaming it to `deleted` deletes it: one step each, and the second works on a full disk.
 
+mod catalog;
 mod config;
 mod keys;
 mod partition;
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
@@ -24,6 +24,7 @@ use crate::files::Files;
 use crate::log::{Location, Log};
 use crate::refusal::Refusal;
 use crate::{limits, lock};
+use catalog::Catalog;
 
 const DEFINITION: &str = "topic";
 const DELETED: &str = "deleted";
@@ -57,23 +58,6 @@ pub(crate) struct Topics {
     catalog: Mutex<Catalog>,
 }
 
-#[derive(Default)]
-struct Catalog {
-    by_name: BTreeMap<Arc<str>, Arc<Topic>>,
-    by_id: BTreeMap<Uuid, Arc<Topic>>,
-    /// The topics whose directories are still to be removed.
-    deleted: Vec<Uuid>,
-}
-
-impl Catalog {
-    fn insert(&mut self, topic: Topic) -> Arc<Topic> {
-        let topic = Arc::new(topic);
-        self.by_name.insert(topic.name.clone(), topic.clone());
-        self.by_id.insert(topic.id, topic.clone());
-        topic
-    }
-}
-
 impl Topics {
     pub(crate) fn open(files: &Files, dir: PathBuf) -> Result<Self> {
         let topics = Self { files: files.clone(), dir, catalog: Mutex::default() };
@@ -96,7 +80,7 @@ impl Topics {
             catalog.deleted.push(id);
             return Ok(());
         };
-        if partitions > limits::TOPIC_PARTITIONS || catalog.by_name.contains_key(name.as_str()) {
+        if partitions > limits::TOPIC_PARTITIONS || catalog.get(&name).is_some() {
             return Err(Error::damaged_file(&path, format!("topic `{name}` is too large, or is defined twice")));
         }
         let config = TopicConfig::new(overrides);
@@ -110,16 +94,16 @@ impl Topics {
     }
 
     pub(crate) fn get(&self, name: &str) -> Result<Arc<Topic>, ErrorCode> {
-        lock(&self.catalog).by_name.get(name).cloned().ok_or(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION)
+        lock(&self.catalog).get(name).ok_or(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION)
     }
 
     pub(crate) fn by_id(&self, id: Uuid) -> Option<Arc<Topic>> {
-        lock(&self.catalog).by_id.get(&id).cloned()
+        lock(&self.catalog).by_id(id)
     }
 
     /// Every topic, in the order of their names.
     pub(crate) fn all(&self) -> Vec<Arc<Topic>> {
-        lock(&self.catalog).by_name.values().cloned().collect()
+        lock(&self.catalog).all()
     }
 
     /// Creates a topic, or with `validate_only` shows what it would be.
@@ -132,16 +116,10 @@ impl Topics {
     ) -> Result<Arc<Topic>, Refusal> {
         check_name(name)?;
         let mut catalog = lock(&self.catalog);
-        if catalog.by_name.contains_key(name) {
-            return Err(Refusal::new(ErrorCode::TOPIC_ALREADY_EXISTS, format!("topic `{name}` exists already")));
-        }
-        if let Some(other) = catalog.by_name.keys().find(|other| collide(name, other)) {
-            let problem = format!("`{name}` collides with topic `{other}`, since Kafka takes `.` and `_` for the same");
-            return Err(Refusal::new(ErrorCode::INVALID_TOPIC_EXCEPTION, problem));
-        }
+        catalog.check_unused(name)?;
         let id = Uuid(u128::from(self.files.host.random()) << 64 | u128::from(self.files.host.random()));
-        let topic =
-            self.grown(&catalog, Topic { id, name: name.into(), config, partitions: Vec::new() }, partitions)?;
+        let topic = Topic { id, name: name.into(), config, partitions: Vec::new() };
+        let topic = self.grown(&topic, catalog.check_growth(&topic, partitions)?);
         if validate_only {
             return Ok(Arc::new(Topic { id: Uuid::ZERO, ..topic }));
         }
@@ -158,7 +136,10 @@ impl Topics {
 
     /// Raises the number of a topic's partitions.
     pub(crate) fn grow(&self, name: &str, partitions: i32, validate_only: bool) -> Result<(), Refusal> {
-        self.change(name, validate_only, |catalog, topic| self.grown(catalog, topic, partitions))
+        let mut catalog = lock(&self.catalog);
+        let topic = catalog.get(name).ok_or_else(|| missing(name))?;
+        let partitions = catalog.check_growth(&topic, partitions)?;
+        if validate_only { Ok(()) } else { self.update(&mut catalog, self.grown(&topic, partitions)) }
     }
 
     /// Changes a topic's settings.
@@ -168,17 +149,19 @@ impl Topics {
         validate_only: bool,
         edit: impl FnOnce(&TopicConfig) -> Result<TopicConfig, Refusal>,
     ) -> Result<(), Refusal> {
-        self.change(name, validate_only, |_, topic| Ok(Topic { config: edit(&topic.config)?, ..topic }))
+        let mut catalog = lock(&self.catalog);
+        let topic = catalog.get(name).ok_or_else(|| missing(name))?;
+        let config = edit(&topic.config)?;
+        if validate_only { Ok(()) } else { self.update(&mut catalog, Topic { config, ..Topic::clone(&topic) }) }
     }
 
     /// Deletes a topic. Its files go at the next cleanup.
     pub(crate) fn delete(&self, name: &str) -> Result<(), Refusal> {
         let mut catalog = lock(&self.catalog);
-        let topic = catalog.by_name.get(name).cloned().ok_or_else(|| missing(name))?;
+        let topic = catalog.get(name).ok_or_else(|| missing(name))?;
         let dir = self.dir_of(topic.id);
         self.files.rename(&dir.join(DEFINITION), &dir.join(DELETED))?;
-        catalog.by_name.remove(name);
-        catalog.by_id.remove(&topic.id);
+        catalog.remove(topic.id);
         catalog.deleted.push(topic.id);
         topic.partitions.iter().for_each(|partition| partition.close());
         Ok(self.files.sync_dir(&dir)?)
@@ -199,38 +182,17 @@ impl Topics {
         Ok(())
     }
 
-    fn change(
-        &self,
-        name: &str,
-        validate_only: bool,
-        edit: impl FnOnce(&Catalog, Topic) -> Result<Topic, Refusal>,
-    ) -> Result<(), Refusal> {
-        let mut catalog = lock(&self.catalog);
-        let topic = edit(&catalog, Topic::clone(catalog.by_name.get(name).ok_or_else(|| missing(name))?))?;
-        if !validate_only {
-            self.save(&topic)?;
-            catalog.insert(topic);
-        }
+    fn update(&self, catalog: &mut Catalog, topic: Topic) -> Result<(), Refusal> {
+        self.save(&topic)?;
+        catalog.insert(topic);
         Ok(())
     }
 
-    fn grown(&self, catalog: &Catalog, mut topic: Topic, partitions: i32) -> Result<Topic, Refusal> {
-        let (present, wanted) = (topic.partitions.len(), usize::try_from(partitions).unwrap_or(0));
-        let in_all: usize = catalog.by_id.values().map(|topic| topic.partitions.len()).sum();
-        let problem = if wanted <= present {
-            format!("it must have more than {present}")
-        } else if wanted > limits::TOPIC_PARTITIONS {
-            format!("the limit is {}", limits::TOPIC_PARTITIONS)
-        } else if in_all + wanted - present > limits::BROKER_PARTITIONS {
-            format!("the limit for all topics together is {}", limits::BROKER_PARTITIONS)
-        } else {
-            for number in present..wanted {
-                topic.partitions.push(Partition::new(Log::empty(self.location(&topic, number))));
-            }
-            return Ok(topic);
-        };
-        let problem = format!("topic `{}` cannot be given {partitions} partitions: {problem}", topic.name);
-        Err(Refusal::new(ErrorCode::INVALID_PARTITIONS, problem))
+    fn grown(&self, topic: &Topic, partitions: usize) -> Topic {
+        let added = (topic.partitions.len()..partitions).map(|number| Log::empty(self.location(topic, number)));
+        let mut grown = topic.clone();
+        grown.partitions.extend(added.map(Partition::new));
+        grown
     }
 
     fn save(&self, topic: &Topic) -> Result<()> {
@@ -256,11 +218,6 @@ pub(crate) fn check_name(name: &str) -> Result<(), Refusal> {
 
 pub(crate) fn missing(name: &str) -> Refusal {
     Refusal::new(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION, format!("topic `{name}` does not exist"))
-}
-
-fn collide(one: &str, other: &str) -> bool {
-    let fold = |byte| if byte == b'.' { b'_' } else { byte };
-    one.len() == other.len() && one.bytes().map(fold).eq(other.bytes().map(fold))
 }
 
 fn is_partition(name: &str) -> bool {

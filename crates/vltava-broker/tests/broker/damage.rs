@@ -147,3 +147,13 @@ fn a_torn_commit_is_cut_and_the_one_before_it_stands() {
     edit(&rig.files("offsets", ".log")[0], |bytes| bytes.truncate(bytes.len() - 1));
     assert_eq!(rig.start().unwrap().committed().offset, 1);
 }
+
+#[test]
+fn offsets_go_on_from_the_start_if_a_loss_of_power_took_deleted_records() {
+    let (mut rig, path, _) = three_batches(&[]);
+    fs::write(path.with_file_name(format!("{:020}.start", 3)), "").unwrap();
+    fs::write(&path, "").unwrap();
+    assert_eq!(rig.start().unwrap().produce(batch(&["next"])), Ok(3));
+    eventually(|| !path.exists());
+    assert_eq!(rig.restart().read_all(), ["3 next"]);
+}

@@ -9,6 +9,7 @@ use crate::support::*;
 
 #[test]
 fn dropping_closes_connections_and_frees_the_port_and_the_directory_at_once() {
+    let _no_spawning = SPAWNING.lock();
     let (mut rig, mut waiting) = Rig::with_topic(&[]);
     let cluster_id = waiting.call(MetadataRequest::default()).cluster_id;
     assert!(matches!(Broker::start(&rig.host, rig.options.clone()), Err(Error::Locked { .. })));

@@ -47,8 +47,8 @@ fn a_broker_starts_on_a_full_disk_and_deleting_makes_room() {
     eventually(|| rig.files("topics", ".index").len() >= 2);
     rig.controls.disk_is_full.store(true, SeqCst);
     let mut client = rig.restart();
-    assert_eq!(client.delete_records(2), Ok(2));
-    eventually(|| rig.segments().len() == 1);
+    assert_eq!(client.delete_records(3), Ok(3));
+    eventually(|| rig.segments().len() <= 1);
     assert_eq!(client.delete("t"), Ok(()));
     eventually(|| rig.files("topics", "").is_empty());
 }

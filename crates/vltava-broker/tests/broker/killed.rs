@@ -21,6 +21,7 @@ struct Process {
 
 impl Process {
     fn start(dir: &Path) -> Self {
+        let _spawning = SPAWNING.lock();
         let mut command = Command::new(std::env::current_exe().unwrap());
         command.args(["killed::every_acknowledged_write_survives", "--nocapture"]).env(DIR_VARIABLE, dir);
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();

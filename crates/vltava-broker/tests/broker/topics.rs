@@ -35,9 +35,8 @@ fn an_illegal_topic_is_refused() {
     for name in ["", "..", "../up", "a_b"] {
         assert_eq!(client.create(name, 1, &[]), Err(ErrorCode::INVALID_TOPIC_EXCEPTION), "{name}");
     }
-    for partitions in [0, -2, 10_001, i32::MAX] {
-        assert_eq!(client.create("t", partitions, &[]), Err(ErrorCode::INVALID_PARTITIONS), "{partitions}");
-    }
+    assert_eq!([0, -2].map(|count| client.create("t", count, &[])), [Err(ErrorCode::INVALID_PARTITIONS); 2]);
+    assert_eq!([10_001, i32::MAX].map(|count| client.create("t", count, &[])), [Err(ErrorCode::POLICY_VIOLATION); 2]);
     let settings = [
         ("retention.msec", "1"),
         ("retention.ms", "soon"),
@@ -80,7 +79,8 @@ fn changes_take_effect_and_last() {
     assert_eq!(alter(&mut client, "cleanup.policy", 3, "delete"), Ok(()));
     assert_eq!(alter(&mut client, "segment.ms", 0, "0"), Err(ErrorCode::INVALID_CONFIG));
     assert_eq!(alter(&mut client, "segment.ms", 2, "5"), Err(ErrorCode::INVALID_CONFIG));
-    assert_eq!([grow(&mut client, 3), grow(&mut client, 3)], [Ok(()), Err(ErrorCode::INVALID_PARTITIONS)]);
+    assert_eq!(grow(&mut client, 3), Ok(()));
+    assert_eq!([3, 10_001].map(|count| grow(&mut client, count)), [Err(ErrorCode::INVALID_PARTITIONS); 2]);
 
     let mut client = rig.restart();
     assert_eq!(setting(&mut client, "retention.ms"), ("604800000".into(), 5));

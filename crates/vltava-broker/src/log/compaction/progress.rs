@@ -9,7 +9,7 @@ const DEADLINES_PER_RETENTION: i64 = 8;
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(in crate::log) struct Progress {
     /// No two records below this offset have the same key.
-    pub(super) clean_offset: i64,
+    pub(in crate::log) clean_offset: i64,
     horizons: Vec<Horizon>,
 }
 

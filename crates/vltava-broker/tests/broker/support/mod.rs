@@ -21,6 +21,9 @@ pub(crate) use machine::Controls;
 /// How long a test waits for anything before it fails.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(30);
 
+/// A process that is being spawned briefly holds a copy of every socket, and so keeps its port taken.
+pub(crate) static SPAWNING: std::sync::Mutex<()> = std::sync::Mutex::new(());
+
 pub(crate) struct Rig {
     broker: Option<Broker>,
     pub(crate) host: Host,
