@@ -1,1 +1,24 @@
-//! Turns Vltava's keys and values into bytes and back.
+//! Turns keys and values into bytes and back.
+//!
+//! A [`Codec`] does it for one type, and [`Codable`] names a type's own codec. Numbers, text and UUIDs have the bytes
+//! of Java's serializers. Codecs never see a null: one becomes `None` where the type is an `Option`, and is an error
+//! elsewhere.
+
+mod builtin;
+mod codec;
+mod error;
+#[cfg(feature = "json")]
+mod json;
+mod nullable;
+mod text;
+mod tuple;
+
+pub use builtin::Builtin;
+pub use codec::{Codable, Codec, Destination, Input, Part};
+pub use error::CodecError;
+#[cfg(feature = "json")]
+pub use json::Json;
+pub use nullable::Nullable;
+pub use text::{Separator, Split, Text};
+pub use tuple::Tuple;
+pub use vltava_wire::records::Headers;
