@@ -28,6 +28,7 @@
 //! # }
 //! ```
 
+mod cache;
 mod committed;
 mod dir;
 mod engine;
@@ -37,6 +38,7 @@ mod position;
 mod scan;
 mod store;
 
+pub use cache::Cache;
 pub use dir::StateDir;
 pub use engine::{Bounds, Engine, Entries, Writes};
 pub use error::{Error, Result};
