@@ -21,7 +21,7 @@ pub(crate) fn run(test_args: &[&str]) -> Result<()> {
     let suite = |name: &str| {
         let mut cargo = workspace::cargo();
         cargo.args(["test", "--package", "vltava", "--test", name, "--"]).args(test_args);
-        cargo.env("VLTAVA_TEST_BOOTSTRAP", cluster.bootstrap()).env("VLTAVA_TEST_CLASSPATH", jars.class_path());
+        cargo.env("TEST_KAFKA_BOOTSTRAP", cluster.bootstrap()).env("TEST_KAFKA_CLASSPATH", jars.class_path());
         cargo
     };
     process::run("pass the integration suite on Apache Kafka", &mut suite("integration"))?;
