@@ -14,6 +14,11 @@ pub struct Task<T>(oneshot::Receiver<T>);
 pub(crate) struct Runner<T>(oneshot::Sender<T>);
 
 impl<T> Task<T> {
+    /// Whether its output is waiting to be taken.
+    pub fn is_finished(&self) -> bool {
+        !self.0.is_empty()
+    }
+
     pub(crate) fn channel() -> (Self, Runner<T>) {
         let (sender, receiver) = oneshot::channel();
         (Self(receiver), Runner(sender))

@@ -41,6 +41,9 @@ impl Group {
 
     /// The offsets of those partitions that have one. It waits for transactions that are committing offsets.
     pub async fn committed(&self, partitions: &[TopicPartition]) -> Result<BTreeMap<TopicPartition, Committed>> {
+        if partitions.is_empty() {
+            return Ok(BTreeMap::new());
+        }
         let entries = partitions.iter().map(|at| (at, at.partition));
         let topics = by_topic(entries, |name, partitions| TopicPartitions { name, partitions });
         let request = OffsetFetchRequest { group_id: self.id.clone(), topics: Some(topics), require_stable: true };

@@ -47,6 +47,11 @@ impl Records {
         self.body.len()
     }
 
+    /// Copies the body out of the response that it arrived in, so that the response can be freed.
+    pub fn detach(&mut self) {
+        self.body = Bytes::copy_from_slice(&self.body);
+    }
+
     /// Reads on from where the last reader stopped.
     #[inline]
     pub fn reader(&mut self) -> RecordReader<'_> {

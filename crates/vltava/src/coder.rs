@@ -1,0 +1,128 @@
+//! Codecs put to work on one topic.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use vltava_codec::{Codable, Codec, CodecError, Destination, Input, Part};
+use vltava_wire::records::RawRecord;
+
+use crate::{Error, ErrorKind, Headers, Record, Result};
+
+/// A key's codec and a value's.
+pub(crate) struct Codecs<K, V> {
+    pub(crate) key: Arc<dyn Codec<K>>,
+    pub(crate) value: Arc<dyn Codec<V>>,
+}
+
+impl<K: 'static, V: 'static> Codecs<K, V> {
+    pub(crate) fn new(key: impl Codec<K>, value: impl Codec<V>) -> Self {
+        Self { key: Arc::new(key), value: Arc::new(value) }
+    }
+
+    pub(crate) fn of_types() -> Self
+    where
+        K: Codable,
+        V: Codable,
+    {
+        Self::new(K::Codec::default(), V::Codec::default())
+    }
+
+    pub(crate) fn bind(&self, topic: &Arc<str>) -> RecordCoder<K, V> {
+        RecordCoder { key: Coder::new(&self.key, topic, Part::Key), value: Coder::new(&self.value, topic, Part::Value) }
+    }
+}
+
+impl<K, V> Clone for Codecs<K, V> {
+    fn clone(&self) -> Self {
+        Self { key: self.key.clone(), value: self.value.clone() }
+    }
+}
+
+/// Whether a value is `None`, which operators treat as Java treats a null. `()` is written as a null too, but it is a
+/// value like any other: it can be counted, stored and grouped by.
+#[inline]
+pub(crate) fn is_absent<T: 'static>(codec: &dyn Codec<T>, value: &T) -> bool {
+    size_of::<T>() != 0 && codec.is_null(value)
+}
+
+/// One codec for one part of one topic's records, with a buffer that it reuses.
+pub(crate) struct Coder<T> {
+    codec: Arc<dyn Codec<T>>,
+    topic: Arc<str>,
+    part: Part,
+    scratch: Vec<u8>,
+}
+
+impl<T: 'static> Coder<T> {
+    pub(crate) fn new(codec: &Arc<dyn Codec<T>>, topic: &Arc<str>, part: Part) -> Self {
+        Self { codec: codec.clone(), topic: topic.clone(), part, scratch: Vec::new() }
+    }
+
+    #[inline]
+    pub(crate) fn is_absent(&self, value: &T) -> bool {
+        is_absent(&*self.codec, value)
+    }
+
+    #[inline]
+    pub(crate) fn weight(&self, value: &T) -> Option<usize> {
+        self.codec.weight(value)
+    }
+
+    #[inline]
+    pub(crate) fn encode<'a>(&'a mut self, value: &'a T, headers: &mut Headers) -> Result<Option<&'a [u8]>> {
+        let Self { codec, topic, part, scratch } = self;
+        codec.write(value, scratch, &mut Destination::new(topic, *part, headers)).map_err(|cause| {
+            Error::new(ErrorKind::Codec, format!("cannot encode a {part} for topic `{topic}`: {cause}"))
+        })
+    }
+
+    /// Encodes for the library's own topics and stores, where only an [absent](is_absent) value is a null.
+    #[inline]
+    pub(crate) fn encode_internal<'a>(&'a mut self, value: &'a T, headers: &mut Headers) -> Result<Option<&'a [u8]>> {
+        Ok(self.encode(value, headers)?.or((size_of::<T>() == 0).then_some(&[])))
+    }
+
+    #[inline]
+    fn decode(&self, bytes: Option<&[u8]>, buffer: &Bytes, headers: &Headers) -> Result<T> {
+        let input = Input::new(buffer, &self.topic, self.part, headers);
+        self.codec.read(bytes, &input).map_err(|cause| self.undecodable(&cause))
+    }
+
+    /// Decodes what a store holds. `bytes` is shared, not copied, if it lies in `buffer`.
+    pub(crate) fn decode_stored(&self, bytes: &[u8], buffer: &Bytes) -> Result<T> {
+        let headers = Headers::new();
+        self.codec.read(Some(bytes), &Input::new(buffer, &self.topic, self.part, &headers)).map_err(|cause| {
+            let Self { part, topic, .. } = self;
+            Error::new(ErrorKind::Codec, format!("cannot decode a {part} in the store logged to `{topic}`: {cause}"))
+        })
+    }
+
+    #[cold]
+    fn undecodable(&self, cause: &CodecError) -> Error {
+        Error::new(ErrorKind::BadRecord, format!("cannot decode the {}: {cause}", self.part))
+    }
+}
+
+/// Both coders of one topic.
+pub(crate) struct RecordCoder<K, V> {
+    pub(crate) key: Coder<K>,
+    pub(crate) value: Coder<V>,
+}
+
+impl<K: 'static, V: 'static> RecordCoder<K, V> {
+    /// Decodes a record that lies in `buffer`.
+    #[inline]
+    pub(crate) fn decode(&self, raw: &RawRecord<'_>, buffer: &Bytes) -> Result<Record<K, V>> {
+        let headers = Headers::from_wire(raw.headers, buffer);
+        let (key, value) =
+            (self.key.decode(raw.key, buffer, &headers)?, self.value.decode(raw.value, buffer, &headers)?);
+        Ok(Record { key, value, timestamp: raw.timestamp, headers })
+    }
+
+    #[inline]
+    pub(crate) fn encode<'a>(&'a mut self, record: &'a mut Record<K, V>) -> Result<RawRecord<'a>> {
+        let key = self.key.encode(&record.key, &mut record.headers)?;
+        let value = self.value.encode(&record.value, &mut record.headers)?;
+        Ok(RawRecord { timestamp: record.timestamp, key, value, headers: record.headers.as_wire() })
+    }
+}

@@ -1,0 +1,156 @@
+//! Every key that is known: those that we read, those that only Java needs, and those that we cannot honour.
+
+/// The keys that are read, with their defaults. `None` means that the key is required or that its default is derived.
+pub(super) const READ: &[(&str, Option<&str>)] = &[
+    ("application.id", None),
+    ("bootstrap.servers", None),
+    ("client.id", None),
+    ("num.stream.threads", Some("1")),
+    ("commit.interval.ms", Some("1000")),
+    ("max.task.idle.ms", Some("0")),
+    ("auto.offset.reset", None),
+    ("isolation.level", Some("read_uncommitted")),
+    ("state.dir", None),
+    ("state.checkpoint.interval.ms", Some("60000")),
+    ("memory.max.bytes", Some("268435456")),
+    ("statestore.cache.max.bytes", None),
+    ("replication.factor", Some("-1")),
+    ("repartition.purge.interval.ms", Some("30000")),
+    ("compression.type", Some("none")),
+    ("linger.ms", Some("100")),
+    ("batch.size", Some("524288")),
+    ("buffer.memory", None),
+    ("max.request.size", Some("1048576")),
+    ("max.in.flight.requests.per.connection", Some("5")),
+    ("fetch.min.bytes", Some("1")),
+    ("fetch.max.bytes", None),
+    ("fetch.max.wait.ms", Some("500")),
+    ("max.partition.fetch.bytes", Some("1048576")),
+    ("session.timeout.ms", Some("45000")),
+    ("heartbeat.interval.ms", None),
+    ("max.poll.interval.ms", Some("300000")),
+    ("socket.connection.setup.timeout.ms", Some("10000")),
+    ("request.timeout.ms", Some("30000")),
+    ("task.timeout.ms", Some("300000")),
+    ("delivery.timeout.ms", None),
+    ("retry.backoff.ms", Some("100")),
+    ("retry.backoff.max.ms", Some("1000")),
+    ("metadata.max.age.ms", Some("300000")),
+    ("embedded.listen", Some("127.0.0.1:0")),
+    ("embedded.sync", Some("false")),
+];
+
+/// Keys whose other values would change what the application promises, with the values that are honoured.
+pub(super) const FIXED: &[(&str, &[&str])] = &[
+    ("processing.guarantee", &["at_least_once"]),
+    ("security.protocol", &["PLAINTEXT"]),
+    ("group.protocol", &["classic"]),
+    ("num.standby.replicas", &["0"]),
+    ("acks", &["all", "-1"]),
+    ("enable.idempotence", &["true"]),
+    ("enable.auto.commit", &["false"]),
+    ("check.crcs", &["true"]),
+];
+
+/// Java's keys that mean nothing here, and are ignored with a warning. One that ends in a dot stands for a family.
+pub(super) const IGNORED: &[&str] = &[
+    "acceptable.recovery.lag",
+    "allow.auto.create.topics",
+    "allow.os.group.write.access",
+    "application.server",
+    "auto.commit.interval.ms",
+    "buffered.records.per.partition",
+    "built.in.metrics.version",
+    "cache.max.bytes.buffering",
+    "client.dns.lookup",
+    "client.rack",
+    "client.tag.",
+    "compression.gzip.level",
+    "compression.lz4.level",
+    "compression.zstd.level",
+    "config.providers",
+    "config.providers.",
+    "connections.max.idle.ms",
+    "default.api.timeout.ms",
+    "default.client.supplier",
+    "default.deserialization.exception.handler",
+    "default.dsl.store",
+    "default.key.serde",
+    "default.list.",
+    "default.production.exception.handler",
+    "default.timestamp.extractor",
+    "default.value.serde",
+    "deserialization.exception.handler",
+    "dsl.store.format",
+    "dsl.store.suppliers.class",
+    "enable.metrics.push",
+    "enable.transactional.statestores",
+    "ensure.explicit.internal.resource.naming",
+    "errors.dead.letter.queue.topic.name",
+    "exclude.internal.topics",
+    "global.consumer.",
+    "group.id",
+    "group.instance.id",
+    "interceptor.classes",
+    "key.deserializer",
+    "key.serializer",
+    "log.summary.interval.ms",
+    "max.block.ms",
+    "max.poll.records",
+    "max.warmup.replicas",
+    "metadata.max.idle.ms",
+    "metadata.recovery.",
+    "metric.reporters",
+    "metrics.",
+    "partition.assignment.strategy",
+    "partitioner.",
+    "poll.ms",
+    "probing.rebalance.interval.ms",
+    "processing.exception.handler",
+    "processor.wrapper.class",
+    "production.exception.handler",
+    "rack.aware.assignment.",
+    "receive.buffer.bytes",
+    "reconnect.backoff.max.ms",
+    "reconnect.backoff.ms",
+    "restore.consumer.",
+    "retries",
+    "rocksdb.config.setter",
+    "sasl.",
+    "security.providers",
+    "send.buffer.bytes",
+    "socket.connection.setup.timeout.max.ms",
+    "ssl.",
+    "state.cleanup.delay.ms",
+    "statestore.uncommitted.max.bytes",
+    "task.assignor.class",
+    "topology.optimization",
+    "transaction.timeout.ms",
+    "upgrade.from",
+    "value.deserializer",
+    "value.serializer",
+    "window.size.ms",
+    "windowed.inner.class.serde",
+    "windowstore.changelog.additional.retention.ms",
+];
+
+/// What may precede a key, from the most binding to the least. A bare key ranks after them all.
+pub(super) const CLIENT_PREFIXES: &[&str] = &["main.consumer.", "consumer.", "producer.", "admin."];
+
+/// What precedes a setting for the internal topics.
+pub(super) const TOPIC_PREFIX: &str = "topic.";
+
+pub(super) fn is_ignored(key: &str) -> bool {
+    IGNORED.iter().any(|&known| key == known || known.ends_with('.') && key.starts_with(known))
+}
+
+/// The known key that is most like `key`, if any is much like it.
+pub(super) fn suggest(key: &str) -> Option<&'static str> {
+    let key = key.to_lowercase().replace(['_', '-'], ".");
+    let known = READ.iter().map(|(name, _)| name).chain(FIXED.iter().map(|(name, _)| name)).chain(IGNORED);
+    let distances = known.map(|&name| (strsim::damerau_levenshtein(&key, name), name));
+    distances
+        .min_by_key(|&(distance, _)| distance)
+        .filter(|&(distance, name)| 3 * distance <= name.len())
+        .map(|(_, name)| name)
+}

@@ -1,0 +1,152 @@
+//! The one error type.
+
+use std::any::Any;
+use std::fmt;
+use std::sync::Arc;
+
+use crate::Origin;
+
+/// The result of anything in this crate that can fail.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+type Cause = Box<dyn std::error::Error + Send + Sync>;
+
+/// What went wrong, and with which record and operator, if any.
+///
+/// `Debug` prints the same sentence as `Display`, so `main` can return it.
+pub struct Error(Box<Details>);
+
+struct Details {
+    kind: ErrorKind,
+    cause: Cause,
+    origin: Option<Origin>,
+    operator: Option<Arc<str>>,
+}
+
+/// The broad cause of an [`Error`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// A setting is unknown, missing or illegal.
+    Config,
+    /// The topology cannot work.
+    Topology,
+    /// The cluster cannot be reached, or has refused a request.
+    Kafka,
+    /// A topic that the topology reads or writes does not exist.
+    MissingTopic,
+    /// An internal topic exists, but is not fit for its job.
+    InternalTopic,
+    /// Records or state that the application depends on are gone from the cluster.
+    DataLoss,
+    /// An input record is damaged or will not decode.
+    BadRecord,
+    /// A key or a value will not encode, or a store holds bytes that will not decode.
+    Codec,
+    /// The state directory is locked, unwritable, full or damaged.
+    State,
+    /// The embedded broker cannot start.
+    EmbeddedBroker,
+    /// The user's code returned an error.
+    Processor,
+    /// The user's code panicked.
+    Panic,
+    /// A thread cannot be started, or does not respond.
+    Runtime,
+}
+
+impl Error {
+    /// An error of the user's own, for a [`Processor`](crate::Processor) to return.
+    pub fn custom(cause: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Self {
+        Self::new(ErrorKind::Processor, cause)
+    }
+
+    /// The broad cause.
+    pub fn kind(&self) -> ErrorKind {
+        self.0.kind
+    }
+
+    /// The input record that was being worked on.
+    pub fn origin(&self) -> Option<&Origin> {
+        self.0.origin.as_ref()
+    }
+
+    /// The underlying error, if it is a `T`.
+    pub fn downcast_ref<T: std::error::Error + 'static>(&self) -> Option<&T> {
+        self.0.cause.downcast_ref()
+    }
+
+    #[cold]
+    pub(crate) fn new(kind: ErrorKind, cause: impl Into<Cause>) -> Self {
+        Self(Box::new(Details { kind, cause: cause.into(), origin: None, operator: None }))
+    }
+
+    pub(crate) fn from_panic(payload: &(dyn Any + Send)) -> Self {
+        let text = payload.downcast_ref::<&str>().copied().or(payload.downcast_ref::<String>().map(String::as_str));
+        Self::new(ErrorKind::Panic, format!("a panic: {}", text.unwrap_or("(no message)")))
+    }
+
+    /// A fault of this library's, where an invariant does not hold.
+    pub(crate) fn internal(what: &str) -> Self {
+        Self::new(ErrorKind::Runtime, format!("{what}; this is a bug in Vltava"))
+    }
+
+    /// Names the record, unless one is named already.
+    pub(crate) fn at(mut self, origin: Option<Origin>) -> Self {
+        self.0.origin = self.0.origin.or(origin);
+        self
+    }
+
+    /// Names the operator, unless one further down is named already.
+    #[cold]
+    pub(crate) fn in_operator(mut self, name: &Arc<str>) -> Self {
+        self.0.operator.get_or_insert_with(|| name.clone());
+        self
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(origin) = &self.0.origin {
+            write!(f, "{origin}: ")?;
+        }
+        if let Some(operator) = &self.0.operator {
+            write!(f, "in `{operator}`: ")?;
+        }
+        self.0.cause.fmt(f)
+    }
+}
+
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        self.0.cause.source()
+    }
+}
+
+#[doc(hidden)]
+impl From<vltava_client::Error> for Error {
+    fn from(error: vltava_client::Error) -> Self {
+        use vltava_client::Error::*;
+        match error {
+            BadBatch { partition, offset, cause } => {
+                Self::new(ErrorKind::BadRecord, cause).at(Some(Origin::new(partition, offset)))
+            }
+            UnknownTopic { .. } => Self::new(ErrorKind::MissingTopic, error),
+            TopicRecreated { .. } | OffsetOutOfRange { .. } => Self::new(ErrorKind::DataLoss, error),
+            _ => Self::new(ErrorKind::Kafka, error),
+        }
+    }
+}
+
+#[doc(hidden)]
+impl From<vltava_state::Error> for Error {
+    fn from(error: vltava_state::Error) -> Self {
+        Self::new(ErrorKind::State, error)
+    }
+}

@@ -1,0 +1,84 @@
+//! Work that needs only the group's committed offsets, whichever instance committed them.
+
+use std::collections::BTreeMap;
+use std::convert::Infallible;
+use std::time::Duration;
+
+use vltava_client::{Committed, Isolation, OffsetQuery};
+use vltava_wire::TopicPartition;
+
+use super::Site;
+use crate::Result;
+use crate::topology::SourceDef;
+
+const DRAIN_CHECK_INTERVAL: Duration = Duration::from_millis(20);
+
+/// Purging only frees space, so it must not hold up a shutdown.
+const PURGE_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// Completes once all that the inputs hold now has been committed, and so has all that follows from it.
+///
+/// An offset is committed only after its outputs are written. So each round finds, in the topics that the application
+/// itself feeds, everything that the round before caused.
+pub(super) async fn await_drained(site: &Site) -> Result<()> {
+    let topology = &site.blueprint.topology;
+    let stages = topology.subtopologies.len();
+    let cyclic = (0..stages).any(|stage| topology.upstream(stage).contains(&stage));
+    let fed = inputs(site, |source| topology.subtopologies.iter().any(|part| part.sinks.contains(&source.topic)));
+    await_ends(site, &inputs(site, |_| true)).await?;
+    for _ in 1..if cyclic { usize::MAX } else { stages } {
+        if await_ends(site, &fed).await? {
+            break;
+        }
+    }
+    Ok(())
+}
+
+/// Waits until the partitions' present ends are committed, and says whether they already were.
+async fn await_ends(site: &Site, partitions: &[TopicPartition]) -> Result<bool> {
+    // In this order, finding the offsets at the ends proves that nothing was in flight.
+    let at_first = site.group.committed(partitions).await?;
+    let ends = site.client.offsets(partitions, OffsetQuery::End(site.blueprint.settings.consumer.isolation)).await?;
+    let log_ends = site.client.offsets(partitions, OffsetQuery::End(Isolation::ReadUncommitted)).await?;
+    let reached = |committed: &BTreeMap<TopicPartition, Committed>| {
+        ends.iter().zip(log_ends.values()).all(|((partition, end), log_end)| {
+            let offset = committed.get(partition).map_or(0, |committed| committed.offset);
+            // An offset that was beyond the end all along is from a truncated log. Its task will report or reset it.
+            let stranded = offset > log_end.offset && committed.get(partition) == at_first.get(partition);
+            offset >= end.offset && !stranded
+        })
+    };
+    if reached(&at_first) {
+        return Ok(true);
+    }
+    while !reached(&site.group.committed(partitions).await?) {
+        site.client.host().sleep(DRAIN_CHECK_INTERVAL).await;
+    }
+    Ok(false)
+}
+
+pub(super) async fn keep_purging(site: &Site) -> Infallible {
+    loop {
+        site.client.host().sleep(site.blueprint.settings.purge_interval).await;
+        purge(site).await;
+    }
+}
+
+/// Deletes what has been committed from the repartition topics, which have no retention of their own.
+pub(super) async fn purge(site: &Site) {
+    let partitions = inputs(site, |source| source.topic.is_internal());
+    let purge = async {
+        let committed = site.group.committed(&partitions).await?;
+        site.client.delete_records(&committed.into_iter().map(|(at, committed)| (at, committed.offset)).collect()).await
+    };
+    if let Some(Err(error)) = site.client.host().within(PURGE_TIMEOUT, purge).await {
+        tracing::warn!("could not purge the repartition topics: {error}");
+    }
+}
+
+fn inputs(site: &Site, wanted: impl Fn(&SourceDef) -> bool) -> Vec<TopicPartition> {
+    let all = site.blueprint.tasks().flat_map(|task| site.blueprint.inputs(task));
+    let mut inputs: Vec<_> = all.filter(|(_, source)| wanted(source)).map(|(partition, _)| partition).collect();
+    inputs.sort();
+    inputs
+}

@@ -1,0 +1,149 @@
+//! Brings a worker's input to its tasks, no faster than they take it.
+
+use std::collections::BTreeMap;
+
+use vltava_client::{Chunk, Committed, Consumer, OffsetQuery};
+use vltava_wire::TopicPartition;
+
+use super::Site;
+use super::worker::Tasks;
+use crate::task::{Input, TaskId};
+use crate::{Error, ErrorKind, OffsetReset, Result};
+
+pub(super) struct Intake {
+    site: Site,
+    consumer: Consumer,
+    /// Each partition's task, and its place among that task's inputs.
+    routes: BTreeMap<TopicPartition, (TaskId, usize)>,
+}
+
+impl Intake {
+    pub(super) fn new(site: &Site) -> Self {
+        let consumer = Consumer::new(&site.client, site.blueprint.settings.consumer.clone());
+        Self { site: site.clone(), consumer, routes: BTreeMap::new() }
+    }
+
+    pub(super) fn add(&mut self, task: TaskId, inputs: &[Input]) {
+        for (index, input) in inputs.iter().enumerate() {
+            self.consumer.assign(input.queue.partition().clone(), input.position());
+            self.routes.insert(input.queue.partition().clone(), (task, index));
+        }
+    }
+
+    pub(super) fn remove(&mut self, inputs: &[Input]) {
+        for input in inputs {
+            self.consumer.unassign(input.queue.partition());
+            self.routes.remove(input.queue.partition());
+        }
+    }
+
+    /// Queues what has arrived and asks for more, as far as the budget allows.
+    pub(super) async fn top_up(&mut self, tasks: &mut Tasks) -> Result<()> {
+        let (budget, share) = (self.site.blueprint.settings.budget.fetched, self.share());
+        let mut queued = 0;
+        for input in tasks.values().flat_map(|task| &task.inputs) {
+            queued += input.queue.size();
+            self.consumer.set_paused(input.queue.partition(), input.queue.size() > share);
+        }
+        while queued < budget / 2
+            && let Some(fetched) = self.consumer.try_poll().transpose()
+        {
+            self.deliver(fetched, tasks).await?;
+        }
+        Ok(())
+    }
+
+    /// Waits for the next chunk, whatever the budget: the tasks can do nothing without it. Cancelling loses nothing.
+    pub(super) async fn next(&mut self, tasks: &mut Tasks) -> vltava_client::Result<Chunk> {
+        // Whatever is still queued is waiting for another input, and may be all that keeps large responses alive.
+        let settings = &self.site.blueprint.settings;
+        let crowded = self.site.client.buffers().lent_bytes() > settings.budget.fetched * settings.threads;
+        let share = self.share();
+        for input in tasks.values_mut().flat_map(|task| &mut task.inputs) {
+            self.consumer.set_paused(input.queue.partition(), input.queue.size() > share);
+            if crowded {
+                input.queue.detach();
+            }
+        }
+        self.consumer.poll().await
+    }
+
+    pub(super) async fn deliver(&mut self, fetched: vltava_client::Result<Chunk>, tasks: &mut Tasks) -> Result<()> {
+        let partition = match &fetched {
+            Ok(chunk) => chunk.partition(),
+            Err(vltava_client::Error::OffsetOutOfRange { partition, .. }) => partition,
+            Err(error) => return Err(error.clone().into()),
+        };
+        let route = self.routes.get(partition).and_then(|(task, index)| tasks.get_mut(task)?.inputs.get_mut(*index));
+        let Some(input) = route else { return Ok(()) };
+        match fetched {
+            Ok(chunk) => {
+                input.queue.push(chunk);
+                self.consumer.set_paused(input.queue.partition(), input.queue.size() > self.share());
+                Ok(())
+            }
+            Err(error) => self.reset(input, &error).await,
+        }
+    }
+
+    /// Deals with an offset that the partition does not have.
+    async fn reset(&mut self, input: &mut Input, error: &vltava_client::Error) -> Result<()> {
+        let partition = input.queue.partition().clone();
+        let Some(query) = input.reset.and_then(|policy| query(&self.site, policy)) else {
+            let problem = format!(
+                "{error}: the log has been trimmed or truncated, so records may have been lost unprocessed; \
+                 to go on regardless, reset the group's offset or give the source a reset policy"
+            );
+            return Err(Error::new(ErrorKind::DataLoss, problem));
+        };
+        for (partition, found) in self.site.client.offsets(&[partition], query).await? {
+            tracing::warn!("{error}; going on from offset {}", found.offset);
+            input.queue.seek(found.offset);
+            self.consumer.assign(partition, found.offset);
+        }
+        Ok(())
+    }
+
+    /// The bytes that one partition may have queued before its fetching pauses.
+    fn share(&self) -> usize {
+        let settings = &self.site.blueprint.settings;
+        (settings.budget.fetched / 2 / self.routes.len().max(1)).min(settings.consumer.partition_bytes)
+    }
+}
+
+/// Where each input resumes, and what the group has committed for it.
+pub(super) async fn starting_offsets(
+    site: &Site,
+    inputs: BTreeMap<TopicPartition, Option<OffsetReset>>,
+) -> Result<BTreeMap<TopicPartition, (i64, Option<Committed>)>> {
+    let committed = site.group.committed(&inputs.keys().cloned().collect::<Vec<_>>()).await?;
+    let mut starts: BTreeMap<_, _> =
+        committed.into_iter().map(|(at, committed)| (at, (committed.offset, Some(committed)))).collect();
+    for policy in [OffsetReset::Never, OffsetReset::Earliest, OffsetReset::Latest] {
+        let fresh = inputs
+            .iter()
+            .filter(|(at, reset)| !starts.contains_key(at) && reset.unwrap_or(OffsetReset::Earliest) == policy);
+        let fresh: Vec<_> = fresh.map(|(partition, _)| partition.clone()).collect();
+        match (fresh.first(), query(site, policy)) {
+            (None, _) => {}
+            (Some(partition), None) => {
+                let problem =
+                    format!("the group has no offset for {partition}, and the reset policy forbids choosing one");
+                return Err(Error::new(ErrorKind::DataLoss, problem));
+            }
+            (Some(_), Some(query)) => {
+                let found = site.client.offsets(&fresh, query).await?;
+                starts.extend(found.into_iter().map(|(partition, found)| (partition, (found.offset, None))));
+            }
+        }
+    }
+    Ok(starts)
+}
+
+fn query(site: &Site, policy: OffsetReset) -> Option<OffsetQuery> {
+    match policy {
+        OffsetReset::Earliest => Some(OffsetQuery::Start),
+        OffsetReset::Latest => Some(OffsetQuery::End(site.blueprint.settings.consumer.isolation)),
+        OffsetReset::Never => None,
+    }
+}

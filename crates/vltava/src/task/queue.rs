@@ -1,0 +1,100 @@
+//! One partition's fetched records, waiting their turn.
+
+use std::collections::VecDeque;
+
+use bytes::Bytes;
+use vltava_client::Chunk;
+use vltava_wire::records::{RawRecord, Records};
+use vltava_wire::{BufferPool, TopicPartition};
+
+use crate::{Error, ErrorKind, Origin, Result};
+
+pub(crate) struct Queue {
+    partition: TopicPartition,
+    chunks: VecDeque<Chunk>,
+    open: Option<Records>,
+    position: i64,
+    /// Where the partition ended at the last fetch.
+    end: Option<i64>,
+    buffers: BufferPool,
+}
+
+impl Queue {
+    pub(crate) fn new(partition: TopicPartition, position: i64, buffers: BufferPool) -> Self {
+        Self { partition, chunks: VecDeque::new(), open: None, position, end: None, buffers }
+    }
+
+    pub(crate) fn partition(&self) -> &TopicPartition {
+        &self.partition
+    }
+
+    /// Everything below this offset has been taken, or does not exist.
+    pub(crate) fn position(&self) -> i64 {
+        self.position
+    }
+
+    /// Whether it has reached the partition's end, as far as is known.
+    pub(crate) fn is_at_end(&self) -> bool {
+        self.end.is_some_and(|end| self.position >= end)
+    }
+
+    pub(crate) fn size(&self) -> usize {
+        self.chunks.iter().map(Chunk::size).sum::<usize>() + self.open.as_ref().map_or(0, Records::size)
+    }
+
+    pub(crate) fn push(&mut self, chunk: Chunk) {
+        self.end = Some(chunk.end_offset());
+        self.chunks.push_back(chunk);
+    }
+
+    /// Drops what is queued, to go on from another offset.
+    pub(crate) fn seek(&mut self, position: i64) {
+        *self = Self::new(self.partition.clone(), position, self.buffers.clone());
+    }
+
+    /// Copies what is queued out of the responses that it arrived in, so that those can be freed.
+    pub(crate) fn detach(&mut self) {
+        self.chunks.iter_mut().for_each(Chunk::detach);
+        self.open.iter_mut().for_each(Records::detach);
+    }
+
+    /// Shows the next record, its offset and its buffer to `read`. The position moves only if that succeeds.
+    #[inline]
+    pub(crate) fn take<T>(&mut self, read: impl FnOnce(i64, &RawRecord<'_>, &Bytes) -> Result<T>) -> Result<Option<T>> {
+        loop {
+            if let Some(records) = &mut self.open {
+                let mut reader = records.reader();
+                match reader.read() {
+                    Ok(Some((offset, record))) => {
+                        let taken = read(offset, &record, reader.buffer())?;
+                        self.position = offset.saturating_add(1);
+                        return Ok(Some(taken));
+                    }
+                    Ok(None) => {}
+                    Err(cause) => return Err(self.malformed(cause)),
+                }
+            }
+            if !self.open_next()? {
+                return Ok(None);
+            }
+        }
+    }
+
+    fn open_next(&mut self) -> Result<bool> {
+        self.open = None;
+        while let Some(chunk) = self.chunks.front_mut() {
+            self.open = chunk.next_batch(&self.buffers)?;
+            if self.open.is_some() {
+                return Ok(true);
+            }
+            self.position = chunk.next_offset();
+            self.chunks.pop_front();
+        }
+        Ok(false)
+    }
+
+    #[cold]
+    fn malformed(&self, cause: vltava_wire::Error) -> Error {
+        Error::new(ErrorKind::BadRecord, cause).at(Some(Origin::new(self.partition.clone(), self.position)))
+    }
+}
