@@ -15,7 +15,7 @@ fn dropping_closes_connections_and_frees_the_port_and_the_directory_at_once() {
     assert!(matches!(Broker::start(&rig.host, rig.options.clone()), Err(Error::Locked { .. })));
     rig.options = rig.options.clone().listen(rig.address());
     for _ in 0..10 {
-        waiting.send(&FetchRequest { min_bytes: 1, max_wait_ms: i32::MAX, ..fetch_request(0) }, BY_NAME).unwrap();
+        waiting.start_fetch(&FetchRequest { min_bytes: 1, max_wait_ms: i32::MAX, ..fetch_request(0) });
         let mut client = rig.restart();
         assert!(waiting.is_closed());
         assert_eq!(client.call(MetadataRequest::default()).cluster_id, cluster_id);

@@ -60,7 +60,7 @@ fn byte_limits_hold_except_for_the_responses_first_batch() {
 fn a_long_poll_ends_when_enough_has_come_and_requests_behind_it_wait() {
     let (rig, mut producer) = Rig::with_topic(&[]);
     let mut consumer = rig.client();
-    consumer.send(&long_poll(0, 3 * batch(&["a"]).size()), BY_NAME).unwrap();
+    consumer.start_fetch(&long_poll(0, 3 * batch(&["a"]).size()));
     consumer.send(&produce_request(batch(&["behind"]).to_pieces()), 9).unwrap();
     (0..3).for_each(|offset| assert_eq!(producer.produce(batch(&["a"])), Ok(offset)));
     assert_eq!(records_in(&first(consumer.receive::<FetchRequest>(BY_NAME).unwrap()), 0), ["0 a", "1 a", "2 a"]);
@@ -74,8 +74,7 @@ fn a_long_poll_ends_when_its_time_is_up_or_its_topic_goes() {
     let fetched = first(consumer.call_in(&FetchRequest { max_wait_ms: 30, ..long_poll(0, 1) }, BY_NAME));
     assert!(fetched.records.size() == 0 && started.elapsed().as_millis() >= 30);
 
-    consumer.send(&long_poll(0, 1), BY_NAME).unwrap();
-    admin.metadata("t");
+    consumer.start_fetch(&long_poll(0, 1));
     admin.delete("t").unwrap();
     let fetched = first(consumer.receive::<FetchRequest>(BY_NAME).unwrap());
     assert_eq!(fetched.error_code, ErrorCode::UNKNOWN_TOPIC_OR_PARTITION);

@@ -37,6 +37,15 @@ impl Client {
         Ok(frame::read_response::<R>(body.into(), version, self.received).unwrap())
     }
 
+    /// Sends a fetch and returns when the broker has it. It travels with another request, whose response shows that.
+    pub(crate) fn start_fetch(&mut self, request: &FetchRequest) {
+        let ping = frame::write_request(&ApiVersionsRequest::default(), 0, self.sent + 1, "test").unwrap();
+        let fetch = frame::write_request(request, BY_NAME, self.sent + 2, "test").unwrap();
+        self.sent += 2;
+        self.stream.write_all(&[ping.join(), fetch.join()].concat()).unwrap();
+        self.receive::<ApiVersionsRequest>(0).unwrap();
+    }
+
     /// Notes that a request will get no response.
     pub(crate) fn expect_no_response(&mut self) {
         self.received += 1;
