@@ -19,9 +19,8 @@ use std::{fmt, io};
 pub use backoff::Backoff;
 pub use disk::{Disk, File};
 pub use net::{Listener, Socket, SocketReader, SocketWriter};
-pub use pollster::block_on;
 pub use system::System;
-pub use task::Task;
+pub use task::{Task, block_on};
 
 /// A future that may move between threads.
 pub type BoxFuture<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;

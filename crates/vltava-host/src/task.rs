@@ -1,4 +1,4 @@
-//! Background work that its owner can await or cancel.
+//! Background work that its owner can await or cancel, and waiting for it outside async code.
 
 use std::future::Future;
 use std::pin::Pin;
@@ -48,6 +48,12 @@ impl<T> Future for Task<T> {
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<T>> {
         Pin::new(&mut self.0).poll(context).map(Result::ok)
     }
+}
+
+/// Blocks the thread until `future` completes. The thread may be one of a Tokio runtime's.
+pub fn block_on<T>(future: impl Future<Output = T>) -> T {
+    // Inside a task, Tokio's channels soon insist that it yield to its scheduler, which is the very thread that waits.
+    pollster::block_on(tokio::task::coop::unconstrained(future))
 }
 
 #[cfg(test)]
