@@ -38,8 +38,8 @@ impl Patience {
     pub(crate) fn fail_anyway(&mut self, error: Error, now: Instant, random: u64) -> Result<()> {
         let after = now - *self.failing_since.get_or_insert(now);
         self.unknown_since = matches!(error, Error::UnknownTopic { .. }).then(|| self.unknown_since.unwrap_or(now));
-        let missing = self.unknown_since.is_some_and(|since| now - since >= UNKNOWN_TOPIC_LIMIT.min(self.limit));
-        if missing || after >= self.limit {
+        if after >= self.limit || self.unknown_since.is_some_and(|since| now - since >= UNKNOWN_TOPIC_LIMIT) {
+            let missing = self.unknown_since.is_some();
             self.reset();
             return Err(if missing { error } else { Error::GaveUp { after, last: Box::new(error) } });
         }

@@ -71,7 +71,9 @@ impl Cluster {
         records: impl IntoIterator<Item = Record<K, V>>,
     ) -> Result<()> {
         block_on(async {
-            let mut batches = Accumulator::new(self.settings.batch, self.client.buffers().clone());
+            let mut options = self.settings.batch;
+            options.first_turn = self.client.host().random() as u32;
+            let mut batches = Accumulator::new(options, self.client.buffers().clone());
             let slot = batches.slot(&topic.name, self.client.topic(&topic.name).await?.partitions);
             let mut producer = Producer::new(&self.client, self.settings.producer.clone());
             let mut coder = topic.codecs.bind(&topic.name);

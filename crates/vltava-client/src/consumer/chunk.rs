@@ -51,8 +51,9 @@ impl Chunk {
                 Err(cause) => return Err(Error::BadBatch { partition, offset: first_offset, cause }),
             }
         }
-        if whole > 0 && next_offset == first_offset {
-            let cause = vltava_wire::Error::Malformed("the broker answered with earlier offsets only");
+        // A broker sends the first batch whole or not at all, so asking again would only bring the same bytes.
+        if !bytes.is_empty() && next_offset == first_offset {
+            let cause = vltava_wire::Error::Malformed("the broker sent no whole batch that reaches this offset");
             return Err(Error::BadBatch { partition, offset: first_offset, cause });
         }
         let (end_offset, mut aborted) = match isolation {

@@ -19,11 +19,13 @@ pub struct BatchOptions {
     pub record_bytes: usize,
     /// `compression.type`.
     pub compression: Compression,
+    /// The first partition for records without a key, counted round a topic's partitions.
+    pub first_turn: u32,
 }
 
 impl Default for BatchOptions {
     fn default() -> Self {
-        Self { batch_bytes: 512 << 10, record_bytes: 1 << 20, compression: Compression::None }
+        Self { batch_bytes: 512 << 10, record_bytes: 1 << 20, compression: Compression::None, first_turn: 0 }
     }
 }
 
@@ -43,13 +45,15 @@ pub struct Accumulator {
     open: Vec<OpenBatch>,
     sealed: Vec<(TopicPartition, SealedBatch)>,
     size: usize,
-    /// Records without a key all go to one partition, which changes whenever such a batch is sealed.
-    turn: u32,
+    /// A topic's records without a key all go to one partition, which changes whenever such a batch is sealed.
+    turns: Vec<u32>,
 }
 
 #[derive(Debug)]
 struct OpenBatch {
     partition: TopicPartition,
+    /// Its topic's place among the turns.
+    topic: usize,
     builder: BatchBuilder,
     /// The size of the last batch, which is the best guess at the next one's.
     last_size: usize,
@@ -60,7 +64,7 @@ impl Accumulator {
     /// An accumulator that takes its memory from `buffers`.
     pub fn new(mut options: BatchOptions, buffers: BufferPool) -> Self {
         options.batch_bytes = options.batch_bytes.min(options.record_bytes);
-        Self { options, buffers, open: Vec::new(), sealed: Vec::new(), size: 0, turn: 0 }
+        Self { options, buffers, open: Vec::new(), sealed: Vec::new(), size: 0, turns: Vec::new() }
     }
 
     /// The slot of a topic with this many partitions.
@@ -70,10 +74,12 @@ impl Accumulator {
             self.open.iter().position(|open| open.partition == last).map(|index| index + 1).unwrap_or_else(|| {
                 self.open.extend((0..=last.partition).map(|partition| OpenBatch {
                     partition: TopicPartition::new(topic.clone(), partition),
+                    topic: self.turns.len(),
                     builder: BatchBuilder::default(),
                     last_size: 0,
                     has_keyless: false,
                 }));
+                self.turns.push(self.options.first_turn);
                 self.open.len()
             });
         TopicSlot { first: end - partitions.get() as usize, partitions }
@@ -82,7 +88,10 @@ impl Accumulator {
     /// Adds a record to the partition that Java's producer would choose for its key.
     #[inline]
     pub fn append(&mut self, topic: TopicSlot, record: &RawRecord<'_>) -> Result<()> {
-        let partition = record.key.map_or(self.turn, |key| partition_for(key, topic.partitions));
+        let partition = match record.key {
+            Some(key) => partition_for(key, topic.partitions),
+            None => self.turns[self.open[topic.first].topic],
+        };
         self.append_to(topic, partition, record)
     }
 
@@ -140,7 +149,7 @@ impl Accumulator {
             return Ok(());
         }
         open.last_size = open.builder.size();
-        self.turn = self.turn.wrapping_add(mem::take(&mut open.has_keyless).into());
+        self.turns[open.topic] = self.turns[open.topic].wrapping_add(mem::take(&mut open.has_keyless).into());
         let partition = open.partition.clone();
         match mem::take(&mut open.builder).seal(self.options.compression, &self.buffers) {
             Ok(batch) => {
@@ -160,7 +169,7 @@ mod tests {
     use super::*;
 
     fn accumulator(partitions: u32) -> (Accumulator, TopicSlot) {
-        let options = BatchOptions { batch_bytes: 1000, record_bytes: 5000, compression: Compression::None };
+        let options = BatchOptions { batch_bytes: 1000, record_bytes: 5000, ..BatchOptions::default() };
         let mut accumulator = Accumulator::new(options, BufferPool::new(0));
         accumulator.slot(&"other".into(), NonZeroU32::MIN);
         let slot = accumulator.slot(&"t".into(), NonZeroU32::new(partitions).unwrap());
