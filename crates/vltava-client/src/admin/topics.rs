@@ -55,6 +55,18 @@ impl Client {
         self.retry(|| async { self.metadata([name]).await?.info(name) }).await
     }
 
+    /// Succeeds if each name still stands for the topic that was described, and not for a later one.
+    pub async fn confirm_topics(&self, described: &BTreeMap<String, TopicInfo>) -> Result<()> {
+        self.retry(|| async {
+            let metadata = self.metadata(described.keys().map(String::as_str)).await?;
+            described.iter().try_for_each(|(name, before)| match metadata.info(name)?.id == before.id {
+                true => Ok(()),
+                false => Err(Error::TopicRecreated { topic: name.as_str().into() }),
+            })
+        })
+        .await
+    }
+
     /// Creates a topic unless it exists, and describes the one that is there.
     pub async fn create_topic(&self, topic: &NewTopic) -> Result<TopicInfo> {
         let settings = topic.settings.iter();

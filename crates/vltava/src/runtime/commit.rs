@@ -19,7 +19,7 @@ use vltava_state::{Position, Store};
 use super::Site;
 use super::worker::Tasks;
 use crate::store::Logged;
-use crate::task::{Outbox, Task};
+use crate::task::{Input, Outbox, Task};
 use crate::{Error, ErrorKind, Result};
 
 pub(super) struct Committer {
@@ -58,6 +58,11 @@ impl Committer {
         Ok(self.producer.send(full).await?)
     }
 
+    /// The memory that results take in batches and caches.
+    pub(super) fn held_bytes(&self) -> usize {
+        self.outbox.outputs.borrow().size() + self.outbox.changelogs.borrow().size() + self.outbox.cached_bytes.get()
+    }
+
     /// Whether the writes that only a commit can release have outgrown their budget.
     pub(super) fn is_full(&self, tasks: &Tasks) -> bool {
         let in_stores: usize = tasks.values().flat_map(Task::stores).map(|store| store.bytes.uncommitted_bytes()).sum();
@@ -71,7 +76,12 @@ impl Committer {
         self.send_all_outputs().await?;
         self.producer.flush().await?;
 
-        if self.outbox.changelogs.borrow().size() > 0 {
+        let has_changes = self.outbox.changelogs.borrow().size() > 0;
+        if has_changes || tasks.values().flat_map(|task| &task.inputs).any(has_moved) {
+            // Writes and commits go by name, so a broker would take them for a topic that was deleted and made again.
+            self.site.client.confirm_topics(&self.site.logs).await?;
+        }
+        if has_changes {
             // An instance that was frozen and replaced must not write its old state over its successor's.
             let confirmed = self.site.group.confirm(&generation).await;
             if !self.accepted(confirmed)? {
@@ -81,7 +91,7 @@ impl Committer {
         }
 
         let inputs = tasks.values_mut().flat_map(|task| &mut task.inputs);
-        let moved: Vec<_> = inputs.filter(|input| input.committed != Some(input.position())).collect();
+        let moved: Vec<_> = inputs.filter(|input| has_moved(input)).collect();
         let offsets: BTreeMap<_, _> =
             moved.iter().map(|input| (input.queue.partition().clone(), input.to_commit())).collect();
         if !offsets.is_empty() {
@@ -130,6 +140,11 @@ impl Committer {
             answer => Ok(answer.map(|()| true)?),
         }
     }
+}
+
+/// Whether there is an offset to commit.
+pub(super) fn has_moved(input: &Input) -> bool {
+    input.committed != Some(input.position())
 }
 
 /// A store's position once its changelog has taken a delivery, unless that is no longer the log it was restored from.

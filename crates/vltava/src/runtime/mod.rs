@@ -18,10 +18,11 @@ mod restorer;
 mod supervisor;
 mod worker;
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use tokio::sync::oneshot;
-use vltava_client::{Client, Group};
+use vltava_client::{Client, Group, TopicInfo};
 use vltava_host::Task;
 use vltava_state::StateDir;
 
@@ -42,6 +43,8 @@ struct Site {
     client: Client,
     group: Group,
     blueprint: Arc<Blueprint>,
+    /// The inputs and the changelogs, as they were at the start. Offsets and stores hold for no later namesake.
+    logs: Arc<BTreeMap<String, TopicInfo>>,
     until: Until,
 }
 
@@ -68,6 +71,17 @@ pub(crate) async fn start(
     let (client, settings) = (cluster.client.clone(), cluster.settings.clone());
     let group = Group::new(&client, &settings.application_id);
     let blueprint = Arc::new(internal_topics::prepare(&client, &group, topology, settings).await?);
-    let site = Site { client, group, blueprint, until };
+    let logs = Arc::new(describe_logs(&client, &blueprint).await?);
+    let site = Site { client, group, blueprint, logs, until };
     site.spawn_thread("vltava-group", |site| async { Supervisor::start(site, state_dir)?.run(stop).await })
+}
+
+async fn describe_logs(client: &Client, blueprint: &Blueprint) -> Result<BTreeMap<String, TopicInfo>> {
+    let inputs = blueprint.tasks().flat_map(|task| blueprint.inputs(task)).map(|(input, _)| input.topic);
+    let changelogs = blueprint.tasks().flat_map(|task| blueprint.stores(task)).map(|(changelog, _)| changelog.topic);
+    let mut logs = BTreeMap::new();
+    for name in BTreeSet::from_iter(inputs.chain(changelogs)) {
+        logs.insert(name.to_string(), client.topic(&name).await?);
+    }
+    Ok(logs)
 }

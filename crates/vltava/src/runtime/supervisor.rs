@@ -6,9 +6,10 @@
 //! ```
 //!
 //! Every worker commits before the process joins a rebalance, and none commits again until it has the outcome. Tasks
-//! keep processing meanwhile.
+//! keep processing meanwhile, so a process that is told to stop waits a little for that outcome.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
 use bytes::Bytes;
 use tokio::sync::{mpsc, oneshot};
@@ -24,6 +25,9 @@ use super::worker::{self, Worker};
 use super::{Site, Until, chores};
 use crate::task::{Start, TaskId};
 use crate::{Error, ErrorKind, Result};
+
+/// How long a shutdown waits for the right to commit. After that, the next owner repeats the uncommitted work.
+const LAST_REBALANCE_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// What the other threads tell the supervisor.
 pub(super) enum Report {
@@ -61,6 +65,8 @@ pub(super) struct Supervisor {
     protocol: Protocol,
     member: Member,
     generation: i32,
+    /// Whether the workers have tasks that they may not commit until a rebalance ends.
+    commits_suspended: bool,
     assigned: BTreeSet<TaskId>,
     places: BTreeMap<TaskId, Place>,
     workers: Vec<mpsc::UnboundedSender<worker::Order>>,
@@ -91,6 +97,7 @@ impl Supervisor {
             protocol: Protocol::new(&site.blueprint),
             member: Member::new(&site.client, &settings.application_id, settings.member.clone()),
             generation: -1,
+            commits_suspended: false,
             assigned: BTreeSet::new(),
             places: BTreeMap::new(),
             workers,
@@ -105,19 +112,25 @@ impl Supervisor {
         let site = self.site.clone();
         let outcome = tokio::select! {
             biased;
-            _ = stop => Ok(()),
-            outcome = self.supervise() => outcome,
+            outcome = self.supervise(stop) => outcome,
             outcome = chores::await_drained(&site), if site.until == Until::Drained => outcome,
             never = chores::keep_purging(&site) => match never {},
         };
         self.shut_down(outcome).await
     }
 
-    /// Returns when the group fails, or a thread ends.
-    async fn supervise(&mut self) -> Result<()> {
-        loop {
+    /// Returns when it is time to stop, the group fails, or a thread ends.
+    async fn supervise(&mut self, mut stop: oneshot::Receiver<()>) -> Result<()> {
+        let (host, mut give_up_at) = (self.site.client.host().clone(), None);
+        while give_up_at.is_none() || self.commits_suspended {
+            self.restore_what_is_missing();
             tokio::select! {
                 biased;
+                _ = &mut stop, if give_up_at.is_none() => give_up_at = Some(host.now() + LAST_REBALANCE_TIMEOUT),
+                () = host.sleep_until_some(give_up_at) => {
+                    tracing::warn!("stopping without a last commit, since the group is still rebalancing");
+                    break;
+                }
                 report = self.reports.recv() => match report {
                     Some(Report::Restored(start)) => self.place(start),
                     Some(Report::Cancelled(task)) => drop(self.places.remove(&task)),
@@ -125,13 +138,14 @@ impl Supervisor {
                 },
                 event = self.member.next() => self.follow(event?).await?,
             }
-            self.restore_what_is_missing();
         }
+        Ok(())
     }
 
     async fn follow(&mut self, event: MemberEvent) -> Result<()> {
         match event {
             MemberEvent::Rebalance(round) => {
+                self.commits_suspended = !self.assigned.is_empty();
                 // A worker that failed has not committed, and its report is next in line.
                 if self.tell_workers(|| worker::Rebalance::Prepare).await? {
                     let (threads, owned) = (self.workers.len(), self.assigned.clone());
@@ -143,6 +157,7 @@ impl Supervisor {
             MemberEvent::Assigned(generation, assignment) => self.apply(generation, assignment).await?,
             MemberEvent::Lost => {
                 tracing::warn!("the group went on without this instance; its uncommitted work is dropped");
+                self.commits_suspended = false;
                 self.keep_only(BTreeSet::new());
                 self.tell_workers(|| worker::Rebalance::Abandon).await?;
             }
@@ -163,7 +178,7 @@ impl Supervisor {
         let assigned = self.protocol.read_assignment(assignment)?;
         tracing::info!("generation {} gives this instance {} tasks", generation.number(), assigned.len());
         let gave_some_up = !self.assigned.is_subset(&assigned);
-        self.generation = generation.number();
+        (self.generation, self.commits_suspended) = (generation.number(), false);
         self.keep_only(assigned.clone());
         self.tell_workers(|| worker::Rebalance::Apply { generation: generation.clone(), keep: assigned.clone() })
             .await?;

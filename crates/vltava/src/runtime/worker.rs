@@ -9,13 +9,14 @@ use tokio::sync::mpsc::error::TryRecvError;
 use tokio::sync::{mpsc, oneshot};
 use vltava_client::Generation;
 
-use super::commit::{Committer, byte_stores};
+use super::commit::{Committer, byte_stores, has_moved};
 use super::intake::Intake;
 use super::{Site, Until};
 use crate::task::{Start, Task, TaskId};
 use crate::{ErrorKind, Result};
 
-/// How long one round over the tasks should take. The number of records in a slice adapts to it.
+/// How long one round over the tasks should take. The number of records in a slice adapts to it, and to the
+/// memory that the round's results take.
 const ROUND: Duration = Duration::from_millis(5);
 const LARGEST_SLICE: usize = 4096;
 
@@ -138,13 +139,15 @@ impl Worker {
     async fn process(&mut self) -> Result<bool> {
         self.intake.top_up(&mut self.tasks).await?;
         let host = self.site.client.host();
-        let (began, wall_time, mut most) = (host.now(), host.unix_millis(), 0);
+        let (began, held, wall_time, mut most) = (host.now(), self.committer.held_bytes(), host.unix_millis(), 0);
         for task in self.tasks.values_mut() {
             most = most.max(task.process(wall_time, self.slice)?);
         }
-        match host.now() - began {
-            took if took > 2 * ROUND => self.slice = (most / (took.as_millis() / ROUND.as_millis()) as usize).max(1),
-            took if took < ROUND && most == self.slice => self.slice = (2 * most).min(LARGEST_SLICE),
+        let rounds_of_time = ((host.now() - began).as_millis() / ROUND.as_millis()) as usize;
+        let bytes_per_round = self.site.blueprint.settings.budget.uncommitted.div_ceil(8);
+        match rounds_of_time.max(self.committer.held_bytes().saturating_sub(held) / bytes_per_round) {
+            0 if most == self.slice => self.slice = (2 * most).min(LARGEST_SLICE),
+            excess @ 2.. => self.slice = (most / excess).max(1),
             _ => {}
         }
         Ok(most > 0)
@@ -153,7 +156,7 @@ impl Worker {
     async fn do_what_is_due(&mut self, now: Instant, busy: bool) -> Result<()> {
         let settings = self.site.blueprint.settings.clone();
         let inputs = || self.tasks.values().flat_map(|task| &task.inputs);
-        if busy || inputs().any(|input| input.committed != Some(input.position())) {
+        if busy || inputs().any(has_moved) {
             let is_last = !busy && self.site.until == Until::Drained && inputs().all(|input| input.is_drained());
             self.commit_at = if is_last { Some(now) } else { self.commit_at.or(Some(now + settings.commit_interval)) };
         }
