@@ -117,6 +117,7 @@ fn bootstrap(values: &Values<'_>) -> Result<Bootstrap> {
         values.required("embedded.sync", one_of(&[("true", true), ("false", false)]))?,
     );
     values.required("bootstrap.servers", |servers| {
+        text(servers)?;
         let bootstrap = match servers.strip_prefix("embedded:") {
             Some("") => None,
             Some(dir) => Some(Bootstrap::Embedded(Embedded { dir: dir.into(), listen: listen.clone(), sync })),

@@ -90,6 +90,14 @@ fn a_file_reads_the_same_however_it_was_saved() {
 }
 
 #[test]
+fn a_windows_path_whose_backslashes_were_read_as_escapes_is_refused() {
+    for line in [r"state.dir=C:\temp", r"bootstrap.servers=embedded:C:\new"] {
+        let refusal = from_file(format!("application.id=shop\nbootstrap.servers=a:1\n{line}").as_bytes()).unwrap_err();
+        assert!(refusal.to_string().ends_with(r"write a backslash as `\\`"), "{refusal}");
+    }
+}
+
+#[test]
 fn debug_output_has_no_values() {
     assert_eq!(format!("{:?}", Config::default().set("ssl.key.password", "hunter2")), r#"{"ssl.key.password"}"#);
 }

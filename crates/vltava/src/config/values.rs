@@ -98,5 +98,12 @@ pub(super) fn one_of<T: Copy>(choices: &[(&str, T)]) -> impl Fn(&str) -> Result<
 }
 
 pub(super) fn text(text: &str) -> Result<String, &'static str> {
-    if text.is_empty() { Err("some text") } else { Ok(text.into()) }
+    match text {
+        "" => Err("some text"),
+        // What a properties file makes of `C:\temp`.
+        _ if text.contains(char::is_control) => {
+            Err(r"free of control characters; in a file, write a backslash as `\\`")
+        }
+        _ => Ok(text.into()),
+    }
 }
