@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::Instant;
 
-use vltava_wire::messages::{HeartbeatRequest, JoinGroupRequest, SyncGroupRequest};
+use vltava_wire::messages::{HeartbeatRequest, JoinGroupRequest, ProduceRequest, SyncGroupRequest};
 
 use crate::support::*;
 
@@ -112,13 +112,14 @@ fn an_instance_that_was_replaced_does_not_write_its_old_state_over_its_successor
     keys.send(&rig, "a");
     let zombie = keys.app(proxy.config(&rig).set("session.timeout.ms", 1500)).start().unwrap();
     rig.await_committed(&keys.input);
-    let cut_off = proxy.hold::<HeartbeatRequest>();
+    let (heartbeats, writes) = (proxy.hold::<HeartbeatRequest>(), proxy.hold::<ProduceRequest>());
     keys.send(&rig, "a");
-    eventually(|| rig.table(&keys.output) == tally("a a"));
+    writes.await_arrival();
 
     keys.send(&rig, "a a");
     keys.app(rig.config().set("state.dir", rig.path("successor").display())).run_until_drained().unwrap();
-    cut_off.open();
+    writes.open();
+    heartbeats.open();
     keys.send(&rig, "a");
     rig.await_committed(&keys.input);
     zombie.close().unwrap();

@@ -37,10 +37,16 @@ fn a_run_is_drained_only_after_the_last_of_several_repartitions() {
     let rig = Rig::new();
     let (input, output) = (rig.topic::<Text, Text>("in", 2), rig.topic("out", 1));
     rig.send(&input, ["a", "b", "a", "c", "a", "b"].map(|word| ("", word, 0)));
-    drain(rig.config(), |builder| {
+    // Slow stages keep the later topics empty at the time when the earlier ones are drained.
+    fn slowly<T>(value: T) -> T {
+        std::thread::sleep(Duration::from_millis(30));
+        value
+    }
+    drain(rig.config().set("linger.ms", NEVER), |builder| {
         let counts = builder.stream(&input).group_by(|_, word| word.clone()).count(Store::new("counts").uncached());
-        let reached = counts.to_stream().group_by(|_, count| count.unwrap()).count(Store::new("reached").uncached());
-        reached.to_stream().group_by(|_, _| Text::from("all")).count("all").to_stream().to(&output);
+        let by_count = counts.to_stream().map_values(slowly).group_by(|_, count| count.unwrap());
+        let reached = by_count.count(Store::new("reached").uncached()).to_stream().map_values(slowly);
+        reached.group_by(|_, _| Text::from("all")).count("all").to_stream().to(&output);
     });
     assert_eq!(rig.table(&output), [("all".into(), 6)].into());
 }
