@@ -64,6 +64,12 @@ impl<T> Cache<T> {
         &self.keys[self.entries[index].key.clone()]
     }
 
+    /// An entry's key and row, without counting as a change.
+    pub fn entry(&mut self, index: usize) -> (&[u8], &mut T) {
+        let entry = &mut self.entries[index];
+        (&self.keys[entry.key.clone()], &mut entry.row)
+    }
+
     /// An entry's row, which from now on counts as the one changed last.
     #[inline]
     pub fn change(&mut self, index: usize) -> &mut T {

@@ -49,6 +49,11 @@ impl Committed {
         Ok(())
     }
 
+    pub(crate) fn forget_below(&mut self, floor: &[u8]) -> Result<()> {
+        self.layer.forget_below(floor);
+        self.engine.forget_below(floor)
+    }
+
     /// The layer goes first, so that if the engine fails, what remains is its checkpoint or nothing.
     pub(crate) fn clear(&mut self) -> Result<()> {
         self.forget_commits();

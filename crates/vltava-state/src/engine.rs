@@ -34,6 +34,9 @@ pub trait Engine: Send + Sync + 'static {
     /// Applies `writes` and records `position`. Whatever fails or crashes, either all of it takes effect or none.
     fn write(&mut self, writes: Writes<'_>, position: Position) -> Result<()>;
 
+    /// Frees the space of the keys below `floor`, now or later. They are not read again. This is how windows expire.
+    fn forget_below(&mut self, floor: &[u8]) -> Result<()>;
+
     /// The position of the last write. An engine without one is taken to be empty, and is not read.
     fn position(&self) -> Option<Position>;
 

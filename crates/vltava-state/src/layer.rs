@@ -63,6 +63,13 @@ impl Layer {
         }
     }
 
+    pub(crate) fn forget_below(&mut self, floor: &[u8]) {
+        let kept = self.changes.split_off(floor);
+        for (key, change) in std::mem::replace(&mut self.changes, kept) {
+            self.bytes -= SLOT_BYTES + heap_bytes(&key) + change.as_ref().map_or(0, heap_bytes);
+        }
+    }
+
     pub(crate) fn is_empty(&self) -> bool {
         self.changes.is_empty()
     }

@@ -97,6 +97,13 @@ impl Store {
         self.committed.checkpoint()
     }
 
+    /// Declares that no key below `floor` is wanted any more, and frees their space as far as that is cheap. Until it
+    /// is freed, a read below the floor may find any of a key's past values. A rollback does not undo this.
+    pub fn forget_below(&mut self, floor: &[u8]) -> Result<()> {
+        self.uncommitted.forget_below(floor);
+        self.committed.forget_below(floor)
+    }
+
     /// Wipes the data and the position. A failure or a crash leaves either the last checkpoint or nothing.
     pub fn clear(&mut self) -> Result<()> {
         self.rollback();

@@ -5,6 +5,7 @@
 //! checkpoint.
 
 mod files;
+mod floor;
 mod tree;
 
 use std::iter;
@@ -120,6 +121,10 @@ impl Engine for Lsm {
             self.tidy_up();
         }
         Ok(())
+    }
+
+    fn forget_below(&mut self, floor: &[u8]) -> Result<()> {
+        self.tree.as_ref().map_or(Ok(()), |tree| tree.forget_below(&data_key(floor)))
     }
 
     fn position(&self) -> Option<Position> {

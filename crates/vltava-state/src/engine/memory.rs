@@ -34,6 +34,11 @@ impl Engine for Memory {
         Ok(())
     }
 
+    fn forget_below(&mut self, floor: &[u8]) -> Result<()> {
+        self.entries = self.entries.split_off(floor);
+        Ok(())
+    }
+
     fn position(&self) -> Option<Position> {
         self.position
     }

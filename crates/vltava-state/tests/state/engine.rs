@@ -26,6 +26,10 @@ impl Engine for WriteOnly {
         Ok(())
     }
 
+    fn forget_below(&mut self, _: &[u8]) -> Result<()> {
+        Ok(())
+    }
+
     fn position(&self) -> Option<Position> {
         self.0
     }

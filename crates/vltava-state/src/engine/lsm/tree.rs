@@ -13,6 +13,7 @@ use lsm_tree::config::{PartitioningPolicy, PinningPolicy};
 use lsm_tree::{AbstractTree, AnyTree, Cache, Config, DescriptorTable, Guard, SeqNo, SequenceNumberCounter, Slice};
 
 use super::files;
+use super::floor::Floor;
 use crate::{Error, Result};
 
 /// How many checkpoints' tables gather before they are merged.
@@ -38,13 +39,14 @@ impl Caches {
 
 pub(super) struct Tree {
     inner: AnyTree,
+    floor: Arc<Floor>,
     descriptors: Arc<DescriptorTable>,
 }
 
 impl Tree {
     /// Opens the tree at `path`, or creates one.
     pub(super) fn open(path: &Path, caches: &Caches) -> Result<Self> {
-        let next_seqno = SequenceNumberCounter::default();
+        let (next_seqno, floor) = (SequenceNumberCounter::default(), Arc::new(Floor::default()));
         // Filters and indexes are cut into blocks that come and go through the cache. Only their roots stay in memory.
         let inner = Config::new(path, next_seqno.clone(), SequenceNumberCounter::default())
             .use_cache(Arc::clone(&caches.blocks))
@@ -53,11 +55,12 @@ impl Tree {
             .index_block_partitioning_policy(PartitioningPolicy::all(true))
             .filter_block_pinning_policy(PinningPolicy::all(false))
             .index_block_pinning_policy(PinningPolicy::all(false))
+            .with_compaction_filter_factory(Some(floor.clone()))
             .open()
             .map_err(|error| classify(path, error))?;
         // The tree does not restore its counter, and a scan would prefer old entries to new ones with lower numbers.
         next_seqno.set(inner.get_highest_persisted_seqno().map_or(0, |highest| highest + 1));
-        Ok(Self { inner, descriptors: Arc::clone(&caches.descriptors) })
+        Ok(Self { inner, floor, descriptors: Arc::clone(&caches.descriptors) })
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -85,6 +88,12 @@ impl Tree {
             })?;
         }
         self.check(ingestion.finish())
+    }
+
+    /// Deletes the tables whose keys are all below `floor`, and has compaction drop such keys from the others.
+    pub(super) fn forget_below(&self, floor: &[u8]) -> Result<()> {
+        self.floor.raise(floor);
+        self.check(self.inner.drop_range(..floor))
     }
 
     /// Compacts until every level is within its size, deleting the tables and manifests that this replaces.
