@@ -2,6 +2,7 @@
 
 use std::any::type_name;
 use std::fmt;
+use std::sync::Arc;
 
 use bytes::Bytes;
 use vltava_wire::records::{Headers, share};
@@ -69,6 +70,11 @@ pub trait Codec<T>: Send + Sync + 'static {
         self.as_bytes(value).map(<[u8]>::len)
     }
 
+    /// The part of a key's bytes that decides its partition in a user's topic.
+    fn placed_by<'a>(&self, bytes: &'a [u8]) -> &'a [u8] {
+        bytes
+    }
+
     /// The value's bytes or a null, by way of `scratch` if need be.
     #[doc(hidden)]
     #[inline]
@@ -97,6 +103,36 @@ pub trait Codec<T>: Send + Sync + 'static {
             Some(bytes) => self.decode(&from.with_bytes(bytes)),
             None => self.null().ok_or_else(|| unexpected_null(from.part, type_name::<T>())),
         }
+    }
+}
+
+impl<T: 'static> Codec<T> for Arc<dyn Codec<T>> {
+    fn encode(&self, value: &T, out: &mut Vec<u8>, to: &mut Destination<'_>) -> Result<(), CodecError> {
+        (**self).encode(value, out, to)
+    }
+
+    fn decode(&self, input: &Input<'_>) -> Result<T, CodecError> {
+        (**self).decode(input)
+    }
+
+    fn null(&self) -> Option<T> {
+        (**self).null()
+    }
+
+    fn is_null(&self, value: &T) -> bool {
+        (**self).is_null(value)
+    }
+
+    fn as_bytes<'a>(&self, value: &'a T) -> Option<&'a [u8]> {
+        (**self).as_bytes(value)
+    }
+
+    fn weight(&self, value: &T) -> Option<usize> {
+        (**self).weight(value)
+    }
+
+    fn placed_by<'a>(&self, bytes: &'a [u8]) -> &'a [u8] {
+        (**self).placed_by(bytes)
     }
 }
 

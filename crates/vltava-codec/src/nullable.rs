@@ -35,6 +35,10 @@ impl<T, C: Codec<T>> Codec<Option<T>> for Nullable<C> {
         self.0.as_bytes(value.as_ref()?)
     }
 
+    fn placed_by<'a>(&self, bytes: &'a [u8]) -> &'a [u8] {
+        self.0.placed_by(bytes)
+    }
+
     fn weight(&self, value: &Option<T>) -> Option<usize> {
         value.as_ref().map_or(Some(0), |value| self.0.weight(value))
     }

@@ -18,7 +18,7 @@ mod partitioner;
 mod pool;
 pub mod records;
 mod topic;
-mod varint;
+pub mod varint;
 
 pub use error::{Error, Result};
 pub use error_code::ErrorCode;

@@ -40,7 +40,7 @@ pub(crate) fn read(input: &mut &[u8]) -> Option<i64> {
 
 /// Reads a length and that many bytes. A length of -1 is a null.
 #[inline(always)]
-pub(crate) fn read_bytes<'a>(input: &mut &'a [u8]) -> Option<Option<&'a [u8]>> {
+pub fn read_bytes<'a>(input: &mut &'a [u8]) -> Option<Option<&'a [u8]>> {
     match read(input)? {
         -1 => Some(None),
         length => input.split_off(..usize::try_from(length).ok()?).map(Some),
@@ -56,8 +56,9 @@ pub(crate) fn write_unsigned(out: &mut Vec<u8>, mut value: u64) {
     out.push(value as u8);
 }
 
+/// Appends a signed integer.
 #[inline(always)]
-pub(crate) fn write(out: &mut Vec<u8>, value: i64) {
+pub fn write(out: &mut Vec<u8>, value: i64) {
     write_unsigned(out, zigzag(value));
 }
 
@@ -72,7 +73,7 @@ pub(crate) fn write_bytes(out: &mut Vec<u8>, bytes: Option<&[u8]>) {
     }
 }
 
-/// How many bytes [`write`] takes.
+/// How many bytes [`write()`] takes.
 #[inline(always)]
 pub(crate) fn size(value: i64) -> usize {
     ((zigzag(value) | 1).ilog2() as usize * 9 + 73) / 64

@@ -7,6 +7,7 @@ use vltava_wire::messages::*;
 
 use crate::client::millis;
 use crate::error::check;
+use crate::metadata::Metadata;
 use crate::{Client, Error, Result, TopicInfo};
 
 /// A topic to create.
@@ -46,6 +47,19 @@ impl Client {
                 info => Some(info.map(|info| (name.to_owned(), info))),
             });
             found.collect()
+        })
+        .await
+    }
+
+    /// Describes every topic but Kafka's own.
+    pub async fn all_topics(&self) -> Result<BTreeMap<String, TopicInfo>> {
+        let request = MetadataRequest { topics: None, allow_auto_topic_creation: false, ..Default::default() };
+        self.retry(|| async {
+            let response = self.send_to_any(request.clone()).await?;
+            let names: Vec<_> =
+                response.topics.iter().filter(|topic| !topic.is_internal).map(|topic| topic.name.clone()).collect();
+            let metadata = Metadata::new(response);
+            names.into_iter().map(|name| metadata.info(&name).map(|info| (name, info))).collect()
         })
         .await
     }

@@ -76,6 +76,13 @@ impl Chunk {
         })
     }
 
+    /// Whole batches as a log would hold them from `offset` on, for running without a broker.
+    pub fn of_log(partition: TopicPartition, offset: i64, batches: Bytes) -> Result<Self> {
+        let fetched = FetchedPartition { records: batches.into(), ..Default::default() };
+        let chunk = Self::new(partition, offset, &fetched, Isolation::ReadUncommitted)?;
+        Ok(Self { end_offset: chunk.next_offset, ..chunk })
+    }
+
     /// Whose records these are.
     pub fn partition(&self) -> &TopicPartition {
         &self.partition

@@ -36,6 +36,13 @@ pub struct TopicSlot {
     partitions: NonZeroU32,
 }
 
+impl TopicSlot {
+    /// How many partitions the topic has.
+    pub fn partitions(self) -> NonZeroU32 {
+        self.partitions
+    }
+}
+
 /// Records on their way into batches. It does no I/O and reads no clock: its owner decides how long records linger.
 #[derive(Debug)]
 pub struct Accumulator {
