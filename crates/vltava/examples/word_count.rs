@@ -17,7 +17,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         .set("session.timeout.ms", 6000);
 
     let lines = Topic::<(), Text>::new("lines");
-    let counts = Topic::<Text, Option<i64>>::new("word-counts");
+    let counts = Topic::<Text, i64>::new("word-counts");
 
     let builder = Builder::new();
     builder
@@ -26,7 +26,6 @@ fn main() -> Result<(), Box<dyn Error>> {
         .filter(|_, word| !word.is_empty())
         .group_by(|_, word| word.clone())
         .count("counts")
-        .to_stream()
         .to(&counts);
 
     let cluster = Cluster::connect(&config)?;
@@ -39,7 +38,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     let mut latest = BTreeMap::new();
     for update in cluster.read(&counts)? {
         let Record { key, value, .. } = update?;
-        latest.insert(key, value.unwrap_or(0));
+        latest.insert(key, value);
     }
     let mut commonest = Vec::from_iter(latest);
     commonest.sort_by_key(|&(_, count)| -count);

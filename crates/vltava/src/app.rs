@@ -7,8 +7,10 @@ use vltava_host::{Task, block_on};
 use vltava_state::StateDir;
 
 use crate::config::Settings;
+use crate::drops::Drops;
 use crate::runtime::{self, Until};
-use crate::{Cluster, Config, Error, ErrorKind, Result, Topology};
+use crate::task::Shared;
+use crate::{Cluster, Config, DropReason, Error, ErrorKind, Result, Topology};
 
 /// A topology and its settings, ready to run.
 ///
@@ -56,10 +58,12 @@ impl App {
 
     fn start_until(self, until: Until) -> Result<Running> {
         let state_dir = StateDir::open(&self.settings.state_dir, self.settings.budget.block_cache as u64)?;
+        let shared = Arc::new(Shared::new(self.settings.clone(), &self.topology, Some(&state_dir))?);
         let cluster = Cluster::open(self.settings)?;
         let (stop, stopped) = oneshot::channel();
-        let supervisor = block_on(runtime::start(&cluster, self.topology, state_dir, until, stopped))?;
-        Ok(Running { stop: Some(stop), supervisor: Some(supervisor), cluster })
+        let supervisor =
+            block_on(runtime::start(&cluster.client, self.topology, shared.clone(), state_dir, until, stopped))?;
+        Ok(Running { stop: Some(stop), supervisor: Some(supervisor), drops: shared.drops.clone(), cluster })
     }
 }
 
@@ -69,6 +73,7 @@ impl App {
 pub struct Running {
     stop: Option<oneshot::Sender<()>>,
     supervisor: Option<Task<Result<()>>>,
+    drops: Arc<Drops>,
     cluster: Cluster,
 }
 
@@ -87,6 +92,11 @@ impl Running {
     /// Whether it is still at work. If not, [`Running::close`] says why.
     pub fn is_running(&self) -> bool {
         self.supervisor.as_ref().is_some_and(|supervisor| !supervisor.is_finished())
+    }
+
+    /// How many records this instance has dropped for this reason since it started.
+    pub fn dropped(&self, reason: DropReason) -> u64 {
+        self.drops.count(reason)
     }
 
     async fn outcome(&mut self) -> Result<()> {

@@ -1,12 +1,16 @@
 //! Codecs put to work on one topic.
 
+use std::ops::{Bound, RangeBounds};
 use std::sync::Arc;
 
 use bytes::Bytes;
-use vltava_codec::{Codable, Codec, CodecError, Destination, Input, Part};
+use vltava_codec::{Codable, Codec, CodecError, Destination, Input, Nullable, Part};
 use vltava_wire::records::RawRecord;
 
 use crate::{Error, ErrorKind, Headers, Record, Result};
+
+/// A range of encoded keys.
+pub(crate) type Span = (Bound<Vec<u8>>, Bound<Vec<u8>>);
 
 /// A key's codec and a value's.
 pub(crate) struct Codecs<K, V> {
@@ -25,6 +29,16 @@ impl<K: 'static, V: 'static> Codecs<K, V> {
         V: Codable,
     {
         Self::new(K::Codec::default(), V::Codec::default())
+    }
+
+    /// The same codecs, with room for null keys and values.
+    pub(crate) fn nullable(&self) -> Codecs<Option<K>, Option<V>> {
+        Codecs::new(Nullable(self.key.clone()), Nullable(self.value.clone()))
+    }
+
+    /// The same codecs, with room for a table's deletions.
+    pub(crate) fn with_deletes(&self) -> Codecs<K, Option<V>> {
+        Codecs { key: self.key.clone(), value: Arc::new(Nullable(self.value.clone())) }
     }
 
     pub(crate) fn bind(&self, topic: &Arc<str>) -> RecordCoder<K, V> {
@@ -82,6 +96,29 @@ impl<T: 'static> Coder<T> {
         Ok(self.encode(value, headers)?.or((size_of::<T>() == 0).then_some(&[])))
     }
 
+    /// Encodes a key that a store is asked for.
+    #[inline]
+    pub(crate) fn encode_key<'a>(&'a mut self, key: &'a T) -> Result<&'a [u8]> {
+        self.encode_internal(key, &mut Headers::new())?
+            .ok_or_else(|| Error::new(ErrorKind::Codec, "a store's key cannot be null"))
+    }
+
+    pub(crate) fn encode_range(&mut self, keys: &impl RangeBounds<T>) -> Result<Span> {
+        let mut encode = |bound: Bound<&T>| -> Result<_> {
+            Ok(match bound {
+                Bound::Included(key) => Bound::Included(self.encode_key(key)?.into()),
+                Bound::Excluded(key) => Bound::Excluded(self.encode_key(key)?.into()),
+                Bound::Unbounded => Bound::Unbounded,
+            })
+        };
+        Ok((encode(keys.start_bound())?, encode(keys.end_bound())?))
+    }
+
+    /// A copy of what [`Coder::encode_internal`] gives, for operators that hold records as bytes.
+    pub(crate) fn encode_owned(&mut self, value: &T) -> Result<Option<Bytes>> {
+        Ok(self.encode_internal(value, &mut Headers::new())?.map(Bytes::copy_from_slice))
+    }
+
     #[inline]
     fn decode(&self, bytes: Option<&[u8]>, buffer: &Bytes, headers: &Headers) -> Result<T> {
         let input = Input::new(buffer, &self.topic, self.part, headers);
@@ -93,13 +130,19 @@ impl<T: 'static> Coder<T> {
         let headers = Headers::new();
         self.codec.read(Some(bytes), &Input::new(buffer, &self.topic, self.part, &headers)).map_err(|cause| {
             let Self { part, topic, .. } = self;
-            Error::new(ErrorKind::Codec, format!("cannot decode a {part} in the store logged to `{topic}`: {cause}"))
+            Error::new(ErrorKind::Codec, format!("cannot decode a stored {part} (topic `{topic}`): {cause}"))
         })
     }
 
     #[cold]
     fn undecodable(&self, cause: &CodecError) -> Error {
         Error::new(ErrorKind::BadRecord, format!("cannot decode the {}: {cause}", self.part))
+    }
+}
+
+impl<T> Clone for Coder<T> {
+    fn clone(&self) -> Self {
+        Self { codec: self.codec.clone(), topic: self.topic.clone(), part: self.part, scratch: Vec::new() }
     }
 }
 

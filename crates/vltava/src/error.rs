@@ -1,7 +1,7 @@
 //! The one error type.
 
-use std::any::Any;
 use std::fmt;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use crate::Origin;
@@ -47,6 +47,8 @@ pub enum ErrorKind {
     State,
     /// The embedded broker cannot start.
     EmbeddedBroker,
+    /// A `suppress` buffer has outgrown its limit, and may not emit early.
+    BufferFull,
     /// The user's code returned an error.
     Processor,
     /// The user's code panicked.
@@ -81,11 +83,6 @@ impl Error {
         Self(Box::new(Details { kind, cause: cause.into(), origin: None, operator: None }))
     }
 
-    pub(crate) fn from_panic(payload: &(dyn Any + Send)) -> Self {
-        let text = payload.downcast_ref::<&str>().copied().or(payload.downcast_ref::<String>().map(String::as_str));
-        Self::new(ErrorKind::Panic, format!("a panic: {}", text.unwrap_or("(no message)")))
-    }
-
     /// A fault of this library's, where an invariant does not hold.
     pub(crate) fn internal(what: &str) -> Self {
         Self::new(ErrorKind::Runtime, format!("{what}; this is a bug in Vltava"))
@@ -103,6 +100,14 @@ impl Error {
         self.0.operator.get_or_insert_with(|| name.clone());
         self
     }
+}
+
+/// Runs the user's code, and turns a panic into an error.
+pub(crate) fn catching<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|payload| {
+        let text = payload.downcast_ref::<&str>().copied().or(payload.downcast_ref::<String>().map(String::as_str));
+        Err(Error::new(ErrorKind::Panic, format!("a panic: {}", text.unwrap_or("(no message)"))))
+    })
 }
 
 impl fmt::Display for Error {

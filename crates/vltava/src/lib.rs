@@ -7,7 +7,7 @@
 //!
 //! fn main() -> vltava::Result<()> {
 //!     let lines = Topic::<(), Text>::new("lines");
-//!     let counts = Topic::<Text, Option<i64>>::new("word-counts");
+//!     let counts = Topic::<Text, i64>::new("word-counts");
 //!
 //!     let builder = Builder::new();
 //!     builder
@@ -15,7 +15,6 @@
 //!         .flat_map_values(|line| line.to_lowercase().split_whitespace())
 //!         .group_by(|_, word| word.clone())
 //!         .count("counts")
-//!         .to_stream()
 //!         .to(&counts);
 //!
 //!     App::new(builder.build()?, Config::from_env("word-count")?)?.run()
@@ -26,6 +25,7 @@ mod app;
 mod cluster;
 mod coder;
 mod config;
+mod drops;
 mod dsl;
 mod embedded;
 mod error;
@@ -34,33 +34,50 @@ mod record;
 mod runtime;
 mod store;
 mod task;
+pub mod testing;
+pub mod time;
 mod topic;
 mod topology;
+mod window;
 
 pub use app::{App, Running};
 pub use bytes::Bytes;
 pub use cluster::{Cluster, TopicReader};
 pub use config::Config;
-pub use dsl::{Builder, Grouped, OffsetReset, Source, Stream, Table};
+pub use drops::DropReason;
+pub use dsl::*;
 pub use error::{Error, ErrorKind, Result};
-pub use processor::{Context, Processor};
+pub use processor::{Clock, Context, FixedKey, Processor, Schedule};
 pub use record::{Origin, Record};
-pub use store::{KeyValueStore, Store, Stores};
+pub use store::{
+    GlobalStore, GlobalWriter, KeyValueStore, Named, Put, Scan, SessionStore, Store, Stores, Version, VersionedStore,
+    WindowStore, kind,
+};
 pub use topic::Topic;
-pub use topology::Topology;
+pub use topology::{Description, Topology};
 pub use vltava_codec::{Codable, Headers, Text};
+pub use window::{Window, Windowed};
 
 /// Codecs: the built-in ones, and what it takes to write another.
 pub mod codec {
     pub use vltava_codec::*;
+
+    pub use crate::window::{SessionWindowed, TimeWindowed};
+}
+
+/// What it takes to keep a [`Store`]'s bytes in an engine of one's own; see [`Store::engine`].
+pub mod engine {
+    pub use vltava_state::{Bounds, Engine, Entries, Error, Position, Result, Writes};
 }
 
 /// The names that most programs use.
 pub mod prelude {
     #[cfg(feature = "json")]
     pub use crate::codec::Json;
+    pub use crate::time::{DAY, HOUR, MILLISECOND, MINUTE, SECOND};
     pub use crate::{
-        App, Builder, Bytes, Cluster, Codable, Config, Context, KeyValueStore, OffsetReset, Processor, Record, Source,
-        Store, Stream, Table, Text, Topic,
+        App, Builder, Bytes, Clock, Cluster, Codable, Config, Context, Hopping, JoinWindow, KeyValueStore, OffsetReset,
+        Processor, Record, Schedule, Sessions, Sink, Sliding, Source, Store, Stream, Suppress, Table, Text, Topic,
+        Tumbling, Window, Windowed,
     };
 }

@@ -30,6 +30,11 @@ impl<K: 'static, V: 'static> Topic<K, V> {
         Self { name: name.as_ref().into(), codecs: Codecs::new(key, value) }
     }
 
+    /// The same topic, with `None` for a null value: how to read or write a table's deletions.
+    pub fn with_deletes(&self) -> Topic<K, Option<V>> {
+        Topic { name: self.name.clone(), codecs: self.codecs.with_deletes() }
+    }
+
     /// The name.
     pub fn name(&self) -> &str {
         &self.name

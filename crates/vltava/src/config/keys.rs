@@ -16,6 +16,7 @@ pub(super) const READ: &[(&str, Option<&str>)] = &[
     ("statestore.cache.max.bytes", None),
     ("replication.factor", Some("-1")),
     ("repartition.purge.interval.ms", Some("30000")),
+    ("windowstore.changelog.additional.retention.ms", Some("86400000")),
     ("compression.type", Some("none")),
     ("linger.ms", Some("100")),
     ("batch.size", Some("524288")),
@@ -131,7 +132,6 @@ pub(super) const IGNORED: &[&str] = &[
     "value.serializer",
     "window.size.ms",
     "windowed.inner.class.serde",
-    "windowstore.changelog.additional.retention.ms",
 ];
 
 /// What may precede a key, from the most binding to the least. A bare key ranks after them all.

@@ -34,6 +34,8 @@ pub(crate) struct Settings {
     pub(crate) max_task_idle_ms: Option<i64>,
     pub(crate) reset: Option<OffsetReset>,
     pub(crate) replication_factor: i16,
+    /// How much longer than its store a changelog of windows keeps its records.
+    pub(crate) window_margin_ms: i64,
     pub(crate) topic_settings: BTreeMap<String, String>,
     pub(crate) budget: Budget,
     pub(crate) client: ClientOptions,
@@ -100,6 +102,7 @@ impl Settings {
             max_task_idle_ms: Some(values.required("max.task.idle.ms", number(-1..=i64::MAX))?).filter(|&ms| ms >= 0),
             reset: values.optional("auto.offset.reset", one_of(&resets))?,
             replication_factor: values.required("replication.factor", number(-1..=i16::MAX))?,
+            window_margin_ms: values.required("windowstore.changelog.additional.retention.ms", number(0..=i64::MAX))?,
             consumer: consumer(&values, budget)?,
             producer: producer(&values, budget, client.retry_timeout)?,
             batch: batch(&values)?,

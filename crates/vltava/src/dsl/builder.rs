@@ -1,14 +1,13 @@
 //! Where a topology begins.
 
-use super::Stream;
 use super::port::SharedGraph;
-use super::source::{Source, add_source};
-use crate::{Result, Topology};
+use super::{Source, Stream, Table};
+use crate::{DropReason, Record, Result, Store, Topology};
 
-/// Collects streams, and all that is done to them, into a [`Topology`].
+/// Collects streams and tables, and all that is done to them, into a [`Topology`].
 #[derive(Default)]
 pub struct Builder {
-    graph: SharedGraph,
+    pub(super) graph: SharedGraph,
 }
 
 impl Builder {
@@ -19,7 +18,22 @@ impl Builder {
 
     /// The records of a [`Topic`](crate::Topic), or of a [`Source`] if there are options.
     pub fn stream<K: 'static, V: 'static>(&self, source: impl Into<Source<K, V>>) -> Stream<K, V> {
-        Stream::new(add_source(&self.graph, source.into()), false)
+        Stream::new(source.into().add_to(&self.graph), false)
+    }
+
+    /// A topic's latest value for each key, kept in `store`. A null value deletes; a null key is dropped.
+    pub fn table<K: 'static, V: 'static>(
+        &self,
+        source: impl Into<Source<K, V>>,
+        store: impl Into<Store<K, V>>,
+    ) -> Table<K, V> {
+        let rows = source.into().nullable().add_to(&self.graph).step("keyed", |record, context| {
+            let Record { key: Some(key), value, timestamp, headers } = record else {
+                return context.scope.dropped(DropReason::NullKey);
+            };
+            context.forward(Record { key, value, timestamp, headers })
+        });
+        Table::of_rows(rows, "table", store.into())
     }
 
     /// The topology, or every reason why it cannot work.

@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use vltava_codec::Codec;
 
-use super::port::Spec;
+use super::port::{Port, Spec};
+use super::sink::Keys;
 use super::{Stream, Table};
 use crate::coder::{Codecs, is_absent};
-use crate::store::Change;
-use crate::{Context, KeyValueStore, Processor, Record, Result, Store};
+use crate::store::{Change, Initial, Olds};
+use crate::{Context, DropReason, KeyValueStore, Processor, Record, Result, Store};
 
 /// A stream whose records are to be combined key by key.
 ///
@@ -16,15 +17,11 @@ use crate::{Context, KeyValueStore, Processor, Record, Result, Store};
 /// repartition topic named after the store. Records whose key or value is `None` are dropped.
 #[must_use = "a grouped stream does nothing until it is aggregated"]
 pub struct Grouped<K, V> {
-    stream: Stream<K, V>,
-    codecs: Codecs<K, V>,
+    pub(super) stream: Stream<K, V>,
+    pub(super) codecs: Codecs<K, V>,
 }
 
 impl<K: 'static, V: 'static> Grouped<K, V> {
-    pub(super) fn new(stream: Stream<K, V>, codecs: Codecs<K, V>) -> Self {
-        Self { stream, codecs }
-    }
-
     /// How many records each key has had.
     pub fn count(self, store: impl Into<Store<K, i64>>) -> Table<K, i64> {
         self.aggregate(store, || 0, |count, _| *count += 1)
@@ -36,10 +33,7 @@ impl<K: 'static, V: 'static> Grouped<K, V> {
         store: impl Into<Store<K, V>>,
         reduce: impl Fn(&mut V, V) + Send + Sync + 'static,
     ) -> Table<K, V> {
-        self.aggregate_rows(store, move |_, row, value| match row {
-            Some(total) => reduce(total, value),
-            None => *row = Some(value),
-        })
+        self.aggregate_rows(store, move |_, row, value| fold_into(row, value, &reduce))
     }
 
     /// For each key, a total that starts as `initial()`, with every value folded in by `add`.
@@ -49,7 +43,10 @@ impl<K: 'static, V: 'static> Grouped<K, V> {
         initial: impl Fn() -> A + Send + Sync + 'static,
         add: impl Fn(&mut A, V) + Send + Sync + 'static,
     ) -> Table<K, A> {
-        self.aggregate_rows(store, move |_, row, value| add(row.get_or_insert_with(&initial), value))
+        let initial: Initial<A> = Arc::new(initial);
+        self.into_table(store.into(), Olds::new(Some(initial.clone())), move |_, row, value| {
+            add(row.get_or_insert_with(&*initial), value)
+        })
     }
 
     /// The general form: `update` sees the key, and can make, change or delete the key's row.
@@ -58,20 +55,48 @@ impl<K: 'static, V: 'static> Grouped<K, V> {
         store: impl Into<Store<K, A>>,
         update: impl Fn(&K, &mut Option<A>, V) + Send + Sync + 'static,
     ) -> Table<K, A> {
-        let (Self { stream, codecs }, store, update) = (self, store.into(), Arc::new(update));
-        let name = &store.definition.name;
-        let port = if stream.rekeyed { stream.port.repartition(name, &codecs) } else { stream.port };
-        let spec = Spec { stores: vec![store.definition.clone()], ..Spec::processor(&**name) };
-        Table::new(port.attach(spec, move |assembly| {
-            let store = KeyValueStore::open_table(&store, assembly)?;
-            Ok(Aggregate { store, update: update.clone(), value_codec: codecs.value.clone() })
-        }))
+        self.into_table(store.into(), Olds::new(None), update)
+    }
+
+    fn into_table<A: 'static>(
+        self,
+        store: Store<K, A>,
+        olds: Olds<A>,
+        update: impl Fn(&K, &mut Option<A>, V) + Send + Sync + 'static,
+    ) -> Table<K, A> {
+        Table::stored(self.fold(&store.definition.name, &store, &olds, update), &store, olds.demand)
+    }
+
+    /// Adds the node that folds these records into `store`, after a repartition called `name` if one is needed.
+    pub(super) fn fold<A: 'static>(
+        self,
+        name: &str,
+        store: &Store<K, A>,
+        olds: &Olds<A>,
+        update: impl Fn(&K, &mut Option<A>, V) + Send + Sync + 'static,
+    ) -> Port<K, Change<A>> {
+        let (Self { stream, codecs }, store, olds, update) = (self, store.clone(), olds.clone(), Arc::new(update));
+        stream.by_key(name, &codecs, Keys::Required).attach(
+            Spec::keeping("aggregate", &store.definition),
+            move |assembly| {
+                let store = KeyValueStore::open_table(&store, &olds, &mut assembly.stores)?;
+                Ok(Aggregate { store, update: update.clone(), value_codec: codecs.value.clone() })
+            },
+        )
     }
 }
 
 impl<K: Clone + 'static, V: Clone + 'static> Clone for Grouped<K, V> {
     fn clone(&self) -> Self {
-        Self::new(self.stream.clone(), self.codecs.clone())
+        Self { stream: self.stream.clone(), codecs: self.codecs.clone() }
+    }
+}
+
+/// A reduction's step: the first value becomes the row.
+pub(super) fn fold_into<V>(row: &mut Option<V>, value: V, reduce: impl FnOnce(&mut V, V)) {
+    match row {
+        Some(total) => reduce(total, value),
+        None => *row = Some(value),
     }
 }
 
@@ -91,14 +116,13 @@ where
     #[inline]
     fn process(&mut self, record: Record<K, V>, context: &mut Context<K, Change<A>>) -> Result<()> {
         if is_absent(&*self.value_codec, &record.value) {
-            return Ok(());
+            return context.scope.dropped(DropReason::NullValue);
         }
         self.store.fold(record, |key, value, row| (self.update)(key, row, value))?;
         self.store.forward_changes(context)
     }
 
     fn flush(&mut self, context: &mut Context<K, Change<A>>) -> Result<()> {
-        self.store.flush()?;
-        self.store.forward_changes(context)
+        self.store.flush(context)
     }
 }

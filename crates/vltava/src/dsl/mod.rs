@@ -1,15 +1,34 @@
-//! The DSL: typed handles that add nodes to a graph.
+//! The DSL: typed handles that add nodes to a graph. Each operator's processor is beside the method that adds it.
 
+mod buffered;
 mod builder;
+mod cogroup;
+mod global;
 mod grouped;
+mod join;
+mod lookup;
 mod port;
+mod regroup;
+mod repartition;
 mod sink;
 mod source;
+mod split;
 mod stream;
+mod suppress;
 mod table;
+mod windows;
 
 pub use builder::Builder;
+pub use cogroup::{Cogrouped, WindowedCogroup};
+pub use global::GlobalTable;
 pub use grouped::Grouped;
-pub use source::{OffsetReset, Source};
-pub use stream::Stream;
+pub use join::{ByKey, JoinWindow, Joinable, WithGrace, Within};
+pub use regroup::GroupedTable;
+pub use repartition::Repartition;
+pub use sink::Sink;
+pub use source::{InvalidTime, OffsetReset, Source};
+pub use split::Split;
+pub use stream::{Metadata, Stream};
+pub use suppress::Suppress;
 pub use table::Table;
+pub use windows::{CustomWindows, Hopping, Sessions, Sliding, TimeWindows, Tumbling, WindowedStream, Windows};

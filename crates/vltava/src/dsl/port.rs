@@ -1,6 +1,7 @@
 //! The output of a node, to which more nodes can be attached. Streams and tables are both made of it.
 
 use std::cell::RefCell;
+use std::fmt::Display;
 use std::marker::PhantomData;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -23,14 +24,34 @@ pub(super) struct Port<K, V> {
 
 /// What there is to say about a node apart from its code.
 pub(super) struct Spec {
-    pub(super) name: String,
-    pub(super) role: Role,
-    pub(super) stores: Vec<Arc<StoreDef>>,
+    kind: &'static str,
+    name: Option<Arc<str>>,
+    is_named: bool,
+    role: Role,
+    stores: Vec<Arc<StoreDef>>,
 }
 
 impl Spec {
-    pub(super) fn processor(name: impl Into<String>) -> Self {
-        Self { name: name.into(), role: Role::Processor, stores: Vec::new() }
+    pub(super) fn new(kind: &'static str) -> Self {
+        Self { kind, name: None, is_named: false, role: Role::Processor, stores: Vec::new() }
+    }
+
+    /// A node that writes a table's store, and is known by that store's name.
+    pub(super) fn keeping(kind: &'static str, store: &Arc<StoreDef>) -> Self {
+        Self { name: Some(store.name.clone()), ..Self::new(kind) }.using(std::slice::from_ref(store))
+    }
+
+    pub(super) fn named(self, name: Option<Arc<str>>) -> Self {
+        Self { is_named: name.is_some(), name, ..self }
+    }
+
+    pub(super) fn role(self, role: Role) -> Self {
+        Self { role, ..self }
+    }
+
+    pub(super) fn using(mut self, stores: &[Arc<StoreDef>]) -> Self {
+        self.stores.extend_from_slice(stores);
+        self
     }
 }
 
@@ -38,13 +59,19 @@ impl<K: 'static, V: 'static> Port<K, V> {
     /// Adds a node whose output has these types.
     pub(super) fn of_new_node(
         graph: &SharedGraph,
-        Spec { name, role, stores }: Spec,
+        Spec { kind, name, is_named, role, stores }: Spec,
         parents: Vec<NodeId>,
         make: impl Fn(&mut Assembly<'_>) -> Result<()> + Send + Sync + 'static,
     ) -> Self {
         let nodes = &mut graph.borrow_mut().nodes;
-        nodes.push(NodeDef { name: name.into(), role, parents, stores, copier: None, make: Box::new(make) });
-        Self { graph: graph.clone(), nodes: vec![nodes.len() - 1], types: PhantomData }
+        let name = name.unwrap_or_else(|| format!("{kind}-{}", nodes.len()).into());
+        nodes.push(NodeDef { kind, name, is_named, role, parents, stores, copier: None, make: Box::new(make) });
+        Self { nodes: vec![nodes.len() - 1], ..Self::empty(graph) }
+    }
+
+    /// A port that nothing leaves.
+    pub(super) fn empty(graph: &SharedGraph) -> Self {
+        Self { graph: graph.clone(), nodes: Vec::new(), types: PhantomData }
     }
 
     /// Attaches a processor, of which `make` makes one for each task.
@@ -62,32 +89,76 @@ impl<K: 'static, V: 'static> Port<K, V> {
     /// Attaches a processor that has no state.
     pub(super) fn step<K2: 'static, V2: 'static>(
         self,
-        name: &str,
+        kind: &'static str,
         step: impl Fn(Record<K, V>, &mut Context<K2, V2>) -> Result<()> + Send + Sync + 'static,
     ) -> Port<K2, V2> {
         let step = Arc::new(step);
-        self.attach(Spec::processor(name), move |_| Ok(Step::new(&step)))
+        self.attach(Spec::new(kind), move |_| Ok(Step::new(&step)))
+    }
+
+    /// Attaches a step that replaces each value.
+    pub(super) fn map<V2: 'static>(
+        self,
+        kind: &'static str,
+        map: impl Fn(V) -> V2 + Send + Sync + 'static,
+    ) -> Port<K, V2> {
+        self.step(kind, move |record, context| context.forward(record.map_value(&map)))
+    }
+
+    /// Two ports, for a node that sends each record to one of them: by [`Context::forward_to_nth`], with 0 or 1.
+    pub(super) fn fork(self, kinds: [&'static str; 2]) -> [Self; 2] {
+        kinds.map(|kind| Self { nodes: self.nodes.clone(), ..Self::empty(&self.graph) }.map(kind, |value| value))
+    }
+
+    /// Names the node that the records come from.
+    pub(super) fn named(self, name: &str) -> Self {
+        let port = if self.nodes.len() == 1 { self } else { self.map("merge", |value| value) };
+        port.each_node(|node| (node.name, node.is_named) = (name.into(), true));
+        port
     }
 
     pub(super) fn merge(mut self, other: Self) -> Self {
-        if Rc::ptr_eq(&self.graph, &other.graph) {
+        if self.shares_builder(&other) {
             self.nodes.extend(other.nodes);
-        } else {
-            self.graph.borrow_mut().problems.push("streams of two builders cannot be combined; use one builder".into());
         }
         self
+    }
+
+    /// Requires that both ports' records have been partitioned alike.
+    pub(super) fn line_up<K2, V2>(&self, other: &Port<K2, V2>) {
+        if self.shares_builder(other) {
+            self.graph.borrow_mut().joined.push([&self.nodes[..], &other.nodes].concat());
+        }
+    }
+
+    /// Makes `build` fail.
+    pub(super) fn refuse(&self, operator: &str, problem: impl Display) {
+        self.graph.borrow_mut().problems.push(format!("`{operator}`: {problem}"));
+    }
+
+    fn shares_builder<K2, V2>(&self, other: &Port<K2, V2>) -> bool {
+        let shares = Rc::ptr_eq(&self.graph, &other.graph);
+        if !shares {
+            for graph in [&self.graph, &other.graph] {
+                graph
+                    .borrow_mut()
+                    .problems
+                    .push("streams and tables of two builders cannot be combined; use one builder".into());
+            }
+        }
+        shares
+    }
+
+    fn each_node(&self, change: impl Fn(&mut NodeDef)) {
+        // After `build` the graph is empty, and nothing done to it matters.
+        let nodes = &mut self.graph.borrow_mut().nodes;
+        self.nodes.iter().for_each(|&id| nodes.get_mut(id).into_iter().for_each(&change));
     }
 }
 
 impl<K: Clone + 'static, V: Clone + 'static> Clone for Port<K, V> {
     fn clone(&self) -> Self {
-        let mut graph = self.graph.borrow_mut();
-        for &id in &self.nodes {
-            // After `build` the graph is empty, and nothing done to it matters.
-            if let Some(node) = graph.nodes.get_mut(id) {
-                node.copier = Some(Box::new(Record::clone as Copier<K, V>));
-            }
-        }
-        Self { graph: self.graph.clone(), nodes: self.nodes.clone(), types: PhantomData }
+        self.each_node(|node| node.copier = Some(Box::new(Record::clone as Copier<K, V>)));
+        Self { nodes: self.nodes.clone(), ..Self::empty(&self.graph) }
     }
 }

@@ -1,42 +1,157 @@
 //! Writing out of a topology.
 
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::rc::{Rc, Weak};
+use std::sync::Arc;
+
 use vltava_client::TopicSlot;
+use vltava_codec::{Codable, Codec};
+use vltava_wire::{check_topic_name, partition_for};
 
 use super::port::{Port, Spec};
-use super::source::{Source, add_source};
 use crate::coder::{Codecs, RecordCoder};
+use crate::task::Scope;
 use crate::topology::{Role, TopicName};
-use crate::{Context, Error, ErrorKind, Processor, Record, Result};
+use crate::{Context, DropReason, Error, ErrorKind, Processor, Record, Result, Text, Topic};
 
-impl<K: 'static, V: 'static> Port<K, V> {
-    pub(super) fn sink(self, topic: TopicName, codecs: Codecs<K, V>) {
-        let spec = Spec { name: "to".into(), role: Role::Sink(topic.clone()), stores: Vec::new() };
-        self.attach(spec, move |assembly| {
-            let coder = codecs.bind(&assembly.blueprint.name(&topic));
-            Ok(Sink { coder, slot: assembly.slot(&topic)?, needs_key: topic.is_internal() })
-        });
+/// Adds a record's partitions, out of so many, to a list.
+pub(super) type Partitioner<K, V> = Arc<dyn Fn(&K, &V, u32, &mut Vec<u32>) + Send + Sync>;
+
+pub(super) fn partitioner<K, V, I: IntoIterator<Item = u32>>(
+    choose: impl Fn(&K, &V, u32) -> I + Send + Sync + 'static,
+) -> Option<Partitioner<K, V>> {
+    Some(Arc::new(move |key, value, count, chosen| chosen.extend(choose(key, value, count))))
+}
+
+type ChooseTopic<K, V> = Arc<dyn Fn(&Record<K, V>) -> Text + Send + Sync>;
+
+enum Target<K, V> {
+    Fixed(TopicName),
+    Chosen(ChooseTopic<K, V>),
+}
+
+/// What a topic makes of a record's key.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Keys {
+    /// It is the user's topic: a null passes, and a windowed key is placed by the key within.
+    AsTheyAre,
+    /// The operator beyond has no use for a record without a key.
+    Required,
+    Optional,
+}
+
+/// Where to write, with options.
+pub struct Sink<K, V> {
+    target: Target<K, V>,
+    name: Option<Arc<str>>,
+    writing: Writing<K, V>,
+}
+
+struct Writing<K, V> {
+    codecs: Codecs<K, V>,
+    keys: Keys,
+    partitioner: Option<Partitioner<K, V>>,
+}
+
+impl<K: 'static, V: 'static> Sink<K, V> {
+    /// Writes to `topic` with the defaults.
+    pub fn new(topic: &Topic<K, V>) -> Self {
+        Self::of(Target::Fixed(TopicName::User(topic.name.clone())), topic.codecs.clone(), Keys::AsTheyAre)
     }
 
-    /// Sends the records through a topic, so that equal keys meet in one task. Records without a key are dropped.
-    pub(super) fn repartition(self, name: &str, codecs: &Codecs<K, V>) -> Self {
-        let (graph, topic) = (self.graph.clone(), TopicName::Repartition(name.into()));
-        self.sink(topic.clone(), codecs.clone());
-        add_source(&graph, Source::of(topic, codecs.clone()))
+    /// Writes each record to the topic that `choose` names for it, which must exist.
+    pub fn by_record<T: Into<Text>>(choose: impl Fn(&Record<K, V>) -> T + Send + Sync + 'static) -> Self
+    where
+        K: Codable,
+        V: Codable,
+    {
+        Self::by_record_with_codecs(K::Codec::default(), V::Codec::default(), choose)
+    }
+
+    /// As [`Sink::by_record`], with codecs of its own.
+    pub fn by_record_with_codecs<T: Into<Text>>(
+        key: impl Codec<K>,
+        value: impl Codec<V>,
+        choose: impl Fn(&Record<K, V>) -> T + Send + Sync + 'static,
+    ) -> Self {
+        Self::of(
+            Target::Chosen(Arc::new(move |record| choose(record).into())),
+            Codecs::new(key, value),
+            Keys::AsTheyAre,
+        )
+    }
+
+    /// Sends each record to the partitions that `choose` picks out of the given number: one, several or none.
+    pub fn partitioner<I: IntoIterator<Item = u32>>(
+        mut self,
+        choose: impl Fn(&K, &V, u32) -> I + Send + Sync + 'static,
+    ) -> Self {
+        self.writing.partitioner = partitioner(choose);
+        self
+    }
+
+    /// Names the operator, for descriptions, errors and [`Context::forward_to`].
+    pub fn named(self, name: &str) -> Self {
+        Self { name: Some(name.into()), ..self }
+    }
+
+    pub(super) fn internal(
+        topic: TopicName,
+        codecs: Codecs<K, V>,
+        keys: Keys,
+        partitioner: Option<Partitioner<K, V>>,
+    ) -> Self {
+        Self { target: Target::Fixed(topic), name: None, writing: Writing { codecs, keys, partitioner } }
+    }
+
+    pub(super) fn end(self, port: Port<K, V>) {
+        let Self { target, name, writing } = self;
+        let (spec, writing) = (Spec::new("sink").named(name), Arc::new(writing));
+        match target {
+            Target::Fixed(topic) => port.attach(spec.role(Role::Sink(Some(topic.clone()))), move |assembly| {
+                Ok(FixedSink {
+                    writer: Writer::new(&writing, assembly.blueprint.name(&topic)),
+                    slot: assembly.slot(&topic)?,
+                })
+            }),
+            Target::Chosen(choose) => port.attach(spec.role(Role::Sink(None)), move |_| {
+                Ok(ChoosingSink { choose: choose.clone(), writing: writing.clone(), writers: BTreeMap::new() })
+            }),
+        };
+    }
+
+    fn of(target: Target<K, V>, codecs: Codecs<K, V>, keys: Keys) -> Self {
+        Self { target, name: None, writing: Writing { codecs, keys, partitioner: None } }
     }
 }
 
-struct Sink<K, V> {
+impl<K: 'static, V: 'static> From<&Topic<K, V>> for Sink<K, V> {
+    fn from(topic: &Topic<K, V>) -> Self {
+        Self::new(topic)
+    }
+}
+
+/// Writes to one topic.
+struct Writer<K, V> {
+    writing: Arc<Writing<K, V>>,
+    topic: Arc<str>,
     coder: RecordCoder<K, V>,
-    slot: TopicSlot,
-    needs_key: bool,
+    partitions: Vec<u32>,
 }
 
-impl<K: 'static, V: 'static> Processor<K, V> for Sink<K, V> {
-    type Key = ();
-    type Value = ();
+impl<K: 'static, V: 'static> Writer<K, V> {
+    fn new(writing: &Arc<Writing<K, V>>, topic: Arc<str>) -> Self {
+        Self { writing: writing.clone(), coder: writing.codecs.bind(&topic), topic, partitions: Vec::new() }
+    }
 
     #[inline]
-    fn process(&mut self, mut record: Record<K, V>, context: &mut Context<(), ()>) -> Result<()> {
+    fn write(&mut self, mut record: Record<K, V>, slot: TopicSlot, scope: &Scope) -> Result<()> {
+        let (Writing { codecs, keys, partitioner }, count) = (&*self.writing, slot.partitions());
+        if let Some(partitioner) = partitioner {
+            self.partitions.clear();
+            partitioner(&record.key, &record.value, count.get(), &mut self.partitions);
+        }
         let mut raw = self.coder.encode(&mut record)?;
         if raw.timestamp < 0 {
             return Err(Error::new(
@@ -44,13 +159,75 @@ impl<K: 'static, V: 'static> Processor<K, V> for Sink<K, V> {
                 format!("cannot write the negative timestamp {}", raw.timestamp),
             ));
         }
-        if self.needs_key && raw.key.is_none() {
+        match keys {
+            _ if raw.key.is_some() => {}
             // `()` is a key like any other; `None` is none.
-            if size_of::<K>() != 0 {
-                return Ok(());
-            }
-            raw.key = Some(&[]);
+            Keys::Required | Keys::Optional if size_of::<K>() == 0 => raw.key = Some(&[]),
+            Keys::Required => return scope.dropped(DropReason::NullKey),
+            _ => {}
         }
-        Ok(context.scope.outbox.outputs.borrow_mut().append(self.slot, &raw)?)
+        let mut outputs = scope.outbox.outputs.borrow_mut();
+        match raw.key {
+            _ if partitioner.is_some() => self.partitions.iter().try_for_each(|&partition| {
+                if partition >= count.get() {
+                    let problem =
+                        format!("the partitioner chose partition {partition}, but topic `{}` has {count}", self.topic);
+                    return Err(Error::new(ErrorKind::Processor, problem));
+                }
+                Ok(outputs.append_to(slot, partition, &raw)?)
+            }),
+            Some(key) if *keys == Keys::AsTheyAre => {
+                Ok(outputs.append_to(slot, partition_for(codecs.key.placed_by(key), count), &raw)?)
+            }
+            _ => Ok(outputs.append(slot, &raw)?),
+        }
+    }
+}
+
+struct FixedSink<K, V> {
+    writer: Writer<K, V>,
+    slot: TopicSlot,
+}
+
+impl<K: 'static, V: 'static> Processor<K, V> for FixedSink<K, V> {
+    type Key = ();
+    type Value = ();
+
+    #[inline]
+    fn process(&mut self, record: Record<K, V>, context: &mut Context<(), ()>) -> Result<()> {
+        self.writer.write(record, self.slot, &context.scope)
+    }
+}
+
+struct ChoosingSink<K, V> {
+    choose: ChooseTopic<K, V>,
+    writing: Arc<Writing<K, V>>,
+    writers: BTreeMap<Text, Rc<RefCell<Writer<K, V>>>>,
+}
+
+impl<K: 'static, V: 'static> Processor<K, V> for ChoosingSink<K, V> {
+    type Key = ();
+    type Value = ();
+
+    fn process(&mut self, record: Record<K, V>, context: &mut Context<(), ()>) -> Result<()> {
+        let (topic, scope) = ((self.choose)(&record), &context.scope);
+        let writer = match self.writers.get(&topic) {
+            Some(writer) => writer,
+            None => {
+                let illegal = |why| Error::new(ErrorKind::Processor, format!("{topic:?} cannot name a topic: {why}"));
+                check_topic_name(&topic).map_err(illegal)?;
+                let writer = Rc::new(RefCell::new(Writer::new(&self.writing, topic.as_str().into())));
+                self.writers.entry(topic.as_str().into()).or_insert(writer)
+            }
+        };
+        if let Some(&slot) = scope.outbox.chosen_topics.borrow().get(topic.as_str()) {
+            return writer.borrow_mut().write(record, slot, scope);
+        }
+        // A task cannot ask how many partitions a topic has. Its thread will, before it sends or commits anything.
+        let (name, writer, task) = (writer.borrow().topic.clone(), writer.clone(), Rc::downgrade(scope));
+        let write =
+            move |slot| Weak::upgrade(&task).map_or(Ok(()), |scope| writer.borrow_mut().write(record, slot, &scope));
+        scope.outbox.deferred.borrow_mut().entry(name).or_default().push(Box::new(write));
+        Ok(())
     }
 }

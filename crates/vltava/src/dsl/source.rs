@@ -1,13 +1,16 @@
-//! Reading a topic into a topology.
+//! Reading topics into a topology.
+
+use std::sync::Arc;
 
 use bytes::Bytes;
+use regex_lite::Regex;
 use vltava_wire::records::RawRecord;
 
 use super::port::{Port, SharedGraph, Spec};
 use crate::coder::{Codecs, RecordCoder};
 use crate::task::Feed;
-use crate::topology::{Role, SourceDef, TopicName};
-use crate::{Context, Error, ErrorKind, Record, Result, Topic};
+use crate::topology::{Input, Role, SourceDef, TopicName};
+use crate::{Context, DropReason, Error, ErrorKind, Record, Result, Topic};
 
 /// Where to read from when the group has no offset, or the partition no longer has that offset.
 ///
@@ -23,59 +26,172 @@ pub enum OffsetReset {
     Never,
 }
 
-/// A topic to read, with options.
-pub struct Source<K, V> {
-    definition: SourceDef,
-    codecs: Codecs<K, V>,
+/// What to do with a record whose timestamp is negative.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum InvalidTime {
+    /// Stop the application, with all before the record committed.
+    #[default]
+    Fail,
+    /// Drop the record, and count it.
+    Skip,
+    /// Give it the highest timestamp that its partition has had, and fail if there is none yet.
+    UsePartitionTime,
 }
 
-impl<K, V> Source<K, V> {
+type Extract<K, V> = Arc<dyn Fn(Record<&K, &V>) -> i64 + Send + Sync>;
+
+/// Where a record's time comes from.
+enum Time<K, V> {
+    Kafka,
+    Event(Extract<K, V>),
+    Processing,
+}
+
+impl<K, V> Clone for Time<K, V> {
+    fn clone(&self) -> Self {
+        match self {
+            Self::Kafka => Self::Kafka,
+            Self::Event(extract) => Self::Event(extract.clone()),
+            Self::Processing => Self::Processing,
+        }
+    }
+}
+
+/// Topics to read, with options.
+///
+/// A record's time is its timestamp in Kafka: the producer's, or with `message.timestamp.type=LogAppendTime` on the
+/// topic, the time of ingestion.
+pub struct Source<K, V> {
+    inputs: Vec<(Input, Codecs<K, V>)>,
+    reset: Option<OffsetReset>,
+    time: Time<K, V>,
+    invalid_time: InvalidTime,
+    problem: Option<String>,
+}
+
+impl<K: 'static, V: 'static> Source<K, V> {
     /// Reads `topic` with the defaults.
     pub fn new(topic: &Topic<K, V>) -> Self {
         Self::of(TopicName::User(topic.name.clone()), topic.codecs.clone())
     }
 
-    /// Sets the reset policy, in place of `auto.offset.reset`.
-    pub fn reset(mut self, policy: OffsetReset) -> Self {
-        self.definition.reset = Some(policy);
+    /// Reads every topic whose whole name matches `pattern`'s, taken as a regular expression. Topics that appear
+    /// later are found within `metadata.max.age.ms`.
+    pub fn matching(pattern: &Topic<K, V>) -> Self {
+        let nothing = Self { inputs: Vec::new(), ..Self::new(pattern) };
+        match Regex::new(&pattern.name).and_then(|_| Regex::new(&format!("^(?:{})$", pattern.name))) {
+            Ok(regex) => Self { inputs: vec![(Input::Pattern(regex), pattern.codecs.clone())], ..nothing },
+            Err(cause) => {
+                Self { problem: Some(format!("{:?} is no regular expression: {cause}", pattern.name)), ..nothing }
+            }
+        }
+    }
+
+    /// Reads another topic as well. Records of different topics are taken in the order of their times.
+    pub fn and(mut self, topic: &Topic<K, V>) -> Self {
+        self.inputs.extend(Self::new(topic).inputs);
         self
     }
 
+    /// Sets the reset policy, in place of `auto.offset.reset`.
+    pub fn reset(self, policy: OffsetReset) -> Self {
+        Self { reset: Some(policy), ..self }
+    }
+
+    /// Takes each record's time from the record itself. A table's deletions keep their timestamps.
+    pub fn event_time(self, extract: impl Fn(Record<&K, &V>) -> i64 + Send + Sync + 'static) -> Self {
+        Self { time: Time::Event(Arc::new(extract)), ..self }
+    }
+
+    /// Gives each record the time of the wall clock. Results then differ when records are processed again.
+    pub fn processing_time(self) -> Self {
+        Self { time: Time::Processing, ..self }
+    }
+
+    /// Says what to do when a record's time is negative.
+    pub fn on_invalid_time(self, policy: InvalidTime) -> Self {
+        Self { invalid_time: policy, ..self }
+    }
+
     pub(super) fn of(topic: TopicName, codecs: Codecs<K, V>) -> Self {
-        Self { definition: SourceDef { topic, reset: None }, codecs }
+        let inputs = vec![(Input::Topic(topic), codecs)];
+        Self { inputs, reset: None, time: Time::Kafka, invalid_time: InvalidTime::Fail, problem: None }
+    }
+
+    /// The same source, for a table: it lets null keys and values in.
+    pub(super) fn nullable(self) -> Source<Option<K>, Option<V>> {
+        let Self { inputs, reset, time, invalid_time, problem } = self;
+        let time = match time {
+            Time::Kafka => Time::Kafka,
+            Time::Processing => Time::Processing,
+            Time::Event(extract) => Time::Event(Arc::new(move |record: Record<&Option<K>, &Option<V>>| match record {
+                Record { key: Some(key), value: Some(value), timestamp, headers } => {
+                    extract(Record { key, value, timestamp, headers })
+                }
+                record => record.timestamp,
+            })),
+        };
+        let inputs = inputs.into_iter().map(|(input, codecs)| (input, codecs.nullable())).collect();
+        Source { inputs, reset, time, invalid_time, problem }
+    }
+
+    pub(super) fn add_to(self, graph: &SharedGraph) -> Port<K, V> {
+        let Self { inputs, reset, time, invalid_time, problem } = self;
+        graph.borrow_mut().problems.extend(problem);
+        inputs.into_iter().fold(Port::empty(graph), |all, (input, codecs)| {
+            let (definition, time) = (SourceDef { input, reset }, time.clone());
+            let spec = Spec::new("source").role(Role::Source(definition.clone()));
+            all.merge(Port::of_new_node(graph, spec, Vec::new(), move |assembly| {
+                let blueprint = assembly.blueprint;
+                for topic in blueprint.topics(&definition).iter().map(|topic| blueprint.name(topic)) {
+                    let (coder, time, context) = (codecs.bind(&topic), time.clone(), assembly.context()?);
+                    assembly.add_feed(topic, SourceFeed { coder, time, invalid_time, held: None, context });
+                }
+                Ok(())
+            }))
+        })
     }
 }
 
-impl<K, V> From<&Topic<K, V>> for Source<K, V> {
+impl<K: 'static, V: 'static> From<&Topic<K, V>> for Source<K, V> {
     fn from(topic: &Topic<K, V>) -> Self {
         Self::new(topic)
     }
 }
 
-pub(super) fn add_source<K: 'static, V: 'static>(graph: &SharedGraph, source: Source<K, V>) -> Port<K, V> {
-    let Source { definition, codecs } = source;
-    let topic = definition.topic.clone();
-    let spec = Spec { name: "source".into(), role: Role::Source(definition), stores: Vec::new() };
-    Port::of_new_node(graph, spec, Vec::new(), move |assembly| {
-        let coder = codecs.bind(&assembly.blueprint.name(&topic));
-        assembly.add_feed(&topic, SourceFeed { coder, held: None, context: assembly.context()? });
-        Ok(())
-    })
-}
-
 struct SourceFeed<K, V> {
     coder: RecordCoder<K, V>,
+    time: Time<K, V>,
+    invalid_time: InvalidTime,
     held: Option<Record<K, V>>,
     context: Context<K, V>,
 }
 
 impl<K: 'static, V: 'static> Feed for SourceFeed<K, V> {
-    fn hold(&mut self, record: &RawRecord<'_>, buffer: &Bytes) -> Result<i64> {
-        if record.timestamp < 0 {
-            return Err(Error::new(ErrorKind::BadRecord, format!("its timestamp, {}, is negative", record.timestamp)));
+    fn hold(&mut self, raw: &RawRecord<'_>, buffer: &Bytes, partition_time: i64) -> Result<Option<i64>> {
+        let record = self.held.insert(self.coder.decode(raw, buffer)?);
+        match &self.time {
+            Time::Kafka => {}
+            Time::Processing => record.timestamp = self.context.wall_time(),
+            Time::Event(extract) => {
+                let Record { key, value, timestamp, headers } = &*record;
+                record.timestamp = extract(Record { key, value, timestamp: *timestamp, headers: headers.clone() });
+            }
         }
-        self.held = Some(self.coder.decode(record, buffer)?);
-        Ok(record.timestamp)
+        match self.invalid_time {
+            _ if record.timestamp >= 0 => {}
+            InvalidTime::UsePartitionTime if partition_time >= 0 => record.timestamp = partition_time,
+            InvalidTime::Skip => return self.context.scope.dropped(DropReason::InvalidTimestamp).map(|()| None),
+            _ => {
+                let problem = format!(
+                    "its timestamp, {}, is negative; `Source::on_invalid_time` can allow that",
+                    record.timestamp
+                );
+                return Err(Error::new(ErrorKind::BadRecord, problem));
+            }
+        }
+        Ok(Some(record.timestamp))
     }
 
     fn release(&mut self) -> Result<()> {

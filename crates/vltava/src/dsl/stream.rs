@@ -1,58 +1,91 @@
-//! Streams, and the operators that keep no state.
+//! Streams, and the operators that keep no state of their own.
 
-use super::Grouped;
 use super::port::{Port, Spec};
+use super::sink::Keys;
+use super::{Grouped, Sink, Table};
 use crate::coder::Codecs;
-use crate::topology::TopicName;
-use crate::{Codable, Processor, Record, Stores, Topic};
+use crate::{Codable, Context, FixedKey, Headers, Origin, Processor, Record, Result, Store, Stores};
 
 /// An unending sequence of records with keys `K` and values `V`.
 ///
-/// Each operator consumes the stream. To send the same records two ways, clone it.
+/// Each operator consumes the stream. To send the same records two ways, clone it. After an operator that may change
+/// keys, the next one that needs equal keys together repartitions by itself.
 #[must_use = "a stream does nothing until it ends in `to` or `for_each`"]
 pub struct Stream<K, V> {
     pub(super) port: Port<K, V>,
     /// Whether keys may have changed since the records were partitioned.
     pub(super) rekeyed: bool,
+    pub(super) repartition_name: Option<String>,
+}
+
+/// All that is known about a record beside its key and value.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Metadata {
+    /// Milliseconds since the Unix epoch.
+    pub timestamp: i64,
+    /// The headers.
+    pub headers: Headers,
+    /// The input record that it comes from, unless it comes from a punctuation.
+    pub origin: Option<Origin>,
 }
 
 impl<K: 'static, V: 'static> Stream<K, V> {
     pub(super) fn new(port: Port<K, V>, rekeyed: bool) -> Self {
-        Self { port, rekeyed }
+        Self { port, rekeyed, repartition_name: None }
+    }
+
+    /// Names the last operator, for descriptions, errors and [`Context::forward_to`].
+    pub fn named(self, name: &str) -> Self {
+        Self { port: self.port.named(name), ..self }
     }
 
     /// Keeps the records for which `keep` holds.
     pub fn filter(self, keep: impl Fn(&K, &V) -> bool + Send + Sync + 'static) -> Self {
-        let port = self.port.step("filter", move |record, context| match keep(&record.key, &record.value) {
-            true => context.forward(record),
-            false => Ok(()),
-        });
-        Self::new(port, self.rekeyed)
+        self.same_keys(
+            "filter",
+            move |record, context| if keep(&record.key, &record.value) { context.forward(record) } else { Ok(()) },
+        )
     }
 
-    /// Replaces each key and value. A stateful operator further on will repartition.
+    /// Replaces each value with what `map` gives, and drops the record if that is `None`.
+    pub fn filter_map_values<V2: 'static>(
+        self,
+        map: impl Fn(V) -> Option<V2> + Send + Sync + 'static,
+    ) -> Stream<K, V2> {
+        self.same_keys("filter_map_values", move |Record { key, value, timestamp, headers }, context| {
+            map(value).map_or(Ok(()), |value| context.forward(Record { key, value, timestamp, headers }))
+        })
+    }
+
+    /// Replaces each key and value.
     pub fn map<K2: 'static, V2: 'static>(
         self,
         map: impl Fn(K, V) -> (K2, V2) + Send + Sync + 'static,
     ) -> Stream<K2, V2> {
-        Stream::new(self.port.step("map", move |record, context| context.forward(record.map(&map))), true)
+        self.new_keys("map", move |record, context| context.forward(record.map(&map)))
     }
 
     /// Replaces each value.
     pub fn map_values<V2: 'static>(self, map: impl Fn(V) -> V2 + Send + Sync + 'static) -> Stream<K, V2> {
-        let port = self.port.step("map_values", move |record, context| context.forward(record.map_value(&map)));
-        Stream::new(port, self.rekeyed)
+        self.map_values_with_key(move |_, value| map(value))
     }
 
-    /// Replaces each key. A stateful operator further on will repartition.
+    /// Replaces each value, in view of its key.
+    pub fn map_values_with_key<V2: 'static>(self, map: impl Fn(&K, V) -> V2 + Send + Sync + 'static) -> Stream<K, V2> {
+        self.same_keys("map_values", move |Record { key, value, timestamp, headers }, context| {
+            context.forward(Record { value: map(&key, value), key, timestamp, headers })
+        })
+    }
+
+    /// Replaces each key.
     pub fn select_key<K2: 'static>(self, select: impl Fn(&K, &V) -> K2 + Send + Sync + 'static) -> Stream<K2, V> {
-        let port = self.port.step("select_key", move |record, context| {
+        self.new_keys("select_key", move |record, context| {
             context.forward(record.map(|key, value| (select(&key, &value), value)))
-        });
-        Stream::new(port, true)
+        })
     }
 
-    /// Replaces each record with any number of keys and values. A stateful operator further on will repartition.
+    /// Replaces each record with any number of keys and values.
     pub fn flat_map<K2: 'static, V2: 'static, I>(
         self,
         map: impl Fn(K, V) -> I + Send + Sync + 'static,
@@ -60,13 +93,12 @@ impl<K: 'static, V: 'static> Stream<K, V> {
     where
         I: IntoIterator<Item = (K2, V2)>,
     {
-        let port = self.port.step("flat_map", move |Record { key, value, timestamp, headers }, context| {
+        self.new_keys("flat_map", move |Record { key, value, timestamp, headers }, context| {
             let mut pairs = map(key, value).into_iter();
             pairs.try_for_each(|(key, value)| {
                 context.forward(Record { key, value, timestamp, headers: headers.clone() })
             })
-        });
-        Stream::new(port, true)
+        })
     }
 
     /// Replaces each value with any number of values, under the same key.
@@ -75,16 +107,40 @@ impl<K: 'static, V: 'static> Stream<K, V> {
         K: Clone,
         I: IntoIterator<Item: 'static>,
     {
-        let port = self.port.step("flat_map_values", move |Record { key, value, timestamp, headers }, context| {
+        self.same_keys("flat_map_values", move |Record { key, value, timestamp, headers }, context| {
             let record = |value| Record { key: key.clone(), value, timestamp, headers: headers.clone() };
             map(value).into_iter().try_for_each(|value| context.forward(record(value)))
-        });
-        Stream::new(port, self.rekeyed)
+        })
+    }
+
+    /// Shows each record to `look`, and passes it on.
+    pub fn peek(self, look: impl Fn(&K, &V) + Send + Sync + 'static) -> Self {
+        self.same_keys("peek", move |record, context| {
+            look(&record.key, &record.value);
+            context.forward(record)
+        })
+    }
+
+    /// Puts each record's timestamp, headers and origin beside its value.
+    pub fn with_metadata(self) -> Stream<K, (V, Metadata)> {
+        self.same_keys("with_metadata", |record, context| {
+            let metadata =
+                Metadata { timestamp: record.timestamp, headers: record.headers.clone(), origin: context.origin() };
+            context.forward(record.map_value(|value| (value, metadata)))
+        })
+    }
+
+    /// Changes each record's headers.
+    pub fn edit_headers(self, edit: impl Fn(&K, &V, &mut Headers) + Send + Sync + 'static) -> Self {
+        self.same_keys("edit_headers", move |mut record, context| {
+            edit(&record.key, &record.value, &mut record.headers);
+            context.forward(record)
+        })
     }
 
     /// The records of both streams. Those from different topics are taken in the order of their timestamps.
     pub fn merge(self, other: Self) -> Self {
-        Self::new(self.port.merge(other.port), self.rekeyed || other.rekeyed)
+        Self { port: self.port.merge(other.port), rekeyed: self.rekeyed || other.rekeyed, ..self }
     }
 
     /// Groups the records by the keys that they have.
@@ -93,7 +149,7 @@ impl<K: 'static, V: 'static> Stream<K, V> {
         K: Codable,
         V: Codable,
     {
-        Grouped::new(self, Codecs::of_types())
+        Grouped { stream: self, codecs: Codecs::of_types() }
     }
 
     /// Groups the records by a new key, which means a repartition.
@@ -106,16 +162,31 @@ impl<K: 'static, V: 'static> Stream<K, V> {
 
     /// Passes the records through a [`Processor`]. `make` is given the handles of `stores`, once for each task.
     ///
-    /// The records are not repartitioned first. The processor may change keys, so a stateful operator further on
-    /// will repartition.
+    /// The records are not repartitioned first, and the processor may change their keys.
     pub fn process<S: Stores, P: Processor<K, V>>(
         self,
         stores: S,
         make: impl Fn(S::Handles) -> P + Send + Sync + 'static,
     ) -> Stream<P::Key, P::Value> {
         let stores = stores.attach();
-        let spec = Spec { stores: stores.definitions, ..Spec::processor(std::any::type_name::<P>()) };
-        Stream::new(self.port.attach(spec, move |assembly| (stores.open)(assembly).map(&make)), true)
+        let spec = Spec::new("process").using(&stores.definitions);
+        let port = self.port.attach(spec, move |assembly| (stores.open)(&mut assembly.stores).map(&make));
+        Stream { port, rekeyed: true, repartition_name: self.repartition_name }
+    }
+
+    /// As [`Stream::process`], for a processor that keeps the keys, so that its results need no repartition.
+    pub fn process_values<S: Stores, P: Processor<FixedKey<K>, V, Key = FixedKey<K>>>(
+        self,
+        stores: S,
+        make: impl Fn(S::Handles) -> P + Send + Sync + 'static,
+    ) -> Stream<K, P::Value> {
+        let rekeyed = self.rekeyed;
+        let fixed = self
+            .new_keys("fix_key", |record, context| context.forward(record.map(|key, value| (FixedKey(key), value))));
+        let freed = fixed
+            .process(stores, make)
+            .new_keys("free_key", |record, context| context.forward(record.map(|key, value| (key.0, value))));
+        Stream { rekeyed, ..freed }
     }
 
     /// Ends the stream in a function. After a crash, it is called again for the records since the last commit.
@@ -126,14 +197,48 @@ impl<K: 'static, V: 'static> Stream<K, V> {
         });
     }
 
-    /// Ends the stream in a topic, which must exist. Keys are placed as Java's producer places them.
-    pub fn to(self, topic: &Topic<K, V>) {
-        self.port.sink(TopicName::User(topic.name.clone()), topic.codecs.clone());
+    /// Ends the stream in a [`Topic`](crate::Topic), which must exist, or in a [`Sink`] if there are options. Keys are
+    /// placed as Java's producer places them.
+    pub fn to(self, sink: impl Into<Sink<K, V>>) {
+        sink.into().end(self.port);
+    }
+
+    /// The latest value for each key, kept in `store`. For deletions, see [`Stream::to_table_with_deletes`].
+    pub fn to_table(self, store: impl Into<Store<K, V>>) -> Table<K, V> {
+        self.map_values(Some).to_table_with_deletes(store)
+    }
+
+    fn same_keys<V2: 'static>(
+        self,
+        kind: &'static str,
+        step: impl Fn(Record<K, V>, &mut Context<K, V2>) -> Result<()> + Send + Sync + 'static,
+    ) -> Stream<K, V2> {
+        Stream { port: self.port.step(kind, step), rekeyed: self.rekeyed, repartition_name: self.repartition_name }
+    }
+
+    fn new_keys<K2: 'static, V2: 'static>(
+        self,
+        kind: &'static str,
+        step: impl Fn(Record<K, V>, &mut Context<K2, V2>) -> Result<()> + Send + Sync + 'static,
+    ) -> Stream<K2, V2> {
+        Stream { port: self.port.step(kind, step), rekeyed: true, repartition_name: self.repartition_name }
+    }
+}
+
+impl<K: 'static, V: 'static> Stream<K, Option<V>> {
+    /// The latest value for each key, kept in `store`, where `None` deletes. It undoes [`Table::to_stream`].
+    pub fn to_table_with_deletes(self, store: impl Into<Store<K, V>>) -> Table<K, V> {
+        let store = store.into();
+        Table::of_rows(
+            self.by_key(&store.definition.name, &store.codecs.with_deletes(), Keys::Required),
+            "to_table",
+            store,
+        )
     }
 }
 
 impl<K: Clone + 'static, V: Clone + 'static> Clone for Stream<K, V> {
     fn clone(&self) -> Self {
-        Self::new(self.port.clone(), self.rekeyed)
+        Self { port: self.port.clone(), rekeyed: self.rekeyed, repartition_name: self.repartition_name.clone() }
     }
 }

@@ -1,30 +1,157 @@
 //! Tables.
 
+use std::sync::Arc;
+
+use vltava_codec::Codec;
+
 use super::Stream;
-use super::port::Port;
-use crate::store::Change;
+use super::lookup::{Lookup, View};
+use super::port::{Port, Spec};
+use crate::store::{Change, Demand, Layout, Olds};
+use crate::{Context, KeyValueStore, Processor, Record, Result, Store, Topic};
 
 /// The latest value `V` for each key `K`.
+///
+/// A table that is derived by `filter`, `map_values` or a join on the key has no store of its own unless it is given
+/// one with [`Table::store_in`]. Its functions are then called again whenever a row is looked up or replaced.
 pub struct Table<K, V> {
-    port: Port<K, Change<V>>,
+    pub(super) port: Port<K, Change<V>>,
+    pub(super) view: View<K, V>,
+    pub(super) traits: Traits<K>,
+}
+
+/// What a table hands down to those that are derived from it.
+pub(super) struct Traits<K> {
+    /// Raising this makes its changes carry old values.
+    pub(super) old: Demand,
+    /// The codec of its keys, as Java's table would have it.
+    pub(super) key_codec: Arc<dyn Codec<K>>,
+    pub(super) history_ms: Option<i64>,
+    pub(super) windows: Option<Closing<K>>,
+}
+
+/// When a windowed table's rows become final.
+pub(super) struct Closing<K> {
+    pub(super) end: fn(&K) -> i64,
+    /// How long after its end a window can still change.
+    pub(super) wait_ms: i64,
 }
 
 impl<K: 'static, V: 'static> Table<K, V> {
-    pub(super) fn new(port: Port<K, Change<V>>) -> Self {
-        Self { port }
+    /// Keeps the rows for which `keep` holds. A row that stops passing is deleted.
+    pub fn filter(self, keep: impl Fn(&K, &V) -> bool + Send + Sync + 'static) -> Self {
+        // With the old value at hand, a row that was never let through needs no deletion.
+        self.traits.old.raise();
+        let (keep, view, is_versioned) = (Arc::new(keep), self.view, self.traits.history_ms.is_some());
+        let test = keep.clone();
+        let port = self.port.step("filter", move |mut record, context| {
+            let Record { key, value: Change { new, old, .. }, .. } = &mut record;
+            for row in [&mut *new, &mut *old] {
+                row.take_if(|value| !test(key, value));
+            }
+            if new.is_none() && old.is_none() && !is_versioned { Ok(()) } else { context.forward(record) }
+        });
+        let view = View::new(view.definitions, move |stores| {
+            let (mut parent, keep) = ((view.open)(stores)?, keep.clone());
+            Ok(Lookup::new(move |key, as_of, show| {
+                parent.with(key, as_of, |row| show(row.filter(|(value, _)| keep(key, value))))
+            }))
+        });
+        Self { port, view, traits: self.traits }
+    }
+
+    /// Replaces each value.
+    pub fn map_values<V2: 'static>(self, map: impl Fn(&V) -> V2 + Send + Sync + 'static) -> Table<K, V2> {
+        self.map_values_with_key(move |_, value| map(value))
+    }
+
+    /// Replaces each value, in view of its key.
+    pub fn map_values_with_key<V2: 'static>(self, map: impl Fn(&K, &V) -> V2 + Send + Sync + 'static) -> Table<K, V2> {
+        let (map, view) = (Arc::new(map), self.view);
+        let apply = map.clone();
+        let port = self.port.step(
+            "map_values",
+            move |Record { key, value: Change { new, old, latest }, timestamp, headers }, context| {
+                let [new, old] = [new, old].map(|row| row.map(|value| apply(&key, &value)));
+                context.forward(Record { key, value: Change { new, old, latest }, timestamp, headers })
+            },
+        );
+        let view = View::new(view.definitions, move |stores| {
+            let (mut parent, map) = ((view.open)(stores)?, map.clone());
+            Ok(Lookup::new(move |key, as_of, show| {
+                let row = parent.with(key, as_of, |row| row.map(|(value, timestamp)| (map(key, value), timestamp)))?;
+                show(row.as_ref().map(|(value, timestamp)| (value, *timestamp)));
+                Ok(())
+            }))
+        });
+        Table { port, view, traits: self.traits }
+    }
+
+    /// Keeps the table in a store of its own.
+    pub fn store_in(self, store: impl Into<Store<K, V>>) -> Self {
+        let mut table = Self::of_rows(self.port.map("new_value", |change| change.new), "store_in", store.into());
+        table.traits.windows = self.traits.windows;
+        table
     }
 
     /// The table's updates, where `None` is a deletion. A cached store passes on each key's last before a commit.
     pub fn to_stream(self) -> Stream<K, Option<V>> {
-        Stream::new(
-            self.port.step("to_stream", |record, context| context.forward(record.map_value(|change| change.new))),
-            false,
-        )
+        Stream::new(self.port.map("to_stream", |change| change.new), false)
+    }
+
+    /// Writes the table's updates to a topic, with a null for each deletion.
+    pub fn to(self, topic: &Topic<K, V>) {
+        self.to_stream().to(&topic.with_deletes());
+    }
+
+    /// The table whose rows are set and deleted by these records.
+    pub(super) fn of_rows(rows: Port<K, Option<V>>, kind: &'static str, store: Store<K, V>) -> Self {
+        let (kept, olds) = (store.clone(), Olds::new(None));
+        let old = olds.demand.clone();
+        let port = rows.attach(Spec::keeping(kind, &store.definition), move |assembly| {
+            KeyValueStore::open_table(&kept, &olds, &mut assembly.stores).map(|store| Replace { store })
+        });
+        Self::stored(port, &store, old)
+    }
+
+    /// The table whose rows are in `store`, and whose changes leave `port`.
+    pub(super) fn stored(port: Port<K, Change<V>>, store: &Store<K, V>, old: Demand) -> Self {
+        port.graph.borrow_mut().tables.push(store.definition.name.clone());
+        let history_ms =
+            if let Layout::Versioned { history_ms } = store.definition.layout { Some(history_ms) } else { None };
+        let (traits, store) =
+            (Traits { old, key_codec: store.codecs.key.clone(), history_ms, windows: None }, store.clone());
+        let view = View::new(vec![store.definition.clone()], move |stores| {
+            let mut store = KeyValueStore::open(&store, stores)?;
+            Ok(Lookup::new(move |key, as_of, show| store.read(key, as_of, show)))
+        });
+        Self { port, view, traits }
     }
 }
 
 impl<K: Clone + 'static, V: Clone + 'static> Clone for Table<K, V> {
     fn clone(&self) -> Self {
-        Self::new(self.port.clone())
+        let Traits { old, key_codec, history_ms, windows } = &self.traits;
+        let windows = windows.as_ref().map(|&Closing { end, wait_ms }| Closing { end, wait_ms });
+        let traits = Traits { old: old.clone(), key_codec: key_codec.clone(), history_ms: *history_ms, windows };
+        Self { port: self.port.clone(), view: self.view.clone(), traits }
+    }
+}
+
+struct Replace<K, V> {
+    store: KeyValueStore<K, V>,
+}
+
+impl<K: 'static, V: 'static> Processor<K, Option<V>> for Replace<K, V> {
+    type Key = K;
+    type Value = Change<V>;
+
+    fn process(&mut self, record: Record<K, Option<V>>, context: &mut Context<K, Change<V>>) -> Result<()> {
+        self.store.replace(record)?;
+        self.store.forward_changes(context)
+    }
+
+    fn flush(&mut self, context: &mut Context<K, Change<V>>) -> Result<()> {
+        self.store.flush(context)
     }
 }

@@ -2,9 +2,14 @@
 
 use std::cell::RefCell;
 use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Duration;
 
-use crate::task::Scope;
-use crate::{Origin, Record, Result};
+use super::{Clock, Schedule};
+use crate::task::{Scope, Trigger};
+use crate::time::millis;
+use crate::topology::NodeId;
+use crate::{Error, ErrorKind, Origin, Record, Result};
 
 /// Takes records from upstream.
 pub(crate) trait Receive<K, V> {
@@ -17,16 +22,27 @@ pub(crate) type Inlet<K, V> = Rc<RefCell<dyn Receive<K, V>>>;
 /// Clones a record. Only a stream that has been cloned has one, so only a fan-out needs `Clone`.
 pub(crate) type Copier<K, V> = fn(&Record<K, V>) -> Record<K, V>;
 
+pub(crate) struct Child<K, V> {
+    pub(crate) name: Arc<str>,
+    pub(crate) inlet: Inlet<K, V>,
+}
+
 /// Where a [`Processor`](super::Processor) forwards records with keys `K` and values `V`.
 pub struct Context<K, V> {
-    children: Vec<Inlet<K, V>>,
+    node: NodeId,
+    children: Vec<Child<K, V>>,
     copier: Option<Copier<K, V>>,
     pub(crate) scope: Rc<Scope>,
 }
 
 impl<K, V> Context<K, V> {
-    pub(crate) fn new(children: Vec<Inlet<K, V>>, copier: Option<Copier<K, V>>, scope: Rc<Scope>) -> Self {
-        Self { children, copier, scope }
+    pub(crate) fn new(
+        node: NodeId,
+        children: Vec<Child<K, V>>,
+        copier: Option<Copier<K, V>>,
+        scope: Rc<Scope>,
+    ) -> Self {
+        Self { node, children, copier, scope }
     }
 
     /// Passes a record to each operator that follows, depth first, and returns when they are done with it.
@@ -34,14 +50,49 @@ impl<K, V> Context<K, V> {
     pub fn forward(&mut self, record: Record<K, V>) -> Result<()> {
         let Some((last, others)) = self.children.split_last() else { return Ok(()) };
         if let Some(copy) = self.copier {
-            others.iter().try_for_each(|child| child.borrow_mut().receive(copy(&record)))?;
+            others.iter().try_for_each(|child| child.inlet.borrow_mut().receive(copy(&record)))?;
         }
-        last.borrow_mut().receive(record)
+        last.inlet.borrow_mut().receive(record)
+    }
+
+    /// Passes a record to just one of the operators that follow: the one that was [named](crate::Stream::named) so.
+    pub fn forward_to(&mut self, name: &str, record: Record<K, V>) -> Result<()> {
+        match self.children.iter().position(|child| *child.name == *name) {
+            Some(index) => self.forward_to_nth(index, record),
+            None => {
+                let names: Vec<_> = self.children.iter().map(|child| &child.name).collect();
+                Err(Error::new(ErrorKind::Processor, format!("cannot forward to `{name}`: what follows is {names:?}")))
+            }
+        }
+    }
+
+    /// Asks for [`Processor::punctuate`](super::Processor::punctuate) at every `interval`, of a millisecond at least.
+    ///
+    /// On stream time, the first call follows the next record, and the others follow the multiples of the interval.
+    /// On the wall clock, the first call is one interval from now. Ticks that are missed become one call.
+    pub fn schedule(&mut self, interval: Duration, clock: Clock) -> Schedule {
+        let first = if clock == Clock::Stream { 0 } else { self.wall_time().saturating_add(millis(interval).max(1)) };
+        self.schedule_from(first, interval, clock)
+    }
+
+    /// As [`Context::schedule`], with the ticks at `first` and at each interval after it.
+    pub fn schedule_from(&mut self, first: i64, interval: Duration, clock: Clock) -> Schedule {
+        self.scope.timetable(clock).add(self.node, first, millis(interval))
+    }
+
+    /// Asks for a commit as soon as possible. It has not happened yet when this returns.
+    pub fn commit(&mut self) {
+        self.scope.outbox.commit_wanted.set(true);
     }
 
     /// The input record that led to this call, if one did.
     pub fn origin(&self) -> Option<Origin> {
         self.scope.origin()
+    }
+
+    /// The application's id.
+    pub fn application_id(&self) -> &str {
+        &self.scope.shared.settings.application_id
     }
 
     /// The partition that this task works on.
@@ -57,5 +108,16 @@ impl<K, V> Context<K, V> {
     /// The wall clock in milliseconds since the Unix epoch, as read before the current run of records.
     pub fn wall_time(&self) -> i64 {
         self.scope.wall_time.get()
+    }
+
+    #[inline]
+    pub(crate) fn forward_to_nth(&mut self, index: usize, record: Record<K, V>) -> Result<()> {
+        self.children.get(index).map_or(Ok(()), |child| child.inlet.borrow_mut().receive(record))
+    }
+
+    /// Forwards on behalf of an earlier record. After an error that record stays the current one, to be named.
+    pub(crate) fn forward_for(&mut self, trigger: Trigger, record: Record<K, V>) -> Result<()> {
+        let resume = self.scope.trigger.replace(trigger);
+        self.forward(record).map(|()| self.scope.trigger.set(resume))
     }
 }

@@ -1,11 +1,16 @@
 //! The Processor API, on which every operator of the DSL is written.
 
 mod context;
+mod fixed_key;
 mod node;
+mod schedule;
 
 pub use context::Context;
-pub(crate) use context::{Copier, Inlet};
+pub(crate) use context::{Child, Copier, Inlet};
+pub use fixed_key::FixedKey;
 pub(crate) use node::{Lifecycle, Node, Step};
+pub(crate) use schedule::Timetable;
+pub use schedule::{Clock, Schedule};
 
 use crate::{Record, Result};
 
@@ -51,6 +56,16 @@ pub trait Processor<K, V>: 'static {
 
     /// Called once its stores are restored, before the first record.
     fn init(&mut self, _context: &mut Context<Self::Key, Self::Value>) -> Result<()> {
+        Ok(())
+    }
+
+    /// Called when one of its [schedules](Context::schedule) is due, with the time on that schedule's clock.
+    fn punctuate(
+        &mut self,
+        _schedule: &Schedule,
+        _now: i64,
+        _context: &mut Context<Self::Key, Self::Value>,
+    ) -> Result<()> {
         Ok(())
     }
 

@@ -4,12 +4,13 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 
 use super::context::Receive;
-use super::{Context, Processor};
+use super::{Context, Processor, Schedule};
 use crate::{Record, Result};
 
 /// What a task asks of every node, whatever its types.
 pub(crate) trait Lifecycle {
     fn init(&mut self) -> Result<()>;
+    fn punctuate(&mut self, schedule: &Schedule, now: i64) -> Result<()>;
     fn flush(&mut self) -> Result<()>;
 }
 
@@ -35,6 +36,10 @@ impl<K, V, P: Processor<K, V>> Receive<K, V> for Node<K, V, P> {
 impl<K, V, P: Processor<K, V>> Lifecycle for Node<K, V, P> {
     fn init(&mut self) -> Result<()> {
         self.processor.init(&mut self.context).map_err(|error| error.in_operator(&self.name))
+    }
+
+    fn punctuate(&mut self, schedule: &Schedule, now: i64) -> Result<()> {
+        self.processor.punctuate(schedule, now, &mut self.context).map_err(|error| error.in_operator(&self.name))
     }
 
     fn flush(&mut self) -> Result<()> {

@@ -1,4 +1,4 @@
-//! Work that needs only the group's committed offsets, whichever instance committed them.
+//! Work that needs only what the cluster knows: its topics, and the offsets that any instance has committed.
 
 use std::collections::BTreeMap;
 use std::convert::Infallible;
@@ -9,6 +9,7 @@ use vltava_wire::TopicPartition;
 
 use super::Site;
 use crate::Result;
+use crate::task::Blueprint;
 use crate::topology::SourceDef;
 
 const DRAIN_CHECK_INTERVAL: Duration = Duration::from_millis(20);
@@ -24,7 +25,7 @@ pub(super) async fn await_drained(site: &Site) -> Result<()> {
     let topology = &site.blueprint.topology;
     let stages = topology.subtopologies.len();
     let cyclic = (0..stages).any(|stage| topology.upstream(stage).contains(&stage));
-    let fed = inputs(site, |source| topology.subtopologies.iter().any(|part| part.sinks.contains(&source.topic)));
+    let fed = inputs(site, |source| topology.subtopologies.iter().any(|part| part.may_feed(source)));
     await_ends(site, &inputs(site, |_| true)).await?;
     for _ in 1..if cyclic { usize::MAX } else { stages } {
         if await_ends(site, &fed).await? {
@@ -57,6 +58,22 @@ async fn await_ends(site: &Site, partitions: &[TopicPartition]) -> Result<bool> 
     Ok(false)
 }
 
+/// Completes when a pattern matches other topics than it did at the start, or those have grown.
+pub(super) async fn await_other_matches(site: &Site) {
+    let Blueprint { topology, shared, settings, partitions, .. } = &*site.blueprint;
+    if !topology.has_patterns() {
+        return std::future::pending().await;
+    }
+    loop {
+        site.client.host().sleep(settings.producer.metadata_max_age).await;
+        match super::fit(&site.client, topology, shared).await {
+            Ok(now) if now.partitions != *partitions => return,
+            Ok(_) => {}
+            Err(error) => tracing::warn!("could not look for new topics: {error}"),
+        }
+    }
+}
+
 pub(super) async fn keep_purging(site: &Site) -> Infallible {
     loop {
         site.client.host().sleep(site.blueprint.settings.purge_interval).await;
@@ -66,7 +83,7 @@ pub(super) async fn keep_purging(site: &Site) -> Infallible {
 
 /// Deletes what has been committed from the repartition topics, which have no retention of their own.
 pub(super) async fn purge(site: &Site) {
-    let partitions = inputs(site, |source| source.topic.is_internal());
+    let partitions = inputs(site, |source| source.is_internal());
     let purge = async {
         let committed = site.group.committed(&partitions).await?;
         site.client.delete_records(&committed.into_iter().map(|(at, committed)| (at, committed.offset)).collect()).await

@@ -19,7 +19,7 @@ use vltava_state::{Position, Store};
 use super::Site;
 use super::worker::Tasks;
 use crate::store::Logged;
-use crate::task::{Input, Outbox, Task};
+use crate::task::{Outbox, Task};
 use crate::{Error, ErrorKind, Result};
 
 pub(super) struct Committer {
@@ -46,6 +46,7 @@ impl Committer {
 
     /// Sends the batches that are full, or all of them if they have lingered enough or take too much memory.
     pub(super) async fn send_outputs(&mut self, now: Instant) -> Result<()> {
+        self.place_deferred().await?;
         let settings = &self.site.blueprint.settings;
         let size = self.outbox.outputs.borrow().size();
         if size == 0 {
@@ -77,7 +78,7 @@ impl Committer {
         self.producer.flush().await?;
 
         let has_changes = self.outbox.changelogs.borrow().size() > 0;
-        if has_changes || tasks.values().flat_map(|task| &task.inputs).any(has_moved) {
+        if has_changes || tasks.values().any(Task::has_moved) {
             // Writes and commits go by name, so a broker would take them for a topic that was deleted and made again.
             self.site.client.confirm_topics(&self.site.logs).await?;
         }
@@ -89,22 +90,20 @@ impl Committer {
             }
             self.send_changelogs(tasks).await?;
         }
+        self.commit_stores(tasks)?;
 
-        let inputs = tasks.values_mut().flat_map(|task| &mut task.inputs);
-        let moved: Vec<_> = inputs.filter(|input| has_moved(input)).collect();
-        let offsets: BTreeMap<_, _> =
-            moved.iter().map(|input| (input.queue.partition().clone(), input.to_commit())).collect();
-        if !offsets.is_empty() {
-            let committed = self.site.group.commit(Some(&generation), &offsets).await;
-            if self.accepted(committed)? {
-                moved.into_iter().for_each(|input| input.committed = Some(input.position()));
-            }
+        let offsets: BTreeMap<_, _> = tasks.values().flat_map(Task::to_commit).collect();
+        let committed =
+            if offsets.is_empty() { Ok(()) } else { self.site.group.commit(Some(&generation), &offsets).await };
+        if self.accepted(committed)? {
+            tasks.values_mut().try_for_each(Task::committed)?;
         }
         checkpoint_largest(byte_stores(tasks).collect(), self.site.blueprint.settings.budget.uncheckpointed)
     }
 
     async fn send_all_outputs(&mut self) -> Result<()> {
         self.linger_until = None;
+        self.place_deferred().await?;
         let batches = self.outbox.outputs.borrow_mut().take_all()?;
         Ok(self.producer.send(batches).await?)
     }
@@ -120,12 +119,25 @@ impl Committer {
             self.producer.send(wave).await?;
             self.producer.flush().await?;
         }
+        Ok(())
+    }
+
+    fn commit_stores(&mut self, tasks: &Tasks) -> Result<()> {
         let now_ms = self.site.client.host().unix_millis();
         for mut store in tasks.values().flat_map(Task::stores) {
-            if let Some(delivered) = self.producer.take_delivered(&store.changelog) {
-                let position = advance(&store, delivered, now_ms)?;
-                store.bytes.commit(position);
-            }
+            let before = store.bytes.position().ok_or_else(|| Error::internal("a running store has no position"))?;
+            let delivered = self.producer.take_delivered(&store.changelog);
+            let position = delivered.map_or(Ok(before), |delivered| advance(&store, before, delivered, now_ms))?;
+            store.bytes.commit(position);
+        }
+        Ok(())
+    }
+
+    /// Writes the records whose sinks chose topics that this thread has not written to before.
+    async fn place_deferred(&self) -> Result<()> {
+        while let Some(topic) = self.outbox.unknown_topic() {
+            let partitions = self.site.client.topic(&topic).await?.partitions;
+            self.outbox.learn_topic(topic, partitions)?;
         }
         Ok(())
     }
@@ -142,15 +154,11 @@ impl Committer {
     }
 }
 
-/// Whether there is an offset to commit.
-pub(super) fn has_moved(input: &Input) -> bool {
-    input.committed != Some(input.position())
-}
-
 /// A store's position once its changelog has taken a delivery, unless that is no longer the log it was restored from.
-fn advance(store: &Logged, delivered: Delivered, time_ms: i64) -> Result<Position> {
-    let before = store.bytes.position().ok_or_else(|| Error::internal("a running store has no position"))?;
-    if delivered.topic_id.0 != before.log_id || delivered.next_offset.is_some_and(|offset| offset <= before.offset) {
+fn advance(store: &Logged, before: Position, delivered: Delivered, time_ms: i64) -> Result<Position> {
+    if store.definition.log_id(delivered.topic_id.0) != before.log_id
+        || delivered.next_offset.is_some_and(|offset| offset <= before.offset)
+    {
         let problem = format!("the changelog in {} was truncated or replaced while it was in use", store.changelog);
         return Err(Error::new(ErrorKind::DataLoss, problem));
     }

@@ -2,28 +2,22 @@
 
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
-use std::sync::Arc;
 
 use vltava_client::{Client, Group, NewTopic, TopicInfo};
 use vltava_wire::check_topic_name;
 
-use crate::config::Settings;
+use crate::store::Layout;
 use crate::task::Blueprint;
 use crate::topology::TopicName;
-use crate::{Error, ErrorKind, Result, Topology};
+use crate::{Error, ErrorKind, Result};
 
 const CLEANUP_POLICY: &str = "cleanup.policy";
+const TIMESTAMP_TYPE: &str = "message.timestamp.type";
 
-pub(super) async fn prepare(
-    client: &Client,
-    group: &Group,
-    topology: Topology,
-    settings: Arc<Settings>,
-) -> Result<Blueprint> {
-    let mut blueprint = Blueprint { topology, settings, partitions: BTreeMap::new() };
-    size_user_topics(client, &mut blueprint).await?;
-    size_internal_topics(&mut blueprint);
+/// Java's margin between a versioned store's history and the compaction of its changelog.
+const VERSIONED_MARGIN_MS: i64 = 86_400_000;
 
+pub(super) async fn prepare(client: &Client, group: &Group, blueprint: &Blueprint) -> Result<()> {
     let internal = blueprint.partitions.iter().filter(|(topic, _)| topic.is_internal());
     let internal: Vec<_> = internal.map(|(topic, &partitions)| (topic, blueprint.name(topic), partitions)).collect();
     for (_, name, _) in &internal {
@@ -32,12 +26,12 @@ pub(super) async fn prepare(
     }
     // Offsets are read before topics. The other way round, an instance that started a moment earlier could create a
     // changelog and commit in between, and the changelog would seem lost.
-    let processed = processed_subtopologies(group, &blueprint).await?;
+    let processed = processed_subtopologies(group, blueprint).await?;
     let existing = client.topics(&internal.iter().map(|(_, name, _)| &**name).collect::<Vec<_>>()).await?;
-    refuse_lost_changelogs(&blueprint, &processed, &existing)?;
+    refuse_lost_changelogs(blueprint, &processed, &existing)?;
 
     for (topic, name, partitions) in internal {
-        let wanted = settings_for(topic, &blueprint.settings);
+        let wanted = settings_for(topic, blueprint);
         let found = match existing.get(&*name) {
             Some(found) => *found,
             None => {
@@ -48,43 +42,7 @@ pub(super) async fn prepare(
         };
         validate(&name, partitions, &wanted, found, &client.topic_settings(&name).await?)?;
     }
-    Ok(blueprint)
-}
-
-async fn size_user_topics(client: &Client, blueprint: &mut Blueprint) -> Result<()> {
-    let parts = blueprint.topology.subtopologies.iter();
-    let topics = parts.flat_map(|part| part.sources.iter().map(|source| &source.topic).chain(&part.sinks));
-    let names: BTreeMap<_, _> =
-        topics.filter(|topic| !topic.is_internal()).map(|topic| (topic, blueprint.name(topic))).collect();
-    let found = client.topics(&names.values().map(|name| &**name).collect::<Vec<_>>()).await?;
-    let mut missing = Vec::new();
-    for (topic, name) in names {
-        match found.get(&*name) {
-            Some(info) => drop(blueprint.partitions.insert(topic.clone(), info.partitions)),
-            None => missing.push(format!("topic `{name}` does not exist; create it before starting the application")),
-        }
-    }
-    if missing.is_empty() { Ok(()) } else { Err(Error::new(ErrorKind::MissingTopic, missing.join("\n"))) }
-}
-
-/// As in Java, an internal topic has as many partitions as the largest input of the subtopology that writes it.
-pub(crate) fn size_internal_topics(blueprint: &mut Blueprint) {
-    let Blueprint { topology, partitions, .. } = blueprint;
-    loop {
-        let before = partitions.clone();
-        for part in topology.subtopologies.iter() {
-            let Some(&tasks) = part.sources.iter().filter_map(|source| before.get(&source.topic)).max() else {
-                continue;
-            };
-            let repartitions = part.sinks.iter().filter(|topic| topic.is_internal()).cloned();
-            partitions.extend(
-                repartitions.chain(part.stores.iter().map(|store| store.changelog())).map(|topic| (topic, tasks)),
-            );
-        }
-        if *partitions == before {
-            return;
-        }
-    }
+    Ok(())
 }
 
 /// For each subtopology, whether the group has got past the start of any of its inputs.
@@ -107,7 +65,7 @@ fn refuse_lost_changelogs(
 ) -> Result<()> {
     for (index, part) in blueprint.topology.subtopologies.iter().enumerate() {
         let has_history = processed[index] || blueprint.topology.upstream(index).iter().any(|&other| processed[other]);
-        for store in part.stores.iter().filter(|store| has_history && !store.starts_empty) {
+        for store in part.stores.iter().filter(|store| has_history && store.logged && !store.starts_empty) {
             let changelog = blueprint.name(&store.changelog());
             if !existing.contains_key(&*changelog) {
                 let problem = format!(
@@ -123,16 +81,30 @@ fn refuse_lost_changelogs(
     Ok(())
 }
 
-/// Java's settings for the topic, overridden by the user's `topic.*`.
-fn settings_for<'a>(topic: &TopicName, settings: &'a Settings) -> BTreeMap<&'a str, &'a str> {
-    let own: &[_] = match topic {
-        TopicName::Changelog(_) => &[(CLEANUP_POLICY, "compact")],
-        _ => &[(CLEANUP_POLICY, "delete"), ("retention.ms", "-1"), ("segment.bytes", "52428800")],
+/// Java's settings for the topic, overridden by the user's `topic.*`, and those by the store's own.
+fn settings_for<'a>(topic: &TopicName, blueprint: &'a Blueprint) -> BTreeMap<&'a str, String> {
+    let mut stores = blueprint.topology.subtopologies.iter().flat_map(|part| &part.stores);
+    let store = stores.find(|store| store.changelog() == *topic);
+    let (policy, numbers) = match store.map(|store| store.layout) {
+        None => ("delete", vec![("retention.ms", -1), ("segment.bytes", 50 << 20)]),
+        Some(Layout::Plain) => ("compact", vec![]),
+        Some(Layout::Segmented(segments)) => (
+            "compact,delete",
+            vec![("retention.ms", segments.retention_ms.saturating_add(blueprint.settings.window_margin_ms))],
+        ),
+        Some(Layout::Versioned { history_ms }) => {
+            ("compact", vec![("min.compaction.lag.ms", history_ms.saturating_add(VERSIONED_MARGIN_MS))])
+        }
     };
-    let mut all: BTreeMap<_, _> = own.iter().copied().chain([("message.timestamp.type", "CreateTime")]).collect();
-    // No one policy suits both kinds of topic: it would expire state, or compact records in transit.
-    let users = settings.topic_settings.iter().filter(|(key, _)| *key != CLEANUP_POLICY);
-    all.extend(users.map(|(key, value)| (key.as_str(), value.as_str())));
+    let mut all: BTreeMap<_, _> = numbers.into_iter().map(|(key, number)| (key, number.to_string())).collect();
+    all.extend([(CLEANUP_POLICY, policy.into()), (TIMESTAMP_TYPE, "CreateTime".into())]);
+    // No one policy suits every kind of topic: it would expire state, or compact records in transit.
+    let general = blueprint.settings.topic_settings.iter().filter(|(key, _)| *key != CLEANUP_POLICY);
+    all.extend(
+        general
+            .chain(store.into_iter().flat_map(|store| &store.changelog_settings))
+            .map(|(key, value)| (key.as_str(), value.clone())),
+    );
     all
 }
 
@@ -140,7 +112,7 @@ fn settings_for<'a>(topic: &TopicName, settings: &'a Settings) -> BTreeMap<&'a s
 fn validate(
     name: &str,
     partitions: NonZeroU32,
-    wanted: &BTreeMap<&str, &str>,
+    wanted: &BTreeMap<&str, String>,
     found: TopicInfo,
     actual: &BTreeMap<String, String>,
 ) -> Result<()> {
@@ -155,9 +127,12 @@ fn validate(
     }
     let has = |key: &str, value: &str| actual.get(key).is_some_and(|actual| actual == value);
     let never_expires = has("retention.ms", "-1") && has("retention.bytes", "-1");
-    for key in [CLEANUP_POLICY, "message.timestamp.type"] {
-        let (Some(&wanted), Some(actual)) = (wanted.get(key), actual.get(key)) else { continue };
-        if actual != wanted && !(wanted == "compact" && never_expires) {
+    for key in [CLEANUP_POLICY, TIMESTAMP_TYPE] {
+        let (Some(wanted), Some(actual)) = (wanted.get(key), actual.get(key)) else { continue };
+        // A policy that does less than is wanted only costs space.
+        let is_harmless =
+            |value: &str| wanted.split(',').any(|wanted| wanted == value) || value == "delete" && never_expires;
+        if !actual.split(',').map(str::trim).all(is_harmless) {
             return unfit(format!("has {key}={actual}; set it to {wanted}"));
         }
     }

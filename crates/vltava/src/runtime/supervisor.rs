@@ -9,6 +9,7 @@
 //! keep processing meanwhile, so a process that is told to stop waits a little for that outcome.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -22,7 +23,7 @@ use super::assignor::{Candidate, assign};
 use super::protocol::Protocol;
 use super::restorer::{self, Restorer};
 use super::worker::{self, Worker};
-use super::{Site, Until, chores};
+use super::{Site, Until, chores, globals};
 use crate::task::{Start, TaskId};
 use crate::{Error, ErrorKind, Result};
 
@@ -33,6 +34,7 @@ const LAST_REBALANCE_TIMEOUT: Duration = Duration::from_secs(10);
 pub(super) enum Report {
     Restored(Start),
     Cancelled(TaskId),
+    GlobalsLoaded,
     /// A thread has ended. Its handle says why.
     Ended,
 }
@@ -53,6 +55,14 @@ impl Drop for Reporter {
     }
 }
 
+/// Why a supervisor that met no error has stopped.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Ending {
+    Done,
+    /// A pattern matches other topics than it did.
+    TopicsChanged,
+}
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Place {
     Restoring,
@@ -71,12 +81,15 @@ pub(super) struct Supervisor {
     places: BTreeMap<TaskId, Place>,
     workers: Vec<mpsc::UnboundedSender<worker::Order>>,
     restorer: mpsc::UnboundedSender<restorer::Order>,
+    /// Until this holds, the process does not join the group.
+    globals_loaded: bool,
+    keep_following_globals: oneshot::Sender<()>,
     reports: mpsc::UnboundedReceiver<Report>,
     threads: Vec<Task<Result<()>>>,
 }
 
 impl Supervisor {
-    pub(super) fn start(site: Site, state_dir: StateDir) -> Result<Self> {
+    pub(super) fn start(site: Site, state_dir: Arc<StateDir>) -> Result<Self> {
         let settings = &site.blueprint.settings;
         let (report, reports) = mpsc::unbounded_channel();
         let (mut workers, mut threads) = (Vec::new(), Vec::new());
@@ -88,6 +101,12 @@ impl Supervisor {
             };
             threads.push(site.spawn_thread(&format!("vltava-stream-{number}"), body)?);
             workers.push(orders);
+        }
+        let (globals_loaded, (keep_following_globals, stop)) =
+            (site.blueprint.topology.globals.is_empty(), oneshot::channel());
+        if !globals_loaded {
+            let reporter = Reporter(report.clone());
+            threads.push(site.spawn_thread("vltava-global", |site| globals::follow(site, reporter, stop))?);
         }
         let (restorer, inbox) = mpsc::unbounded_channel();
         threads.push(
@@ -102,25 +121,35 @@ impl Supervisor {
             places: BTreeMap::new(),
             workers,
             restorer,
+            globals_loaded,
+            keep_following_globals,
             reports,
             threads,
             site,
         })
     }
 
-    pub(super) async fn run(mut self, stop: oneshot::Receiver<()>) -> Result<()> {
-        let site = self.site.clone();
+    pub(super) async fn run(mut self, stop: &mut oneshot::Receiver<()>) -> Result<Ending> {
+        let (site, mut ending) = (self.site.clone(), Ending::Done);
+        let reason_to_stop = async {
+            tokio::select! {
+                biased;
+                _ = stop => {}
+                () = chores::await_other_matches(&site) => ending = Ending::TopicsChanged,
+            }
+        };
         let outcome = tokio::select! {
             biased;
-            outcome = self.supervise(stop) => outcome,
+            outcome = self.supervise(reason_to_stop) => outcome,
             outcome = chores::await_drained(&site), if site.until == Until::Drained => outcome,
             never = chores::keep_purging(&site) => match never {},
         };
-        self.shut_down(outcome).await
+        self.shut_down(outcome).await.map(|()| ending)
     }
 
     /// Returns when it is time to stop, the group fails, or a thread ends.
-    async fn supervise(&mut self, mut stop: oneshot::Receiver<()>) -> Result<()> {
+    async fn supervise(&mut self, stop: impl Future<Output = ()>) -> Result<()> {
+        let mut stop = std::pin::pin!(stop);
         let (host, mut give_up_at) = (self.site.client.host().clone(), None);
         while give_up_at.is_none() || self.commits_suspended {
             self.restore_what_is_missing();
@@ -134,9 +163,10 @@ impl Supervisor {
                 report = self.reports.recv() => match report {
                     Some(Report::Restored(start)) => self.place(start),
                     Some(Report::Cancelled(task)) => drop(self.places.remove(&task)),
+                    Some(Report::GlobalsLoaded) => self.globals_loaded = true,
                     Some(Report::Ended) | None => return Ok(()),
                 },
-                event = self.member.next() => self.follow(event?).await?,
+                event = self.member.next(), if self.globals_loaded => self.follow(event?).await?,
             }
         }
         Ok(())
@@ -239,8 +269,8 @@ impl Supervisor {
 
     /// Lets every thread finish, and returns the first error.
     async fn shut_down(self, mut outcome: Result<()>) -> Result<()> {
-        let Self { site, member, workers, restorer, reports, threads, .. } = self;
-        drop((workers, restorer, reports));
+        let Self { site, member, workers, restorer, keep_following_globals, reports, threads, .. } = self;
+        drop((workers, restorer, keep_following_globals, reports));
         for thread in threads {
             let ended = patiently(&site, thread).await;
             outcome =

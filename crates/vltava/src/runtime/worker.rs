@@ -9,7 +9,7 @@ use tokio::sync::mpsc::error::TryRecvError;
 use tokio::sync::{mpsc, oneshot};
 use vltava_client::Generation;
 
-use super::commit::{Committer, byte_stores, has_moved};
+use super::commit::{Committer, byte_stores};
 use super::intake::Intake;
 use super::{Site, Until};
 use crate::task::{Start, Task, TaskId};
@@ -89,7 +89,7 @@ impl Worker {
             if busy {
                 continue;
             }
-            let wake_at = self.wake_at();
+            let wake_at = self.wake_at(stalled);
             tokio::select! {
                 biased;
                 order = orders.recv() => match order {
@@ -106,7 +106,8 @@ impl Worker {
         match order {
             Order::Run(start) => {
                 let (id, client) = (start.id, &self.site.client);
-                let task = self.site.blueprint.assemble(
+                let task = Task::assemble(
+                    &self.site.blueprint,
                     start,
                     &self.committer.outbox,
                     client.buffers(),
@@ -141,7 +142,7 @@ impl Worker {
         let host = self.site.client.host();
         let (began, held, wall_time, mut most) = (host.now(), self.committer.held_bytes(), host.unix_millis(), 0);
         for task in self.tasks.values_mut() {
-            most = most.max(task.process(wall_time, self.slice)?);
+            most = most.max(task.process(wall_time, self.slice)?).max(task.tick(wall_time)?.into());
         }
         let rounds_of_time = ((host.now() - began).as_millis() / ROUND.as_millis()) as usize;
         let bytes_per_round = self.site.blueprint.settings.budget.uncommitted.div_ceil(8);
@@ -156,7 +157,7 @@ impl Worker {
     async fn do_what_is_due(&mut self, now: Instant, busy: bool) -> Result<()> {
         let settings = self.site.blueprint.settings.clone();
         let inputs = || self.tasks.values().flat_map(|task| &task.inputs);
-        if busy || inputs().any(has_moved) {
+        if busy || self.tasks.values().any(Task::has_moved) {
             let is_last = !busy && self.site.until == Until::Drained && inputs().all(|input| input.is_drained());
             self.commit_at = if is_last { Some(now) } else { self.commit_at.or(Some(now + settings.commit_interval)) };
         }
@@ -168,7 +169,8 @@ impl Worker {
             self.tasks.values_mut().try_for_each(Task::flush)?;
         }
         self.committer.send_outputs(now).await?;
-        if self.commit_at.is_some_and(|due| now >= due) || self.committer.is_full(&self.tasks) {
+        let is_wanted = self.committer.outbox.commit_wanted.take();
+        if is_wanted || self.commit_at.is_some_and(|due| now >= due) || self.committer.is_full(&self.tasks) {
             self.commit().await?;
         }
         if now >= self.checkpoint_at {
@@ -178,13 +180,15 @@ impl Worker {
         Ok(())
     }
 
-    fn wake_at(&self) -> Instant {
+    fn wake_at(&self, stalled: bool) -> Instant {
         let host = self.site.client.host();
         let commit_at = self.commit_at.filter(|_| self.committer.generation.is_some());
-        let idle_over = self.tasks.values().filter_map(Task::waits_until).min().and_then(|wall_time| {
-            host.now().checked_add(Duration::from_millis(wall_time.saturating_sub(host.unix_millis()).max(0) as u64))
-        });
-        [commit_at, self.committer.linger_until, idle_over].into_iter().flatten().fold(self.checkpoint_at, Instant::min)
+        let task_due =
+            self.tasks.values().filter_map(Task::wakes_at).min().filter(|_| !stalled).and_then(|wall_time| {
+                host.now()
+                    .checked_add(Duration::from_millis(wall_time.saturating_sub(host.unix_millis()).max(0) as u64))
+            });
+        [commit_at, self.committer.linger_until, task_due].into_iter().flatten().fold(self.checkpoint_at, Instant::min)
     }
 
     async fn commit(&mut self) -> Result<()> {

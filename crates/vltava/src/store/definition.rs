@@ -1,38 +1,96 @@
 //! Stores as a topology declares them.
 
+use std::collections::BTreeMap;
 use std::fmt;
+use std::marker::PhantomData;
 use std::sync::Arc;
+use std::time::Duration;
 
 use vltava_codec::{Codable, Codec};
+use vltava_state::{Engine, StateDir};
 
-use super::KeyValueStore;
-use crate::Result;
+use super::Layout;
+use super::segments::Segments;
 use crate::coder::Codecs;
-use crate::task::Assembly;
+use crate::time::millis;
 use crate::topology::TopicName;
+use crate::{Headers, Result};
+
+/// What a [`Store`] can be. The kind decides which handle a processor gets.
+pub mod kind {
+    /// One value for each key: a [`KeyValueStore`](crate::KeyValueStore).
+    #[derive(Debug)]
+    pub enum KeyValue {}
+    /// Values by key and window: a [`WindowStore`](crate::WindowStore).
+    #[derive(Debug)]
+    pub enum Windows {}
+    /// Values by key and session: a [`SessionStore`](crate::SessionStore).
+    #[derive(Debug)]
+    pub enum Sessions {}
+    /// Each key's recent values by time: a [`VersionedStore`](crate::VersionedStore).
+    #[derive(Debug)]
+    pub enum Versioned {}
+}
+
+type OpenEngine = Arc<dyn Fn(&str, i32) -> Result<vltava_state::Store> + Send + Sync>;
+
+#[derive(Clone)]
+pub(crate) enum Backing {
+    Disk,
+    Memory,
+    Engine(OpenEngine),
+}
 
 /// The part of a [`Store`] that has no types.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub(crate) struct StoreDef {
     pub(crate) name: Arc<str>,
-    pub(crate) persistent: bool,
+    pub(crate) layout: Layout,
+    pub(crate) backing: Backing,
     pub(crate) cached: bool,
+    pub(crate) logged: bool,
     pub(crate) starts_empty: bool,
+    /// How many rows it keeps before it deletes the least recently used.
+    pub(crate) capacity: Option<usize>,
+    /// What the user asked of a windowed aggregation's store, in place of the least that its windows need.
+    pub(crate) retention_ms: Option<i64>,
+    pub(crate) changelog_settings: BTreeMap<String, String>,
+    /// What each changelog record that is no tombstone carries.
+    pub(crate) changelog_headers: Headers,
 }
 
 impl StoreDef {
     pub(crate) fn changelog(&self) -> TopicName {
         TopicName::Changelog(self.name.clone())
     }
+
+    /// What a checkpoint must have been taken from: this topic, read into this layout.
+    pub(crate) fn log_id(&self, topic_id: u128) -> u128 {
+        topic_id ^ u128::from(self.layout.fingerprint())
+    }
+
+    /// One partition's bytes. Without a state directory, as in a test, what would be on disk is in memory.
+    pub(crate) fn open(&self, state_dir: Option<&StateDir>, partition: i32) -> Result<vltava_state::Store> {
+        match (&self.backing, state_dir) {
+            (Backing::Disk, Some(state_dir)) => Ok(state_dir.store(&self.name, partition)?),
+            (Backing::Engine(open), _) => crate::error::catching(|| open(&self.name, partition)),
+            _ => Ok(vltava_state::Store::in_memory()),
+        }
+    }
 }
 
-/// A store's name, codecs and options. Wherever one is expected, a name alone gives the defaults: on disk, and cached.
+/// A store's name, codecs and options. Wherever one is expected, a name alone gives the defaults: on disk, cached and
+/// logged.
 ///
 /// The changelog, the directory and any repartition topic are named after the store, so the name must not change.
-pub struct Store<K, V> {
+pub struct Store<K, V, Kind = kind::KeyValue> {
     pub(crate) definition: Arc<StoreDef>,
     pub(crate) codecs: Codecs<K, V>,
+    kind: PhantomData<Kind>,
 }
+
+/// The name of a join or a `suppress`, and the options of whatever stores it keeps. A name alone will do.
+pub type Named = Store<(), ()>;
 
 impl<K: 'static, V: 'static> Store<K, V> {
     /// A store that uses its types' own codecs.
@@ -41,23 +99,98 @@ impl<K: 'static, V: 'static> Store<K, V> {
         K: Codable,
         V: Codable,
     {
-        Self::with_codecs(name, K::Codec::default(), V::Codec::default())
+        Self::of(name.as_ref(), Codecs::of_types())
     }
 
     /// A store with codecs of its own.
     pub fn with_codecs(name: impl AsRef<str>, key: impl Codec<K>, value: impl Codec<V>) -> Self {
-        let definition = StoreDef { name: name.as_ref().into(), persistent: true, cached: true, starts_empty: false };
-        Self { definition: Arc::new(definition), codecs: Codecs::new(key, value) }
+        Self::of(name.as_ref(), Codecs::new(key, value))
     }
 
+    /// Keeps at most `capacity` rows in each task, in memory, by deleting the one that was used longest ago.
+    pub fn lru(self, capacity: usize) -> Self {
+        self.in_memory().uncached().with(|definition| definition.capacity = Some(capacity))
+    }
+
+    /// For a windowed aggregation: how long windows stay, counted from their starts (from their ends for sessions).
+    /// The default is the least that the windows need.
+    pub fn retention(self, retention: Duration) -> Self {
+        self.with(|definition| definition.retention_ms = Some(millis(retention)))
+    }
+
+    /// For a processor: values by key and window. A window goes once a later one starts `retention` after it.
+    pub fn windows(self, size: Duration, retention: Duration) -> Store<K, V, kind::Windows> {
+        self.laid_out(Layout::Segmented(Segments::of_windows(millis(size), millis(retention))))
+    }
+
+    /// For a processor: values by key and session. A session goes once a later one ends `retention` after it.
+    pub fn sessions(self, retention: Duration) -> Store<K, V, kind::Sessions> {
+        self.laid_out(Layout::Segmented(Segments::of_sessions(millis(retention))))
+    }
+
+    /// Keeps each key's past values for `history`, so that joins see a table as it was at a record's time, and
+    /// updates that arrive out of order take their place. It has no cache.
+    pub fn versioned(self, history: Duration) -> Store<K, V, kind::Versioned> {
+        self.uncached().laid_out(Layout::Versioned { history_ms: millis(history) })
+    }
+
+    pub(crate) fn of(name: &str, codecs: Codecs<K, V>) -> Self {
+        let definition = StoreDef {
+            name: name.into(),
+            layout: Layout::Plain,
+            backing: Backing::Disk,
+            cached: true,
+            logged: true,
+            starts_empty: false,
+            capacity: None,
+            retention_ms: None,
+            changelog_settings: BTreeMap::new(),
+            changelog_headers: Headers::new(),
+        };
+        Self { definition: Arc::new(definition), codecs, kind: PhantomData }
+    }
+
+    pub(crate) fn laid_out<Kind>(self, layout: Layout) -> Store<K, V, Kind> {
+        self.with(|definition| definition.layout = layout).cast()
+    }
+}
+
+impl<K, V> Store<K, V, kind::Windows> {
+    /// Keeps every value that is put for a key and window, where the last would otherwise replace the others.
+    pub fn with_duplicates(self) -> Self {
+        self.uncached().with(|definition| {
+            if let Layout::Segmented(segments) = &mut definition.layout {
+                segments.duplicates = true;
+            }
+        })
+    }
+}
+
+impl<K, V, Kind> Store<K, V, Kind> {
     /// Keeps all rows in memory, outside `memory.max.bytes`, and reads the whole changelog at each start.
     pub fn in_memory(self) -> Self {
-        self.with(|definition| definition.persistent = false)
+        self.with(|definition| definition.backing = Backing::Memory)
+    }
+
+    /// Keeps the rows in an [`Engine`] of the user's, which `open` makes from the store's name and a partition.
+    pub fn engine<E: Engine>(self, open: impl Fn(&str, i32) -> Result<E> + Send + Sync + 'static) -> Self {
+        let open: OpenEngine = Arc::new(move |name, partition| open(name, partition).map(vltava_state::Store::new));
+        self.with(|definition| definition.backing = Backing::Engine(open))
     }
 
     /// Logs and forwards every update, where a cached store passes on only each key's last before a commit.
     pub fn uncached(self) -> Self {
         self.with(|definition| definition.cached = false)
+    }
+
+    /// Writes no changelog. After a crash, or when its task moves, the store is behind its input or empty.
+    pub fn unlogged(self) -> Self {
+        self.with(|definition| definition.logged = false)
+    }
+
+    /// Gives the changelog one of Kafka's topic settings when it is created, over any `topic.*` setting.
+    pub fn changelog_setting(self, key: &str, value: impl ToString) -> Self {
+        self.with(|definition| drop(definition.changelog_settings.insert(key.into(), value.to_string())))
     }
 
     /// Declares that the store is new to an application that has already processed input, and may miss that input.
@@ -67,21 +200,37 @@ impl<K: 'static, V: 'static> Store<K, V> {
         self.with(|definition| definition.starts_empty = true)
     }
 
-    fn with(mut self, change: impl FnOnce(&mut StoreDef)) -> Self {
+    pub(crate) fn with(mut self, change: impl FnOnce(&mut StoreDef)) -> Self {
         change(Arc::make_mut(&mut self.definition));
         self
     }
-}
 
-impl<K, V> Clone for Store<K, V> {
-    fn clone(&self) -> Self {
-        Self { definition: self.definition.clone(), codecs: self.codecs.clone() }
+    /// The same store under other types.
+    pub(crate) fn with_types<K2, V2>(&self, codecs: Codecs<K2, V2>) -> Store<K2, V2> {
+        Store { definition: self.definition.clone(), codecs, kind: PhantomData }
+    }
+
+    /// A store with the same options, whose name goes on with `suffix`.
+    pub(crate) fn derive<K2, V2>(&self, suffix: &str, codecs: Codecs<K2, V2>) -> Store<K2, V2> {
+        self.with_types(codecs).with(|definition| {
+            (definition.name, definition.layout) = (format!("{}{suffix}", definition.name).into(), Layout::Plain);
+        })
+    }
+
+    fn cast<Other>(self) -> Store<K, V, Other> {
+        Store { definition: self.definition, codecs: self.codecs, kind: PhantomData }
     }
 }
 
-impl<K, V> fmt::Debug for Store<K, V> {
+impl<K, V, Kind> Clone for Store<K, V, Kind> {
+    fn clone(&self) -> Self {
+        Self { definition: self.definition.clone(), codecs: self.codecs.clone(), kind: PhantomData }
+    }
+}
+
+impl<K, V, Kind> fmt::Debug for Store<K, V, Kind> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.definition.fmt(f)
+        f.debug_tuple("Store").field(&self.definition.name).finish()
     }
 }
 
@@ -103,60 +252,14 @@ impl<K, V> From<&Store<K, V>> for Store<K, V> {
     }
 }
 
-/// The stores that a processor uses: `()` for none, `&store` for one, or a tuple of up to four.
-///
-/// The processor's constructor receives their handles in the same shape.
-#[allow(private_interfaces, reason = "the hidden method's type is what seals the trait")]
-pub trait Stores {
-    /// What the constructor receives.
-    type Handles: 'static;
-
-    #[doc(hidden)]
-    fn attach(self) -> Attached<Self::Handles>;
-}
-
-type Open<H> = Box<dyn Fn(&mut Assembly<'_>) -> Result<H> + Send + Sync>;
-
-/// Some stores' definitions, and the way to open them in a task.
-pub(crate) struct Attached<H> {
-    pub(crate) definitions: Vec<Arc<StoreDef>>,
-    pub(crate) open: Open<H>,
-}
-
-#[allow(private_interfaces)]
-impl<K: 'static, V: 'static> Stores for &Store<K, V> {
-    type Handles = KeyValueStore<K, V>;
-
-    fn attach(self) -> Attached<Self::Handles> {
-        let store = self.clone();
-        Attached {
-            definitions: vec![self.definition.clone()],
-            open: Box::new(move |assembly| KeyValueStore::open(&store, assembly)),
-        }
+impl<K, V> From<Store<K, V, kind::Versioned>> for Store<K, V> {
+    fn from(store: Store<K, V, kind::Versioned>) -> Self {
+        store.cast()
     }
 }
 
-macro_rules! tuples_of_stores {
-    ($(($($part:ident $index:tt),*))*) => {$(
-        #[allow(private_interfaces, unused_variables, clippy::let_unit_value, clippy::unused_unit)]
-        impl<$($part: Stores),*> Stores for ($($part,)*) {
-            type Handles = ($($part::Handles,)*);
-
-            fn attach(self) -> Attached<Self::Handles> {
-                let parts = ($(self.$index.attach(),)*);
-                let definitions: &[&[Arc<StoreDef>]] = &[$(&parts.$index.definitions),*];
-                Attached {
-                    definitions: definitions.concat(),
-                    open: Box::new(move |assembly| Ok(($((parts.$index.open)(assembly)?,)*))),
-                }
-            }
-        }
-    )*};
-}
-
-tuples_of_stores! {
-    ()
-    (A 0, B 1)
-    (A 0, B 1, C 2)
-    (A 0, B 1, C 2, D 3)
+impl<K, V> From<&Store<K, V, kind::Versioned>> for Store<K, V> {
+    fn from(store: &Store<K, V, kind::Versioned>) -> Self {
+        store.clone().cast()
+    }
 }

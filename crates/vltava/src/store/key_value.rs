@@ -1,94 +1,147 @@
 //! A store of rows by key.
 
 use std::cell::RefCell;
+use std::ops::RangeBounds;
 use std::rc::Rc;
 
-use bytes::Bytes;
 use vltava_codec::Part;
 
-use super::{AnyStore, Change, Rows, Store};
+use super::layout::{Span, prefix_span};
+use super::{AnyStore, Change, Olds, Rows, Scan, Store, StoreSet};
 use crate::coder::Coder;
-use crate::task::Assembly;
-use crate::{Context, Error, ErrorKind, Headers, Record, Result};
+use crate::{Context, DropReason, Headers, Record, Result};
 
 /// One task's part of a [`Store`], as a [`Processor`](crate::Processor) holds it.
 ///
-/// Reads see the task's own writes at once. A key cannot be `None`, and writing a value of `None` deletes.
+/// Reads see the task's own writes at once. A key cannot be `None`, and writing a value of `None` deletes. Every row
+/// has a timestamp: that of the record being processed, unless another is given. Scans go by the keys' bytes, so
+/// negative numbers come after positive ones.
 pub struct KeyValueStore<K, V> {
-    rows: Rc<RefCell<Rows<K, V>>>,
-    key: Coder<K>,
+    pub(crate) rows: Rc<RefCell<Rows<K, V>>>,
+    pub(super) key: Coder<K>,
 }
 
 impl<K: 'static, V: 'static> KeyValueStore<K, V> {
-    pub(crate) fn open(store: &Store<K, V>, assembly: &mut Assembly<'_>) -> Result<Self> {
-        let coders = store.codecs.bind(&assembly.blueprint.name(&store.definition.changelog()));
-        let cached = store.definition.cached && assembly.blueprint.settings.budget.cache > 0;
-        let rows = assembly.store(&store.definition, |logged| Rows::new(logged, coders.value, cached))?;
-        Ok(Self { rows, key: coders.key })
-    }
-
-    /// Opens a store whose changes an operator will forward.
-    pub(crate) fn open_table(store: &Store<K, V>, assembly: &mut Assembly<'_>) -> Result<Self> {
-        let opened = Self::open(store, assembly)?;
-        let coder = Coder::new(&store.codecs.key, &assembly.blueprint.name(&store.definition.changelog()), Part::Key);
-        opened.rows.borrow_mut().observe(move |key| coder.decode_stored(key, &Bytes::new()));
-        Ok(opened)
-    }
-
     /// The value of `key`.
     pub fn get(&mut self, key: &K) -> Result<Option<V>>
     where
         V: Clone,
     {
-        self.rows.borrow().get(encode(&mut self.key, key)?)
+        Ok(self.get_timestamped(key)?.map(|(value, _)| value))
+    }
+
+    /// The value of `key`, and its timestamp.
+    pub fn get_timestamped(&mut self, key: &K) -> Result<Option<(V, i64)>>
+    where
+        V: Clone,
+    {
+        self.read(key, i64::MAX, |row| row.map(|(value, timestamp)| (value.clone(), timestamp)))
     }
 
     /// Sets the value of `key`.
     pub fn put(&mut self, key: &K, value: V) -> Result<()> {
-        self.write(key, Some(value))
+        self.write(key, Some(value), None)
+    }
+
+    /// Sets the value of `key`, and its timestamp.
+    pub fn put_timestamped(&mut self, key: &K, value: V, timestamp: i64) -> Result<()> {
+        self.write(key, Some(value), Some(timestamp))
     }
 
     /// Removes `key`, if it is there.
     pub fn delete(&mut self, key: &K) -> Result<()> {
-        self.write(key, None)
+        self.write(key, None, None)
     }
 
     /// Changes, adds or removes the value of `key` in place, which for a key in the cache encodes and copies nothing.
     pub fn update<T>(&mut self, key: &K, update: impl FnOnce(&mut Option<V>) -> T) -> Result<T> {
         let mut rows = self.rows.borrow_mut();
         let timestamp = rows.current_timestamp();
-        rows.update(encode(&mut self.key, key)?, timestamp, Headers::new(), update)
+        rows.update(self.key.encode_key(key)?, timestamp, Headers::new(), update)
+    }
+
+    /// Every key and value.
+    pub fn all(&mut self) -> Scan<(K, V)> {
+        self.scan(prefix_span(&[]))
+    }
+
+    /// The keys within `keys`, and their values.
+    pub fn range(&mut self, keys: impl RangeBounds<K>) -> Result<Scan<(K, V)>> {
+        let span = self.key.encode_range(&keys)?;
+        Ok(self.scan(span))
+    }
+
+    /// The keys whose bytes begin with `prefix`, and their values.
+    pub fn prefix(&mut self, prefix: impl AsRef<[u8]>) -> Scan<(K, V)> {
+        self.scan(prefix_span(prefix.as_ref()))
+    }
+
+    pub(crate) fn open<Kind>(store: &Store<K, V, Kind>, stores: &mut StoreSet) -> Result<Self> {
+        let Store { definition, codecs, .. } = store;
+        Ok(Self {
+            rows: stores.rows(definition, &codecs.value)?,
+            key: stores.coder(definition, &codecs.key, Part::Key),
+        })
+    }
+
+    /// Opens a store whose changes an operator will forward.
+    pub(crate) fn open_table(store: &Store<K, V>, olds: &Olds<V>, stores: &mut StoreSet) -> Result<Self> {
+        let opened = Self::open(store, stores)?;
+        opened.rows.borrow_mut().observe(opened.key.clone(), olds);
+        Ok(opened)
+    }
+
+    /// Shows a row and its timestamp to `read`; a key of `None` has none. A versioned store is read as of `as_of`.
+    #[inline]
+    pub(crate) fn read<T>(&mut self, key: &K, as_of: i64, read: impl FnOnce(Option<(&V, i64)>) -> T) -> Result<T> {
+        match self.key.encode_internal(key, &mut Headers::new())? {
+            Some(key) => self.rows.borrow().read(key, as_of, read),
+            None => Ok(read(None)),
+        }
     }
 
     /// Folds a record into its key's row. A record without a key is dropped.
     #[inline]
     pub(crate) fn fold<In>(&mut self, record: Record<K, In>, fold: impl FnOnce(&K, In, &mut Option<V>)) -> Result<()> {
-        let Record { key, value, timestamp, headers } = record;
-        let Some(bytes) = self.key.encode_internal(&key, &mut Headers::new())? else { return Ok(()) };
-        self.rows.borrow_mut().update(bytes, timestamp, headers, |row| fold(&key, value, row))
+        let (Record { key, value, timestamp, headers }, mut rows) = (record, self.rows.borrow_mut());
+        match self.key.encode_internal(&key, &mut Headers::new())? {
+            Some(bytes) => rows.update(bytes, timestamp, headers, |row| fold(&key, value, row)),
+            None => rows.logged().scope.dropped(DropReason::NullKey),
+        }
+    }
+
+    /// Makes a record its key's row. A record without a key is dropped.
+    #[inline]
+    pub(crate) fn replace(&mut self, record: Record<K, Option<V>>) -> Result<()> {
+        let (Record { key, value, timestamp, headers }, mut rows) = (record, self.rows.borrow_mut());
+        match self.key.encode_internal(&key, &mut Headers::new())? {
+            Some(bytes) => rows.put(bytes, value, timestamp, headers),
+            None => rows.logged().scope.dropped(DropReason::NullKey),
+        }
     }
 
     /// Forwards the changes that have left the cache.
     #[inline]
     pub(crate) fn forward_changes(&mut self, context: &mut Context<K, Change<V>>) -> Result<()> {
-        // The store is not borrowed while a change travels, since operators downstream may read it.
-        let next_change = || self.rows.borrow_mut().next_change();
-        std::iter::from_fn(next_change).try_for_each(|change| context.forward(change))
+        Rows::forward_changes(&self.rows, context)
     }
 
-    pub(crate) fn flush(&mut self) -> Result<()> {
-        self.rows.borrow_mut().flush()
+    /// Empties the cache, and forwards its changes.
+    pub(crate) fn flush(&mut self, context: &mut Context<K, Change<V>>) -> Result<()> {
+        self.rows.borrow_mut().flush()?;
+        self.forward_changes(context)
     }
 
-    fn write(&mut self, key: &K, value: Option<V>) -> Result<()> {
+    pub(super) fn write(&mut self, key: &K, value: Option<V>, timestamp: Option<i64>) -> Result<()> {
         let mut rows = self.rows.borrow_mut();
-        let timestamp = rows.current_timestamp();
-        rows.put(encode(&mut self.key, key)?, value, timestamp, Headers::new())
+        let timestamp = timestamp.unwrap_or_else(|| rows.current_timestamp());
+        rows.put(self.key.encode_key(key)?, value, timestamp, Headers::new())
     }
-}
 
-fn encode<'a, K: 'static>(coder: &'a mut Coder<K>, key: &'a K) -> Result<&'a [u8]> {
-    coder
-        .encode_internal(key, &mut Headers::new())?
-        .ok_or_else(|| Error::new(ErrorKind::Codec, "a store's key cannot be null"))
+    fn scan(&self, span: Span) -> Scan<(K, V)> {
+        let coder = self.key.clone();
+        Scan::of_rows(&self.rows, vec![span], move |key, row, rows| {
+            Ok(Some((coder.decode_stored(&key, &key)?, rows.decode(row)?)))
+        })
+    }
 }

@@ -1,60 +1,213 @@
-//! A byte store and its changelog, written together.
-//!
-//! On disk a row's value is its timestamp and then its bytes. In the changelog, as in Java's, the value is bare and
-//! the timestamp is the record's.
+//! A byte store and its changelog, written together, and the store's own sense of time.
 
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+use std::ops::Bound::Unbounded;
+use std::ops::RangeInclusive;
 use std::rc::Rc;
+use std::sync::Arc;
 
-use bytes::{Buf, Bytes};
+use hashlink::LinkedHashSet;
 use vltava_client::TopicSlot;
 use vltava_state::Store;
 use vltava_wire::TopicPartition;
 use vltava_wire::records::RawRecord;
 
-use crate::task::Scope;
-use crate::{Error, ErrorKind, Result};
+use super::layout::{Scratch, Span, Stored};
+use super::segments::Segments;
+use super::{Layout, Put, StoreDef, versions};
+use crate::Result;
+use crate::task::{Mark, Scope};
 
 pub(crate) struct Logged {
     pub(crate) bytes: Store,
+    pub(crate) definition: Arc<StoreDef>,
     pub(crate) changelog: TopicPartition,
     pub(super) scope: Rc<Scope>,
-    slot: TopicSlot,
-    scratch: Vec<u8>,
+    /// `None` if the store is unlogged.
+    slot: Option<TopicSlot>,
+    scratch: RefCell<Scratch>,
+    /// The latest window or version written, from which retention counts back.
+    time: Mark,
+    /// The earliest time that an operator has yet to emit.
+    held_from: i64,
+    segments: BTreeSet<i64>,
+    /// For a store with a capacity: its keys, from the least recently used.
+    recency: RefCell<LinkedHashSet<Vec<u8>>>,
 }
 
 impl Logged {
-    pub(crate) fn new(bytes: Store, changelog: TopicPartition, slot: TopicSlot, scope: Rc<Scope>) -> Self {
-        Self { bytes, changelog, scope, slot, scratch: Vec::new() }
+    pub(super) fn new(
+        definition: Arc<StoreDef>,
+        bytes: Store,
+        slot: Option<TopicSlot>,
+        scope: Rc<Scope>,
+    ) -> Result<Self> {
+        let time = match definition.layout {
+            Layout::Plain => Mark::default(),
+            _ => scope.mark(&format!("{}/store", definition.name)),
+        };
+        let segments =
+            if let Layout::Segmented(_) = definition.layout { Segments::present(&bytes)? } else { BTreeSet::new() };
+        let keys = definition.capacity.iter().flat_map(|_| bytes.range((Unbounded, Unbounded)));
+        let recency = RefCell::new(keys.map(|entry| Ok(entry?.0.into())).collect::<Result<_>>()?);
+        let changelog = definition.changelog().resolve(&scope.shared.settings.application_id);
+        let changelog = TopicPartition::new(changelog, scope.partition);
+        Ok(Self {
+            bytes,
+            definition,
+            changelog,
+            scope,
+            slot,
+            scratch: RefCell::default(),
+            time,
+            held_from: 0,
+            segments,
+            recency,
+        })
     }
 
-    /// A row's value and timestamp.
-    pub(super) fn get(&self, key: &[u8]) -> Result<Option<(Bytes, i64)>> {
-        let Some(mut value) = self.bytes.get(key)? else { return Ok(None) };
-        let timestamp = value.try_get_i64().map_err(|_| {
-            Error::new(
-                ErrorKind::State,
-                format!("the store logged to {} has a row without a timestamp", self.changelog),
-            )
-        })?;
-        Ok(Some((value, timestamp)))
+    /// A row, even if it has expired. Of a versioned store, the latest version.
+    pub(super) fn get(&self, key: &[u8]) -> Result<Option<Stored>> {
+        let found = match self.definition.layout {
+            Layout::Plain => self.bytes.get(key)?,
+            Layout::Segmented(segments) => {
+                let place = &mut self.scratch.borrow_mut().key;
+                segments.locate(key, place)?;
+                self.bytes.get(place)?
+            }
+            Layout::Versioned { .. } => return self.get_as_of(key, i64::MAX),
+        };
+        if self.definition.capacity.is_some() {
+            self.recency.borrow_mut().to_back(key);
+        }
+        found.map(Stored::parse).transpose()
     }
 
-    pub(super) fn write(&mut self, key: &[u8], value: Option<&[u8]>, timestamp: i64) -> Result<()> {
+    /// The version that held at `time`. Before the history, only the latest version can be vouched for.
+    pub(super) fn get_as_of(&self, key: &[u8], time: i64) -> Result<Option<Stored>> {
+        let version = versions::at(&self.bytes, key, if time < self.horizon() { i64::MAX } else { time })?;
+        Ok(version.filter(|&(from, _)| from <= time).and_then(|(_, row)| row))
+    }
+
+    /// What would become of a write at `time`. In a store that is not versioned, the last write is always the latest.
+    pub(super) fn judge(&self, key: &[u8], time: i64) -> Result<Put> {
+        match self.definition.layout {
+            Layout::Versioned { .. } if time < self.horizon() => Ok(Put::Refused),
+            Layout::Versioned { .. } => Ok(self.next_version(key, time)?.map_or(Put::Latest, Put::Until)),
+            _ => Ok(Put::Latest),
+        }
+    }
+
+    pub(super) fn next_version(&self, key: &[u8], time: i64) -> Result<Option<i64>> {
+        versions::after(&self.bytes, key, time)
+    }
+
+    /// Notes that a row is about to be written, which may make older ones expire.
+    pub(super) fn observe(&mut self, key: &[u8]) -> Result<()> {
+        if let Layout::Segmented(segments) = self.definition.layout {
+            let (_, time, _) = segments.split(key)?;
+            self.time.raise(time);
+            self.segments.insert(segments.segment(time));
+        }
+        Ok(())
+    }
+
+    /// Writes to the bytes alone.
+    pub(super) fn put(&mut self, key: &[u8], value: Option<&[u8]>, timestamp: i64) -> Result<()> {
+        if let Layout::Versioned { .. } = self.definition.layout {
+            self.time.raise(timestamp);
+        }
         let record = RawRecord { timestamp, key: Some(key), value, headers: &[] };
-        restore_record(&mut self.bytes, &record, &mut self.scratch)?;
-        let mut changelogs = self.scope.outbox.changelogs.borrow_mut();
-        Ok(changelogs.append_to(self.slot, self.changelog.partition as u32, &record)?)
+        self.definition.layout.apply(&mut self.bytes, &record, self.scratch.get_mut())
     }
-}
 
-/// Applies one record of a changelog to its store. Like Java, it passes over a record without a key.
-pub(crate) fn restore_record(store: &mut Store, record: &RawRecord<'_>, scratch: &mut Vec<u8>) -> Result<()> {
-    let Some(key) = record.key else { return Ok(()) };
-    let stamped = record.value.map(|value| {
-        scratch.clear();
-        scratch.extend_from_slice(&record.timestamp.to_be_bytes());
-        scratch.extend_from_slice(value);
-        &scratch[..]
-    });
-    Ok(store.put(key, stamped)?)
+    /// Writes to the changelog alone.
+    pub(super) fn log(&mut self, key: &[u8], value: Option<&[u8]>, row_timestamp: i64) -> Result<()> {
+        if let Some(slot) = self.slot {
+            // Java logs a row's timestamp only where its store keeps one, and otherwise that of the input.
+            let timestamp = match (self.definition.layout, value) {
+                (Layout::Versioned { .. }, _) => row_timestamp,
+                (Layout::Segmented(Segments { size_ms: None, .. }), _) | (_, None) => {
+                    self.scope.trigger.get().timestamp
+                }
+                _ => row_timestamp,
+            };
+            let headers = value.map_or(&[][..], |_| self.definition.changelog_headers.as_wire());
+            let record = RawRecord { timestamp, key: Some(key), value, headers };
+            self.scope.outbox.changelogs.borrow_mut().append_to(slot, self.changelog.partition as u32, &record)?;
+        }
+        self.definition.capacity.map_or(Ok(()), |capacity| self.keep_within(capacity, key, value.is_some()))
+    }
+
+    /// The earliest time that has not expired.
+    pub(crate) fn horizon(&self) -> i64 {
+        let now = self.time.get();
+        let horizon = match self.definition.layout {
+            Layout::Plain => 0,
+            Layout::Versioned { history_ms } => now.saturating_sub(history_ms),
+            // Closed windows stay for one more segment, where a late record can still merge with them.
+            Layout::Segmented(segments) if segments.emits_on_close => {
+                (segments.segment(now.saturating_sub(segments.retention_ms).min(self.held_from)) - 1)
+                    * segments.length_ms()
+            }
+            Layout::Segmented(segments) => now.saturating_sub(segments.retention_ms).saturating_add(1),
+        };
+        horizon.max(0)
+    }
+
+    /// Whether a row's window has expired.
+    pub(super) fn has_expired(&self, key: &[u8]) -> Result<bool> {
+        let Layout::Segmented(segments) = self.definition.layout else { return Ok(false) };
+        Ok(segments.split(key)?.1 < self.horizon())
+    }
+
+    /// Lets the rows before `time` expire, now that they have been emitted.
+    pub(crate) fn release_before(&mut self, time: i64) {
+        self.held_from = time;
+    }
+
+    /// One span for each segment that may hold unexpired rows with these times.
+    pub(super) fn spans(
+        &self,
+        times: RangeInclusive<i64>,
+        span: impl Fn(i64, &RangeInclusive<i64>) -> Span,
+    ) -> Vec<Span> {
+        let times = self.horizon().max(*times.start())..=*times.end();
+        match self.definition.layout {
+            Layout::Segmented(layout) if !times.is_empty() => {
+                let segments = self.segments.range(layout.segment(*times.start())..=layout.segment(*times.end()));
+                segments.map(|&segment| span(segment, &times)).collect()
+            }
+            _ => Vec::new(),
+        }
+    }
+
+    /// Removes what has expired. Only after a commit, since a rewind would turn the store's time back.
+    pub(crate) fn expire(&mut self) -> Result<()> {
+        let horizon = self.horizon();
+        match self.definition.layout {
+            Layout::Segmented(layout)
+                if self.segments.first().is_some_and(|&first| first < layout.segment(horizon)) =>
+            {
+                self.segments = self.segments.split_off(&layout.segment(horizon));
+                Ok(self.bytes.forget_below(&layout.segment(horizon).to_be_bytes())?)
+            }
+            Layout::Versioned { .. } => versions::prune(&mut self.bytes, horizon),
+            _ => Ok(()),
+        }
+    }
+
+    fn keep_within(&mut self, capacity: usize, written: &[u8], exists: bool) -> Result<()> {
+        let recency = self.recency.get_mut();
+        recency.remove(written);
+        recency.extend(exists.then(|| written.to_vec()));
+        if recency.len() > capacity
+            && let Some(oldest) = recency.pop_front()
+        {
+            self.put(&oldest, None, 0)?;
+            self.log(&oldest, None, 0)?;
+        }
+        Ok(())
+    }
 }

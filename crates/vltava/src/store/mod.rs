@@ -2,21 +2,47 @@
 //!
 //! | Layer | Job |
 //! |---|---|
-//! | [`KeyValueStore`] | Turns the user's keys into a row's key |
+//! | [`KeyValueStore`], [`WindowStore`], [`SessionStore`], [`VersionedStore`] | Turn the user's keys into a row's key |
 //! | [`Rows`] | Holds changed rows decoded, and reports their changes when it is flushed |
-//! | [`Logged`] | Writes each row to the changelog as well |
+//! | [`Logged`] | Writes each row to the changelog, and to the disk in the store's [`Layout`] |
 //! | [`vltava_state::Store`] | Keeps bytes in order, commits them and checkpoints them |
+//!
+//! A row's key is its key in the changelog, which is Java's. Only the layout knows how it is arranged on disk.
 
+mod attach;
+mod change;
 mod definition;
+mod global;
 mod key_value;
+mod layout;
 mod logged;
 mod rows;
+mod scan;
+mod segments;
+mod session;
+mod versioned;
+mod versions;
+mod window;
+mod window_rows;
 
+pub use attach::Stores;
+pub(crate) use attach::{Attached, StoreSet};
+pub(crate) use change::{Change, Demand, Initial, Olds};
 pub(crate) use definition::StoreDef;
-pub use definition::{Store, Stores};
+pub use definition::{Named, Store, kind};
+pub use global::{GlobalStore, GlobalWriter};
+pub(crate) use global::{Replica, Write};
 pub use key_value::KeyValueStore;
-pub(crate) use logged::{Logged, restore_record};
-pub(crate) use rows::{Change, Rows};
+pub(crate) use layout::{Layout, Scratch, misshapen};
+pub(crate) use logged::Logged;
+pub(crate) use rows::Rows;
+pub use scan::Scan;
+pub(crate) use segments::Segments;
+pub use session::SessionStore;
+pub use versioned::{Version, VersionedStore};
+pub use versions::Put;
+pub use window::WindowStore;
+pub(crate) use window_rows::{WindowRow, WindowRows};
 
 use crate::Result;
 
@@ -24,6 +50,9 @@ use crate::Result;
 pub(crate) trait AnyStore: 'static {
     /// Moves whatever is cached into the bytes and the changelog.
     fn flush(&mut self) -> Result<()>;
+
+    /// Copies whatever is cached into the bytes alone, so that a scan of them misses nothing.
+    fn settle(&mut self) -> Result<()>;
 
     fn logged(&mut self) -> &mut Logged;
 }

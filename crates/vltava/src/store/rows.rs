@@ -3,25 +3,24 @@
 //! A row that changes stays decoded until the next flush, so a hot key is encoded, logged and forwarded once per
 //! commit and not once per record. A store without a cache is the same thing, flushed after every write.
 
+use std::cell::RefCell;
 use std::collections::VecDeque;
 
 use bytes::Bytes;
 use vltava_state::Cache;
 
-use super::{AnyStore, Logged};
+use super::layout::Stored;
+use super::{AnyStore, Change, Initial, Layout, Logged, Olds, Put};
 use crate::coder::Coder;
 use crate::task::Trigger;
-use crate::{Headers, Record, Result};
+use crate::{Context, DropReason, Headers, Record, Result};
 
-/// What happened to a table's row.
-#[derive(Clone, Debug)]
-pub(crate) struct Change<V> {
-    /// The row now, or `None` if it was deleted.
-    pub(crate) new: Option<V>,
+/// An operator that forwards the store's changes.
+struct Observer<K, V> {
+    key: Coder<K>,
+    wants_old: bool,
+    initial: Option<Initial<V>>,
 }
-
-/// Recovers the user's key from a row's.
-type DecodeKey<K> = Box<dyn Fn(&[u8]) -> Result<K>>;
 
 struct Row<V> {
     value: Option<V>,
@@ -29,47 +28,60 @@ struct Row<V> {
     /// The record that changed it last, and that record's headers.
     trigger: Trigger,
     headers: Headers,
-    /// Whether the store had the row before, if that has been looked up.
-    existed: Option<bool>,
+    before: Before,
+    /// Whether the bytes have this value already.
+    settled: bool,
     weight: usize,
     changes: u32,
+}
+
+/// What the store held before a row came into the cache.
+enum Before {
+    Unknown,
+    Nothing,
+    /// The bytes are kept only if old values are wanted.
+    Row(Option<Box<Bytes>>),
 }
 
 pub(crate) struct Rows<K, V> {
     logged: Logged,
     coder: Coder<V>,
     cache: Cache<Row<V>>,
+    unsettled: Vec<usize>,
     cached: bool,
     cached_bytes: usize,
-    /// Set if an operator forwards the store's changes.
-    decode_key: Option<DecodeKey<K>>,
+    observer: Option<Observer<K, V>>,
     changes: VecDeque<(Trigger, Record<K, Change<V>>)>,
 }
 
 impl<K: 'static, V: 'static> Rows<K, V> {
-    pub(super) fn new(logged: Logged, coder: Coder<V>, cached: bool) -> Self {
-        Self {
-            logged,
-            coder,
-            cache: Cache::default(),
-            cached,
-            cached_bytes: 0,
-            decode_key: None,
-            changes: VecDeque::new(),
-        }
+    pub(super) fn new(logged: Logged, coder: Coder<V>) -> Self {
+        let cached = logged.definition.cached && logged.scope.shared.settings.budget.cache > 0;
+        let (cache, changes) = (Cache::default(), VecDeque::new());
+        Self { logged, coder, cache, unsettled: Vec::new(), cached, cached_bytes: 0, observer: None, changes }
     }
 
-    /// From now on, each flush queues its changes for [`Rows::next_change`].
-    pub(super) fn observe(&mut self, decode_key: impl Fn(&[u8]) -> Result<K> + 'static) {
-        self.decode_key = Some(Box::new(decode_key));
+    /// From now on, each flush queues its changes for [`Rows::forward_changes`].
+    pub(super) fn observe(&mut self, key: Coder<K>, olds: &Olds<V>) {
+        let wants_old = olds.demand.is_raised();
+        let initial = olds.initial.clone().filter(|_| wants_old && !self.cached);
+        self.observer = Some(Observer { key, wants_old, initial });
     }
 
-    /// The oldest change that has been flushed. The task goes back to working on behalf of the record that made it.
+    /// Forwards the changes that have left the cache, each on behalf of the record that made it.
     #[inline]
-    pub(crate) fn next_change(&mut self) -> Option<Record<K, Change<V>>> {
-        let (trigger, change) = self.changes.pop_front()?;
-        self.logged.scope.trigger.set(trigger);
-        Some(change)
+    pub(crate) fn forward_changes(this: &RefCell<Self>, context: &mut Context<K, Change<V>>) -> Result<()> {
+        // The store is not borrowed while a change travels, since operators downstream may read it.
+        let next = || this.borrow_mut().changes.pop_front();
+        std::iter::from_fn(next).try_for_each(|(trigger, change)| context.forward_for(trigger, change))
+    }
+
+    pub(crate) fn is_cached(&self) -> bool {
+        self.cached
+    }
+
+    pub(super) fn bytes(&self) -> &Logged {
+        &self.logged
     }
 
     /// The timestamp of the record being processed.
@@ -77,20 +89,28 @@ impl<K: 'static, V: 'static> Rows<K, V> {
         self.logged.scope.trigger.get().timestamp
     }
 
-    /// A row's value.
-    pub(super) fn get(&self, key: &[u8]) -> Result<Option<V>>
-    where
-        V: Clone,
-    {
-        match self.cache.find(key) {
-            Some(index) => Ok(self.cache[index].value.clone()),
-            None => Ok(self.load(key)?.map(|(value, _)| value)),
-        }
+    pub(super) fn decode(&self, stored: &Stored) -> Result<V> {
+        self.coder.decode_stored(&stored.value, &stored.value)
+    }
+
+    /// Shows a row and its timestamp to `read`. A versioned store shows it as it was at `as_of`.
+    #[inline]
+    pub(super) fn read<T>(&self, key: &[u8], as_of: i64, read: impl FnOnce(Option<(&V, i64)>) -> T) -> Result<T> {
+        let stored = match self.cache.find(key) {
+            _ if self.logged.has_expired(key)? => None,
+            Some(index) => return Ok(read(self.cache[index].value.as_ref().zip(Some(self.cache[index].timestamp)))),
+            None if matches!(self.logged.definition.layout, Layout::Versioned { .. }) => {
+                self.logged.get_as_of(key, as_of)?
+            }
+            None => self.logged.get(key)?,
+        };
+        let value = stored.as_ref().map(|stored| self.decode(stored)).transpose()?;
+        Ok(read(value.as_ref().zip(stored.map(|stored| stored.timestamp))))
     }
 
     /// Sets or deletes a row without reading it.
-    pub(super) fn put(&mut self, key: &[u8], value: Option<V>, timestamp: i64, headers: Headers) -> Result<()> {
-        let index = self.cache.find(key).unwrap_or_else(|| self.admit(key, None, None));
+    pub(crate) fn put(&mut self, key: &[u8], value: Option<V>, timestamp: i64, headers: Headers) -> Result<()> {
+        let index = self.cache.find(key).map_or_else(|| self.admit(key, None, 0, Before::Unknown), Ok)?;
         let row = self.cache.change(index);
         (row.value, row.timestamp, row.changes) = (value, timestamp, 0);
         self.changed(index, headers)
@@ -98,21 +118,14 @@ impl<K: 'static, V: 'static> Rows<K, V> {
 
     /// Changes a row in place. Its timestamp becomes the later of its own and `timestamp`.
     #[inline]
-    pub(super) fn update<T>(
+    pub(crate) fn update<T>(
         &mut self,
         key: &[u8],
         timestamp: i64,
         headers: Headers,
         update: impl FnOnce(&mut Option<V>) -> T,
     ) -> Result<T> {
-        let index = match self.cache.find(key) {
-            Some(index) => index,
-            None => {
-                let stored = self.load(key)?;
-                let existed = Some(stored.is_some());
-                self.admit(key, stored, existed)
-            }
-        };
+        let index = self.cache.find(key).map_or_else(|| self.load(key), Ok)?;
         let row = self.cache.change(index);
         row.timestamp = if row.value.is_some() { row.timestamp.max(timestamp) } else { timestamp };
         let outcome = update(&mut row.value);
@@ -120,16 +133,21 @@ impl<K: 'static, V: 'static> Rows<K, V> {
         Ok(outcome)
     }
 
-    fn load(&self, key: &[u8]) -> Result<Option<(V, i64)>> {
-        let decode = |(bytes, timestamp): (Bytes, i64)| Ok((self.coder.decode_stored(&bytes, &bytes)?, timestamp));
-        self.logged.get(key)?.map(decode).transpose()
+    fn load(&mut self, key: &[u8]) -> Result<usize> {
+        let stored = self.logged.get(key)?;
+        let value = stored.as_ref().map(|stored| self.decode(stored)).transpose()?;
+        let timestamp = stored.as_ref().map_or(0, |stored| stored.timestamp);
+        self.admit(key, value, timestamp, Before::of(stored, &self.observer))
     }
 
-    fn admit(&mut self, key: &[u8], stored: Option<(V, i64)>, existed: Option<bool>) -> usize {
-        let (value, timestamp) = stored.map_or((None, 0), |(value, timestamp)| (Some(value), timestamp));
+    fn admit(&mut self, key: &[u8], value: Option<V>, timestamp: i64, before: Before) -> Result<usize> {
+        self.logged.observe(key)?;
+        let kept = if let Before::Row(Some(bytes)) = &before { bytes.len() } else { 0 };
+        self.charge(Cache::<Row<V>>::ENTRY_BYTES + key.len() + kept, 0);
         let (trigger, headers) = (Trigger::none(timestamp), Headers::new());
-        self.charge(Cache::<Row<V>>::ENTRY_BYTES + key.len(), 0);
-        self.cache.insert(key, Row { value, timestamp, trigger, headers, existed, weight: 0, changes: 0 })
+        Ok(self
+            .cache
+            .insert(key, Row { value, timestamp, trigger, headers, before, settled: true, weight: 0, changes: 0 }))
     }
 
     #[inline]
@@ -138,6 +156,9 @@ impl<K: 'static, V: 'static> Rows<K, V> {
         row.value.take_if(|value| self.coder.is_absent(value));
         (row.trigger, row.headers) = (self.logged.scope.trigger.get(), headers);
         row.changes = row.changes.wrapping_add(1);
+        if std::mem::take(&mut row.settled) {
+            self.unsettled.push(index);
+        }
         match self.cached {
             // Weighing may mean encoding, so it is done at ever longer intervals: a row that grows steadily is never
             // more than twice as heavy as it is thought to be.
@@ -166,29 +187,77 @@ impl<K: 'static, V: 'static> Rows<K, V> {
     }
 }
 
+impl Before {
+    fn of<K, V>(stored: Option<Stored>, observer: &Option<Observer<K, V>>) -> Self {
+        let wants_old = observer.as_ref().is_some_and(|observer| observer.wants_old);
+        stored.map_or(Self::Nothing, |stored| Self::Row(wants_old.then(|| Box::new(stored.value))))
+    }
+
+    /// Looks it up, which is possible only until the row is first written down.
+    fn learn<K, V>(&mut self, key: &[u8], logged: &Logged, observer: &Option<Observer<K, V>>) -> Result<()> {
+        if let Self::Unknown = self {
+            *self = Self::of(logged.get(key)?, observer);
+        }
+        Ok(())
+    }
+}
+
 impl<K: 'static, V: 'static> AnyStore for Rows<K, V> {
     fn flush(&mut self) -> Result<()> {
         if self.cache.is_empty() {
             return Ok(());
         }
         self.charge(0, self.cached_bytes);
-        let Self { logged, coder, cache, cached, decode_key, changes, .. } = self;
-        cache.drain(|key, Row { value, timestamp, trigger, headers, existed, .. }| {
+        self.unsettled.clear();
+        let Self { logged, coder, cache, cached, observer, changes, .. } = self;
+        let resume = logged.scope.trigger.get();
+        cache.drain(|key, Row { value, timestamp, trigger, headers, mut before, settled, .. }| -> Result<()> {
             logged.scope.trigger.set(trigger);
+            let verdict = logged.judge(key, timestamp)?;
+            if verdict == Put::Refused {
+                return logged.scope.dropped(DropReason::Late);
+            }
+            if *cached && value.is_none() || observer.as_ref().is_some_and(|observer| observer.wants_old) {
+                before.learn(key, logged, observer)?;
+            }
+            let bytes =
+                value.as_ref().map(|value| coder.encode_internal(value, &mut Headers::new())).transpose()?.flatten();
+            if !settled {
+                logged.put(key, bytes, timestamp)?;
+            }
             // A row that came and went within the cache was never seen, so its deletion need not be.
-            if *cached && value.is_none() && !existed.map_or_else(|| logged.get(key).map(|row| row.is_some()), Ok)? {
+            if *cached && value.is_none() && matches!(before, Before::Nothing) {
                 return Ok(());
             }
-            let bytes = value.as_ref().map(|value| coder.encode_internal(value, &mut Headers::new())).transpose()?;
-            logged.write(key, bytes.flatten(), timestamp)?;
-            if let Some(decode_key) = decode_key {
-                changes.push_back((
-                    trigger,
-                    Record { key: decode_key(key)?, value: Change { new: value }, timestamp, headers },
-                ));
+            logged.log(key, bytes, timestamp)?;
+            if let Some(observer) = observer {
+                let old = match before {
+                    Before::Row(Some(old)) => Some(coder.decode_stored(&old, &old)?),
+                    _ => observer.initial.as_ref().map(|initial| initial()),
+                };
+                let (key, value) = (
+                    observer.key.decode_stored(key, &Bytes::new())?,
+                    Change { new: value, old, latest: verdict == Put::Latest },
+                );
+                changes.push_back((trigger, Record { key, value, timestamp, headers }));
             }
             Ok(())
-        })
+        })?;
+        logged.scope.trigger.set(resume);
+        Ok(())
+    }
+
+    fn settle(&mut self) -> Result<()> {
+        let Self { logged, coder, cache, unsettled, observer, .. } = self;
+        for index in unsettled.drain(..) {
+            let (key, row) = cache.entry(index);
+            row.before.learn(key, logged, observer)?;
+            let bytes =
+                row.value.as_ref().map(|value| coder.encode_internal(value, &mut Headers::new())).transpose()?;
+            logged.put(key, bytes.flatten(), row.timestamp)?;
+            row.settled = true;
+        }
+        Ok(())
     }
 
     fn logged(&mut self) -> &mut Logged {

@@ -3,17 +3,15 @@
 //! The next record is decoded ahead, as the *head*, so that the task can compare its inputs' timestamps.
 
 use bytes::Bytes;
-use vltava_client::Committed;
 use vltava_wire::records::RawRecord;
 
-use super::progress::Progress;
 use super::{Queue, Scope, Trigger};
 use crate::{OffsetReset, Result};
 
 /// The typed end of an input.
 pub(crate) trait Feed {
-    /// Decodes a record that lies in `buffer`, holds it, and gives its timestamp.
-    fn hold(&mut self, record: &RawRecord<'_>, buffer: &Bytes) -> Result<i64>;
+    /// Decodes a record that lies in `buffer`, holds it, and gives its timestamp; or `None` if it is to be skipped.
+    fn hold(&mut self, record: &RawRecord<'_>, buffer: &Bytes, partition_time: i64) -> Result<Option<i64>>;
 
     /// Sends the held record through the topology.
     fn release(&mut self) -> Result<()>;
@@ -34,27 +32,13 @@ pub(crate) struct Input {
 }
 
 impl Input {
-    pub(super) fn new(
-        index: usize,
-        queue: Queue,
-        feed: Box<dyn Feed>,
-        reset: Option<OffsetReset>,
-        committed: Option<&Committed>,
-    ) -> Self {
-        let time =
-            committed.and_then(|committed| Progress::decode(&committed.metadata)).map_or(-1, |progress| progress.time);
-        let committed = committed.map(|committed| committed.offset);
-        Self { queue, reset, committed, index, feed, head: None, time, dry_since: None }
+    pub(super) fn new(index: usize, queue: Queue, feed: Box<dyn Feed>, time: i64) -> Self {
+        Self { queue, reset: None, committed: None, index, feed, head: None, time, dry_since: None }
     }
 
     /// The offset of the first record that has not been processed.
     pub(crate) fn position(&self) -> i64 {
         self.head.map_or(self.queue.position(), |head| head.offset)
-    }
-
-    /// What a commit would record now.
-    pub(crate) fn to_commit(&self) -> Committed {
-        Committed { offset: self.position(), metadata: Progress { time: self.time }.encode() }
     }
 
     /// Whether it has processed all that the partition is known to hold.
@@ -77,11 +61,14 @@ impl Input {
     /// The next record's timestamp, if one has been fetched.
     #[inline]
     pub(super) fn head(&mut self, scope: &Scope) -> Result<Option<i64>> {
-        if self.head.is_none() {
-            self.head = self.queue.take(|offset, record, buffer| {
+        while self.head.is_none() {
+            let taken = self.queue.take(|offset, record, buffer| {
                 scope.trigger.set(Trigger { input: self.index, offset, timestamp: record.timestamp });
-                Ok(Trigger { input: self.index, offset, timestamp: self.feed.hold(record, buffer)? })
+                let timestamp = self.feed.hold(record, buffer, self.time)?;
+                Ok(timestamp.map(|timestamp| Trigger { input: self.index, offset, timestamp }))
             })?;
+            let Some(head) = taken else { break };
+            self.head = head;
         }
         Ok(self.head.map(|head| head.timestamp))
     }

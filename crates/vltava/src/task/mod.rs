@@ -4,24 +4,33 @@
 //! go out through the [`Outbox`].
 
 mod assembly;
+mod blueprint;
+mod global;
 mod input;
 mod progress;
 mod queue;
 mod scope;
 
-use std::cell::RefCell;
+use std::cell::{RefCell, RefMut};
+use std::collections::BTreeMap;
 use std::fmt;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::rc::Rc;
 
-pub(crate) use assembly::{Assembly, Blueprint, Start};
+pub(crate) use assembly::{Assembly, Start};
+pub(crate) use blueprint::Blueprint;
+pub(crate) use global::{Fill, GlobalDef};
 pub(crate) use input::{Feed, Input};
+use progress::Progress;
 pub(crate) use queue::Queue;
-pub(crate) use scope::{Outbox, Scope, Trigger};
+pub(crate) use scope::{Mark, Outbox, Scope, Shared, Trigger};
+use vltava_client::Committed;
+use vltava_wire::TopicPartition;
 
+use crate::error::catching;
 use crate::processor::Lifecycle;
-use crate::store::{AnyStore, Logged};
-use crate::{Error, Result};
+use crate::store::{AnyStore, Logged, StoreSet};
+use crate::topology::NodeId;
+use crate::{Clock, ErrorKind, Result};
 
 /// Names a task within this process. Other processes know it only by its input partitions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -38,8 +47,8 @@ impl fmt::Display for TaskId {
 
 pub(crate) struct Task {
     pub(crate) inputs: Vec<Input>,
-    /// Each after its parents.
-    nodes: Vec<Rc<RefCell<dyn Lifecycle>>>,
+    pub(crate) store_set: StoreSet,
+    nodes: BTreeMap<NodeId, Rc<RefCell<dyn Lifecycle>>>,
     /// Each after those upstream of it.
     stores: Vec<Rc<RefCell<dyn AnyStore>>>,
     scope: Rc<Scope>,
@@ -57,9 +66,38 @@ impl Task {
             for done in 0..limit {
                 let Some(oldest) = task.choose_input(wall_time)? else { return Ok(done) };
                 task.inputs[oldest].release(&task.scope).inspect_err(|_| task.broken = true)?;
+                task.punctuate(Clock::Stream, task.scope.stream_time.get())?;
             }
             Ok(limit)
         })
+    }
+
+    /// Fires the schedules on the wall clock that are due, and says whether there were any.
+    pub(crate) fn tick(&mut self, wall_time: i64) -> Result<bool> {
+        self.scope.wall_time.set(wall_time);
+        self.guarded(|task| task.punctuate(Clock::Wall, wall_time))
+    }
+
+    /// What a commit would record, if any input has moved. Then all go together, so that they carry the same marks.
+    pub(crate) fn to_commit(&self) -> impl Iterator<Item = (TopicPartition, Committed)> {
+        let marks = self.scope.marks.borrow();
+        let marks: BTreeMap<_, _> =
+            marks.iter().map(|(name, mark)| (name.clone(), mark.get())).filter(|&(_, value)| value != -1).collect();
+        let moved = self.has_moved();
+        self.inputs.iter().filter(move |_| moved).map(move |input| {
+            let metadata = Progress { time: input.time(), marks: marks.clone() }.encode();
+            (input.queue.partition().clone(), Committed { offset: input.position(), metadata })
+        })
+    }
+
+    /// Notes that the group has what [`Task::to_commit`] gave. Only now is it safe to let go of what has expired.
+    pub(crate) fn committed(&mut self) -> Result<()> {
+        self.inputs.iter_mut().for_each(|input| input.committed = Some(input.position()));
+        self.stores().try_for_each(|mut store| store.expire())
+    }
+
+    pub(crate) fn has_moved(&self) -> bool {
+        self.inputs.iter().any(|input| input.committed != Some(input.position()))
     }
 
     /// Empties caches and processors into the outbox and the stores, from upstream to downstream.
@@ -69,11 +107,14 @@ impl Task {
             .inspect_err(|_| self.broken = true)
     }
 
-    /// The wall time at which it stops waiting for an input that has run dry, if it is waiting.
-    pub(crate) fn waits_until(&self) -> Option<i64> {
+    /// The wall time at which it has something to do without new input: a schedule is due, or it stops waiting for
+    /// an input that has run dry.
+    pub(crate) fn wakes_at(&self) -> Option<i64> {
         let has_work = self.inputs.iter().any(Input::has_head);
-        let dry_since = self.inputs.iter().filter_map(Input::dry_since).max().filter(|_| has_work)?;
-        Some(dry_since.saturating_add(self.max_idle_ms?)).filter(|&until| until > self.scope.wall_time.get())
+        let dry_since = self.inputs.iter().filter_map(Input::dry_since).max().filter(|_| has_work);
+        let idle_over = dry_since.zip(self.max_idle_ms).map(|(since, limit)| since.saturating_add(limit));
+        let idle_over = idle_over.filter(|&until| until > self.scope.wall_time.get());
+        idle_over.into_iter().chain(self.scope.timetable(Clock::Wall).earliest()).min()
     }
 
     pub(crate) fn is_broken(&self) -> bool {
@@ -81,8 +122,8 @@ impl Task {
     }
 
     /// The bytes under each of its stores, from downstream to upstream.
-    pub(crate) fn stores(&self) -> impl Iterator<Item = std::cell::RefMut<'_, Logged>> {
-        self.stores.iter().rev().map(|store| std::cell::RefMut::map(store.borrow_mut(), AnyStore::logged))
+    pub(crate) fn stores(&self) -> impl Iterator<Item = RefMut<'_, Logged>> {
+        self.stores.iter().rev().map(|store| RefMut::map(store.borrow_mut(), AnyStore::logged))
     }
 
     #[inline]
@@ -103,9 +144,24 @@ impl Task {
         Ok(oldest.filter(|_| !must_wait).map(|(index, _)| index))
     }
 
+    #[inline]
+    fn punctuate(&mut self, clock: Clock, now: i64) -> Result<bool> {
+        if self.scope.timetable(clock).earliest().is_none_or(|earliest| earliest > now) {
+            return Ok(false);
+        }
+        // One call may cancel another that is due at the same time.
+        for schedule in self.scope.timetable(clock).take_due(now).iter().filter(|schedule| !schedule.is_cancelled()) {
+            self.scope.trigger.set(Trigger::none(now));
+            let outcome =
+                self.nodes.get(&schedule.node()).map_or(Ok(()), |node| node.borrow_mut().punctuate(schedule, now));
+            outcome.inspect_err(|_| self.broken = true)?;
+        }
+        Ok(true)
+    }
+
     fn each_node(&mut self, call: impl Fn(&mut dyn Lifecycle) -> Result<()>) -> Result<()> {
         let outcome = self.guarded(|task| {
-            task.nodes.iter().try_for_each(|node| {
+            task.nodes.values().try_for_each(|node| {
                 task.scope.trigger.set(Trigger::none(task.scope.stream_time.get().max(0)));
                 call(&mut *node.borrow_mut())
             })
@@ -115,10 +171,7 @@ impl Task {
 
     /// Runs the user's code, and names the record at which it failed or panicked.
     fn guarded<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
-        let outcome = catch_unwind(AssertUnwindSafe(|| work(self))).unwrap_or_else(|panic| {
-            self.broken = true;
-            Err(Error::from_panic(&*panic))
-        });
+        let outcome = catching(|| work(self)).inspect_err(|error| self.broken |= error.kind() == ErrorKind::Panic);
         outcome.map_err(|error| error.at(self.scope.origin()))
     }
 }

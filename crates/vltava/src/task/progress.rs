@@ -1,19 +1,36 @@
 //! What travels with a committed offset, in Java's format, so that either library can take over from the other.
 
+use std::collections::BTreeMap;
+
 use base64::prelude::{BASE64_STANDARD, Engine};
-use bytes::Buf;
+use bytes::{Buf, BufMut};
 
 const VERSION: u8 = 2;
+
+/// What a broker takes by default (`offset.metadata.max.bytes`).
+pub(super) const LONGEST_METADATA: usize = 4096;
 
 #[derive(Debug, PartialEq, Eq)]
 pub(super) struct Progress {
     /// The highest timestamp processed from the partition, or -1.
     pub(super) time: i64,
+    /// The task's [marks](super::Mark).
+    pub(super) marks: BTreeMap<String, i64>,
 }
 
 impl Progress {
     pub(super) fn encode(&self) -> String {
-        BASE64_STANDARD.encode([&[VERSION][..], &self.time.to_be_bytes()].concat())
+        let mut bytes = vec![VERSION];
+        bytes.put_i64(self.time);
+        if !self.marks.is_empty() {
+            bytes.put_u32(self.marks.len() as u32);
+        }
+        for (name, &value) in &self.marks {
+            bytes.put_u32(name.len() as u32);
+            bytes.put_slice(name.as_bytes());
+            bytes.put_i64(value);
+        }
+        BASE64_STANDARD.encode(bytes)
     }
 
     /// `None` for anything else, such as the empty text that Kafka's tools leave when they reset an offset.
@@ -21,7 +38,11 @@ impl Progress {
         let bytes = BASE64_STANDARD.decode(metadata).ok()?;
         let mut bytes = &bytes[..];
         let (1..=VERSION, time) = (bytes.try_get_u8().ok()?, bytes.try_get_i64().ok()?) else { return None };
-        Some(Self { time })
+        let marks = (0..bytes.try_get_u32().unwrap_or(0)).map(|_| {
+            let length = bytes.try_get_u32().ok()? as usize;
+            Some((str::from_utf8(bytes.split_off(..length)?).ok()?.to_owned(), bytes.try_get_i64().ok()?))
+        });
+        Some(Self { time, marks: marks.collect::<Option<_>>()? })
     }
 }
 
@@ -31,11 +52,14 @@ mod tests {
 
     #[test]
     fn progress_has_javas_bytes() {
-        assert_eq!(Progress { time: 1000 }.encode(), "AgAAAAAAAAPo");
-        assert_eq!(Progress::decode("AQAAAAAAAAPo"), Some(Progress { time: 1000 }));
-        assert_eq!(
-            [Progress::decode(""), Progress::decode("AgAA"), Progress::decode("not base64")],
-            [None, None, None]
-        );
+        let bare = Progress { time: 1000, marks: BTreeMap::new() };
+        assert_eq!(bare.encode(), "AgAAAAAAAAPo");
+        assert_eq!(Progress::decode("AQAAAAAAAAPo"), Some(bare));
+        let marked = Progress { time: 1000, marks: [("ab".into(), 7)].into() };
+        assert_eq!(marked.encode(), "AgAAAAAAAAPoAAAAAQAAAAJhYgAAAAAAAAAH");
+        assert_eq!(Progress::decode(&marked.encode()), Some(marked));
+        for other in ["", "AgAA", "not base64", "AgAAAAAAAAPo/////w=="] {
+            assert_eq!(Progress::decode(other), None, "{other}");
+        }
     }
 }

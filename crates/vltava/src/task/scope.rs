@@ -1,26 +1,85 @@
-//! What the operators and stores of one task, or of one thread, have in common.
+//! What the operators and stores of one task, one thread or one application have in common.
 
 use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
 use std::rc::Rc;
+use std::sync::Arc;
 
-use vltava_client::{Accumulator, BatchOptions};
+use vltava_client::{Accumulator, BatchOptions, TopicSlot};
+use vltava_state::StateDir;
 use vltava_wire::{BufferPool, TopicPartition};
 
-use crate::Origin;
+use crate::config::Settings;
+use crate::drops::Drops;
+use crate::processor::{Clock, Timetable};
+use crate::store::Replica;
+use crate::{DropReason, Error, ErrorKind, Origin, Result, Topology};
+
+/// What all of an application's tasks share.
+pub(crate) struct Shared {
+    pub(crate) settings: Arc<Settings>,
+    pub(crate) drops: Arc<Drops>,
+    /// The global stores, by name.
+    replicas: BTreeMap<Arc<str>, Replica>,
+}
+
+impl Shared {
+    /// Opens the topology's global stores.
+    pub(crate) fn new(settings: Arc<Settings>, topology: &Topology, state_dir: Option<&StateDir>) -> Result<Self> {
+        let replicas = topology
+            .globals
+            .iter()
+            .map(|global| Ok((global.store.name.clone(), Replica::new(global.store.open(state_dir, 0)?))));
+        Ok(Self { settings, drops: Arc::default(), replicas: replicas.collect::<Result<_>>()? })
+    }
+
+    pub(crate) fn replica(&self, store: &str) -> Result<&Replica> {
+        let foreign = || Error::new(ErrorKind::Topology, format!("global table `{store}` belongs to another builder"));
+        self.replicas.get(store).ok_or_else(foreign)
+    }
+}
+
+/// Writes a record once its topic has a slot.
+pub(crate) type Deferred = Box<dyn FnOnce(TopicSlot) -> Result<()>>;
 
 /// Where a thread's tasks write.
 pub(crate) struct Outbox {
     pub(crate) outputs: RefCell<Accumulator>,
     /// Kept apart, because they are held back until what follows from them has been acknowledged.
     pub(crate) changelogs: RefCell<Accumulator>,
+    /// The topics that sinks have chosen record by record.
+    pub(crate) chosen_topics: RefCell<BTreeMap<Arc<str>, TopicSlot>>,
+    /// Records for chosen topics that nobody has asked the cluster about yet.
+    pub(crate) deferred: RefCell<BTreeMap<Arc<str>, Vec<Deferred>>>,
     /// The memory taken by the caches of the thread's stores.
     pub(crate) cached_bytes: Cell<usize>,
+    pub(crate) commit_wanted: Cell<bool>,
 }
 
 impl Outbox {
     pub(crate) fn new(options: BatchOptions, buffers: &BufferPool) -> Self {
         let accumulator = || RefCell::new(Accumulator::new(options, buffers.clone()));
-        Self { outputs: accumulator(), changelogs: accumulator(), cached_bytes: Cell::new(0) }
+        Self {
+            outputs: accumulator(),
+            changelogs: accumulator(),
+            chosen_topics: RefCell::default(),
+            deferred: RefCell::default(),
+            cached_bytes: Cell::new(0),
+            commit_wanted: Cell::new(false),
+        }
+    }
+
+    /// A topic for which records are waiting to learn how many partitions it has.
+    pub(crate) fn unknown_topic(&self) -> Option<Arc<str>> {
+        self.deferred.borrow().keys().next().cloned()
+    }
+
+    /// Writes the records that were waiting for a topic.
+    pub(crate) fn learn_topic(&self, topic: Arc<str>, partitions: std::num::NonZeroU32) -> Result<()> {
+        let slot = self.outputs.borrow_mut().slot(&topic, partitions);
+        let waiting = self.deferred.borrow_mut().remove(&topic);
+        self.chosen_topics.borrow_mut().insert(topic, slot);
+        crate::error::catching(|| waiting.into_iter().flatten().try_for_each(|write| write(slot)))
     }
 }
 
@@ -39,18 +98,69 @@ impl Trigger {
     }
 }
 
+/// A number that is committed with the task's offsets: an operator's clock or counter. It is -1 until it is set.
+#[derive(Clone, Debug)]
+pub(crate) struct Mark(Rc<Cell<i64>>);
+
+impl Default for Mark {
+    fn default() -> Self {
+        Self(Rc::new(Cell::new(-1)))
+    }
+}
+
+impl Mark {
+    #[inline]
+    pub(crate) fn get(&self) -> i64 {
+        self.0.get()
+    }
+
+    #[inline]
+    pub(crate) fn set(&self, value: i64) {
+        self.0.set(value);
+    }
+
+    /// Moves it up to `value` if it is lower, and gives where it then stands.
+    #[inline]
+    pub(crate) fn raise(&self, value: i64) -> i64 {
+        self.set(self.get().max(value));
+        self.get()
+    }
+}
+
 pub(crate) struct Scope {
+    pub(crate) shared: Arc<Shared>,
+    pub(crate) outbox: Rc<Outbox>,
     pub(crate) partition: i32,
     pub(crate) inputs: Vec<TopicPartition>,
     pub(crate) trigger: Cell<Trigger>,
     pub(crate) stream_time: Cell<i64>,
     pub(crate) wall_time: Cell<i64>,
-    pub(crate) outbox: Rc<Outbox>,
+    pub(super) timetables: [Timetable; 2],
+    /// The marks that the last commit holds, and those that this topology uses.
+    pub(super) committed_marks: BTreeMap<String, i64>,
+    pub(super) marks: RefCell<BTreeMap<String, Mark>>,
 }
 
 impl Scope {
     pub(crate) fn origin(&self) -> Option<Origin> {
         let Trigger { input, offset, .. } = self.trigger.get();
         Some(Origin::new(self.inputs.get(input)?.clone(), offset))
+    }
+
+    #[inline]
+    pub(crate) fn timetable(&self, clock: Clock) -> &Timetable {
+        &self.timetables[clock as usize]
+    }
+
+    /// The mark of this name, where the last commit left it. All who ask for one name share it.
+    pub(crate) fn mark(&self, name: &str) -> Mark {
+        let restore = || Mark(Rc::new(Cell::new(self.committed_marks.get(name).copied().unwrap_or(-1))));
+        self.marks.borrow_mut().entry(name.into()).or_insert_with(restore).clone()
+    }
+
+    /// Counts a dropped record. It never fails: it returns what an operator returns when it has nothing more to do.
+    pub(crate) fn dropped(&self, reason: DropReason) -> Result<()> {
+        self.shared.drops.add(reason);
+        Ok(())
     }
 }

@@ -5,41 +5,57 @@ use std::sync::Arc;
 
 use vltava_wire::check_topic_name;
 
-use super::{Graph, Role, TopicName};
+use super::{Graph, Input, Role, SourceDef, TopicName};
 use crate::{Error, ErrorKind, Result};
 
 pub(super) fn check(graph: &Graph) -> Result<()> {
     let mut problems = graph.problems.clone();
-    if graph.nodes.is_empty() {
+    if graph.nodes.is_empty() && graph.globals.is_empty() && problems.is_empty() {
         problems.push("the topology is empty; begin with `builder.stream(&topic)`".into());
     }
+    check_names(graph, &mut problems);
     check_topics(graph, &mut problems);
     check_stores(graph, &mut problems);
-    problems.dedup();
+    let mut seen = BTreeSet::new();
+    problems.retain(|problem| seen.insert(problem.clone()));
     if problems.is_empty() { Ok(()) } else { Err(Error::new(ErrorKind::Topology, problems.join("\n"))) }
 }
 
+fn check_names(graph: &Graph, problems: &mut Vec<String>) {
+    let mut names = BTreeSet::new();
+    for node in graph.nodes.iter().filter(|node| node.is_named && !names.insert(&node.name)) {
+        problems.push(format!("two operators are named `{}`; rename one", node.name));
+    }
+}
+
 fn check_topics(graph: &Graph, problems: &mut Vec<String>) {
+    let globals: Vec<_> =
+        graph.globals.iter().map(|global| (TopicName::User(global.topic.clone()), &global.store.name)).collect();
+    let of_nodes = graph.nodes.iter().filter_map(|node| match &node.role {
+        Role::Source(SourceDef { input: Input::Topic(topic), .. }) => Some((topic, &node.name, true)),
+        Role::Sink(topic) => Some((topic.as_ref()?, &node.name, false)),
+        _ => None,
+    });
     let mut read = BTreeSet::new();
-    for node in &graph.nodes {
-        let topic = match &node.role {
-            Role::Source(source) => &source.topic,
-            Role::Sink(topic) => topic,
-            Role::Processor => continue,
-        };
-        let TopicName::User(name) = topic else { continue };
+    for (topic, operator, is_read) in of_nodes.chain(globals.iter().map(|(topic, store)| (topic, *store, true))) {
+        let (TopicName::User(name) | TopicName::Transit(name) | TopicName::Changelog(name)) = topic;
         if let Err(why) = check_topic_name(name) {
-            problems.push(format!("{name:?} cannot name a topic: {why}"));
+            problems.push(format!("`{operator}`: {name:?} cannot name a topic: {why}"));
         }
-        if matches!(node.role, Role::Source(_)) && !read.insert(name) {
-            problems.push(format!("topic `{name}` is read twice; read it once and clone the stream"));
+        if is_read && !read.insert(topic) {
+            problems.push(match topic.is_internal() {
+                true => format!("two operators need the topic `{name}`; rename one, or use `repartition_as`"),
+                false => format!("topic `{name}` is read twice; read it once and clone the stream or table"),
+            });
         }
     }
 }
 
 fn check_stores(graph: &Graph, problems: &mut Vec<String>) {
     let mut known = BTreeMap::new();
-    for store in graph.nodes.iter().flat_map(|node| &node.stores) {
+    for store in
+        graph.globals.iter().map(|global| &global.store).chain(graph.nodes.iter().flat_map(|node| &node.stores))
+    {
         let name = &store.name;
         if let Err(why) = check_topic_name(name) {
             problems.push(format!("{name:?} cannot name a store, since its changelog is named after it: {why}"));
@@ -52,5 +68,14 @@ fn check_stores(graph: &Graph, problems: &mut Vec<String>) {
                 first.name
             ));
         }
+    }
+    let mut tables = BTreeSet::new();
+    for name in graph
+        .tables
+        .iter()
+        .chain(graph.globals.iter().map(|global| &global.store.name))
+        .filter(|&name| !tables.insert(name))
+    {
+        problems.push(format!("two tables are kept in the store `{name}`; give each a store of its own"));
     }
 }

@@ -4,22 +4,30 @@
 //! store connects, only topics. Each partition of a subtopology's inputs is one task.
 
 mod check;
+mod describe;
 mod graph;
 
 use std::collections::BTreeSet;
 use std::fmt;
+use std::num::NonZeroU32;
 use std::sync::Arc;
 
-pub(crate) use graph::{Graph, NodeDef, NodeId, Role, SourceDef, TopicName};
+pub use describe::Description;
+pub(crate) use graph::{Graph, Input, NodeDef, NodeId, Role, SourceDef, TopicName};
 
 use crate::Result;
 use crate::store::StoreDef;
+use crate::task::GlobalDef;
 
 /// What an application does, from [`Builder::build`](crate::Builder::build). Clones are cheap.
 #[derive(Clone)]
 pub struct Topology {
     pub(crate) nodes: Arc<[NodeDef]>,
     pub(crate) subtopologies: Arc<[Subtopology]>,
+    pub(crate) globals: Arc<[GlobalDef]>,
+    pub(crate) fixed_sizes: Arc<[(TopicName, NonZeroU32)]>,
+    /// Sets of sources whose topics must have equally many partitions. No two sets overlap.
+    pub(crate) copartitioned: Arc<[Vec<SourceDef>]>,
 }
 
 /// Nodes that run together in one task.
@@ -28,6 +36,8 @@ pub(crate) struct Subtopology {
     pub(crate) nodes: Vec<NodeId>,
     pub(crate) sources: Vec<SourceDef>,
     pub(crate) sinks: Vec<TopicName>,
+    /// Whether a sink lets each record choose its topic.
+    chooses_topics: bool,
     /// In the order of their first nodes, so each comes after those upstream of it.
     pub(crate) stores: Vec<Arc<StoreDef>>,
 }
@@ -36,13 +46,35 @@ impl Topology {
     pub(crate) fn new(graph: Graph) -> Result<Self> {
         check::check(&graph)?;
         let subtopologies = connected_parts(&graph.nodes).map(|part| Subtopology::new(&graph.nodes, part)).collect();
-        Ok(Self { nodes: graph.nodes.into(), subtopologies })
+        let copartitioned = copartitioned(&graph).collect();
+        let Graph { nodes, globals, fixed_sizes, .. } = graph;
+        Ok(Self {
+            nodes: nodes.into(),
+            subtopologies,
+            globals: globals.into(),
+            fixed_sizes: fixed_sizes.into(),
+            copartitioned,
+        })
+    }
+
+    /// The user's topics that it names.
+    pub(crate) fn user_topics(&self) -> BTreeSet<Arc<str>> {
+        let named = self.nodes.iter().filter_map(|node| match &node.role {
+            Role::Source(SourceDef { input: Input::Topic(TopicName::User(name)), .. })
+            | Role::Sink(Some(TopicName::User(name))) => Some(name),
+            _ => None,
+        });
+        named.chain(self.globals.iter().map(|global| &global.topic)).cloned().collect()
+    }
+
+    pub(crate) fn has_patterns(&self) -> bool {
+        self.subtopologies.iter().flat_map(|part| &part.sources).any(|source| matches!(source.input, Input::Pattern(_)))
     }
 
     /// The subtopologies that write to a topic that this one reads.
     pub(crate) fn feeders(&self, subtopology: usize) -> impl Iterator<Item = usize> {
         let sources = &self.subtopologies[subtopology].sources;
-        let feeds = |other: &Subtopology| sources.iter().any(|source| other.sinks.contains(&source.topic));
+        let feeds = |other: &Subtopology| sources.iter().any(|source| other.may_feed(source));
         self.subtopologies.iter().enumerate().filter(move |(_, other)| feeds(other)).map(|(index, _)| index)
     }
 
@@ -68,7 +100,7 @@ impl Subtopology {
         for node in nodes.iter().map(|&id| &all[id]) {
             match &node.role {
                 Role::Source(source) => sources.push(source.clone()),
-                Role::Sink(topic) => sinks.push(topic.clone()),
+                Role::Sink(topic) => sinks.extend(topic.clone()),
                 Role::Processor => {}
             }
             for store in &node.stores {
@@ -77,7 +109,13 @@ impl Subtopology {
                 }
             }
         }
-        Self { nodes, sources, sinks, stores }
+        let chooses_topics = nodes.iter().any(|&id| matches!(all[id].role, Role::Sink(None)));
+        Self { nodes, sources, sinks, chooses_topics, stores }
+    }
+
+    /// Whether it can write to a topic that `source` reads.
+    pub(crate) fn may_feed(&self, source: &SourceDef) -> bool {
+        self.sinks.iter().any(|topic| source.input.reads(topic)) || self.chooses_topics && !source.is_internal()
     }
 }
 
@@ -94,4 +132,20 @@ fn connected_parts(nodes: &[NodeDef]) -> impl Iterator<Item = Vec<NodeId>> {
     }
     parts.sort();
     parts.into_iter().map(Vec::from_iter)
+}
+
+/// Follows each join back to its sources, and merges the joins that share one.
+fn copartitioned(graph: &Graph) -> impl Iterator<Item = Vec<SourceDef>> {
+    let mut sets: Vec<BTreeSet<NodeId>> = Vec::new();
+    for joined in &graph.joined {
+        let (mut ancestors, mut open) = (BTreeSet::new(), joined.clone());
+        while let Some(next) = open.pop() {
+            open.extend(ancestors.insert(next).then_some(&graph.nodes[next].parents).into_iter().flatten());
+        }
+        let overlapping: Vec<_> = sets.extract_if(.., |set| !set.is_disjoint(&ancestors)).flatten().collect();
+        sets.push(ancestors.into_iter().chain(overlapping).collect());
+    }
+    let source =
+        |id: NodeId| if let Role::Source(source) = &graph.nodes[id].role { Some(source.clone()) } else { None };
+    sets.into_iter().map(move |set| set.into_iter().filter_map(source).collect())
 }

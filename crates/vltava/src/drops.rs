@@ -1,0 +1,35 @@
+//! Records that are dropped on purpose, counted by reason.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+
+/// Why an operator dropped a record, as Java's would have.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum DropReason {
+    /// Its key, or the key to be looked up for it, is `None`.
+    NullKey,
+    /// Its value is `None`, where that means nothing.
+    NullValue,
+    /// Its window has closed or expired, or it is older than a versioned store's history. Each window counts.
+    Late,
+    /// Its timestamp is negative, and the source's policy is to skip.
+    InvalidTimestamp,
+    /// It updates a versioned table's past, which joins and regrouping do not follow.
+    OutOfOrder,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Drops([AtomicU64; 5]);
+
+impl Drops {
+    #[cold]
+    pub(crate) fn add(&self, reason: DropReason) {
+        if self.0[reason as usize].fetch_add(1, Ordering::Relaxed) == 0 {
+            tracing::warn!("dropping a record for the first time for this reason: {reason:?}");
+        }
+    }
+
+    pub(crate) fn count(&self, reason: DropReason) -> u64 {
+        self.0[reason as usize].load(Ordering::Relaxed)
+    }
+}

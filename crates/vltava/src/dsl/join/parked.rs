@@ -1,0 +1,104 @@
+//! The records of a left or outer join that have found no match so far, in Java's bytes.
+//!
+//! ```text
+//! time, side, key    -> 1, count, and for each record: a length, the side and the value
+//! ```
+
+use bytes::{Buf, BufMut, Bytes};
+
+use super::JoinWindow;
+use crate::dsl::buffered::{put_blob, take_blob};
+use crate::store::{StoreSet, misshapen};
+use crate::task::Mark;
+use crate::{KeyValueStore, Result, Store};
+
+/// Says that each element of a list is preceded by its length.
+const LIST_OF_BLOBS: u8 = 1;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Side {
+    Right = 0,
+    Left = 1,
+}
+
+pub(super) struct Parked {
+    store: KeyValueStore<Bytes, Bytes>,
+    window: JoinWindow,
+    /// Java looks for closed windows only once this time's has closed, and to give its answers, so do we. It is the
+    /// time of the last row that the last look reached, or of any record parked since that is earlier.
+    watched: Mark,
+    /// No row is earlier, so a look need not wade through deleted ones.
+    earliest: i64,
+}
+
+impl Parked {
+    pub(super) fn open(store: &Store<Bytes, Bytes>, window: JoinWindow, stores: &mut StoreSet) -> Result<Self> {
+        let watched = stores.scope.mark(&store.definition.name);
+        Ok(Self { store: KeyValueStore::open(store, stores)?, window, watched, earliest: 0 })
+    }
+
+    pub(super) fn add(&mut self, side: Side, key: &[u8], value: &[u8], time: i64) -> Result<()> {
+        self.watched.set(self.watched.get().min(time));
+        self.earliest = self.earliest.min(time);
+        let place = place(time, side, key);
+        let mut values = self.store.get(&place)?.map_or(Ok(Vec::new()), read_list)?;
+        values.push([&[side as u8], value].concat().into());
+        let mut list = vec![LIST_OF_BLOBS];
+        list.put_u32(values.len() as u32);
+        values.iter().for_each(|value| put_blob(&mut list, Some(value)));
+        self.store.put(&place, list.into())
+    }
+
+    pub(super) fn remove(&mut self, side: Side, key: &[u8], time: i64) -> Result<()> {
+        let place = place(time, side, key);
+        if self.store.get(&place)?.is_some() { self.store.delete(&place) } else { Ok(()) }
+    }
+
+    /// Hands each record whose window has closed to `emit`, with its side, key and time, and forgets it.
+    pub(super) fn release(
+        &mut self,
+        now: i64,
+        arriving: Side,
+        mut emit: impl FnMut(Side, &[u8], &Bytes, i64) -> Result<()>,
+    ) -> Result<()> {
+        let window = self.window;
+        let is_open = |side, time: i64| time.saturating_add(window.reach(side)).saturating_add(window.grace) >= now;
+        if self.watched.get() >= 0 && is_open(arriving, self.watched.get()) {
+            return Ok(());
+        }
+        self.watched.set(i64::MAX);
+        let (from, mut found_open) = (std::mem::replace(&mut self.earliest, i64::MAX), [false; 2]);
+        for row in self.store.range(Bytes::copy_from_slice(&from.to_be_bytes())..)? {
+            let (place, list) = row?;
+            let (time, [side, key @ ..]) = place.split_first_chunk().ok_or_else(misshapen)? else {
+                return Err(misshapen());
+            };
+            let (time, side) =
+                (i64::from_be_bytes(*time), if *side == Side::Left as u8 { Side::Left } else { Side::Right });
+            self.watched.set(time);
+            if found_open == [true; 2] {
+                break;
+            }
+            if is_open(side, time) {
+                found_open[side as usize] = true;
+                self.earliest = self.earliest.min(time);
+                continue;
+            }
+            read_list(list)?.iter().try_for_each(|value| emit(side, key, &value.slice(1..), time))?;
+            self.store.delete(&place)?;
+        }
+        Ok(())
+    }
+}
+
+fn place(time: i64, side: Side, key: &[u8]) -> Bytes {
+    [&time.to_be_bytes()[..], &[side as u8], key].concat().into()
+}
+
+/// Each element, which is the side and the value.
+fn read_list(mut list: Bytes) -> Result<Vec<Bytes>> {
+    let (Ok(LIST_OF_BLOBS), Ok(count)) = (list.try_get_u8(), list.try_get_u32()) else { return Err(misshapen()) };
+    (0..count)
+        .map(|_| take_blob(&mut list).flatten().filter(|element| !element.is_empty()).ok_or_else(misshapen))
+        .collect()
+}

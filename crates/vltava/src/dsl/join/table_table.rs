@@ -1,0 +1,122 @@
+//! Two tables joined by key. A change on either side is joined with the other side's row.
+
+use std::sync::Arc;
+
+use crate::dsl::lookup::{LATEST, Lookup, View};
+use crate::dsl::port::{Port, Spec};
+use crate::dsl::table::Traits;
+use crate::store::{Change, Demand};
+use crate::{Context, DropReason, Processor, Record, Result, Table};
+
+/// The result for two rows, of which either may be missing.
+type Join<A, B, R> = Arc<dyn Fn(Option<&A>, Option<&B>) -> Option<R> + Send + Sync>;
+
+impl<K: 'static, V: 'static> Table<K, V> {
+    /// A row for each key that both tables have. Its timestamp is the later of theirs.
+    pub fn join<V2: 'static, R: 'static>(
+        self,
+        other: Table<K, V2>,
+        join: impl Fn(&V, &V2) -> R + Send + Sync + 'static,
+    ) -> Table<K, R> {
+        self.join_tables(other, [true, true], Arc::new(move |left, right| Some(join(left?, right?))))
+    }
+
+    /// A row for each key that this table has.
+    pub fn left_join<V2: 'static, R: 'static>(
+        self,
+        other: Table<K, V2>,
+        join: impl Fn(&V, Option<&V2>) -> R + Send + Sync + 'static,
+    ) -> Table<K, R> {
+        self.join_tables(other, [true, false], Arc::new(move |left, right| Some(join(left?, right))))
+    }
+
+    /// A row for each key that either table has.
+    pub fn outer_join<V2: 'static, R: 'static>(
+        self,
+        other: Table<K, V2>,
+        join: impl Fn(Option<&V>, Option<&V2>) -> R + Send + Sync + 'static,
+    ) -> Table<K, R> {
+        self.join_tables(
+            other,
+            [false, false],
+            Arc::new(move |left, right| (left.is_some() || right.is_some()).then(|| join(left, right))),
+        )
+    }
+
+    fn join_tables<V2: 'static, R: 'static>(
+        self,
+        other: Table<K, V2>,
+        required: [bool; 2],
+        join: Join<V, V2, R>,
+    ) -> Table<K, R> {
+        let (left, right, old, [needs_left, needs_right]) = (self, other, Demand::default(), required);
+        left.port.line_up(&right.port);
+        left.traits.old.raise();
+        right.traits.old.raise();
+        let (straight, crossed) = (join.clone(), join.clone());
+        let from_left = side(left.port, &right.view, needs_right, &old, straight);
+        let from_right =
+            side(right.port, &left.view, needs_left, &old, Arc::new(move |right, left| crossed(left, right)));
+
+        let (left_view, right_view) = (left.view, right.view);
+        let view = View::new([&left_view.definitions[..], &right_view.definitions].concat(), move |stores| {
+            let (mut left, mut right, join) = ((left_view.open)(stores)?, (right_view.open)(stores)?, join.clone());
+            Ok(Lookup::new(move |key, _, show| {
+                left.with(key, LATEST, |left| {
+                    right.with(key, LATEST, |right| {
+                        let ((left, left_time), (right, right_time)) = (left.unzip(), right.unzip());
+                        show(join(left, right).as_ref().zip(left_time.max(right_time)));
+                    })
+                })?
+            }))
+        });
+        Table { port: from_left.merge(from_right), view, traits: Traits { old, history_ms: None, ..left.traits } }
+    }
+}
+
+fn side<K: 'static, A: 'static, B: 'static, R: 'static>(
+    changes: Port<K, Change<A>>,
+    other: &View<K, B>,
+    needs_other: bool,
+    old: &Demand,
+    join: Join<A, B, R>,
+) -> Port<K, Change<R>> {
+    let (other, old) = (other.clone(), old.clone());
+    changes.attach(Spec::new("join").using(&other.definitions), move |assembly| {
+        Ok(Side {
+            other: (other.open)(&mut assembly.stores)?,
+            needs_other,
+            wants_old: old.is_raised(),
+            join: join.clone(),
+        })
+    })
+}
+
+struct Side<K, A, B, R> {
+    other: Lookup<K, B>,
+    /// Whether a key that the other table lacks has no result, whatever this one has.
+    needs_other: bool,
+    wants_old: bool,
+    join: Join<A, B, R>,
+}
+
+impl<K: 'static, A: 'static, B: 'static, R: 'static> Processor<K, Change<A>> for Side<K, A, B, R> {
+    type Key = K;
+    type Value = Change<R>;
+
+    fn process(&mut self, record: Record<K, Change<A>>, context: &mut Context<K, Change<R>>) -> Result<()> {
+        let Record { key, value: Change { new, old, latest }, timestamp, headers } = record;
+        if !latest {
+            return context.scope.dropped(DropReason::OutOfOrder);
+        }
+        let joined = self.other.with(&key, LATEST, |other| {
+            let (other, other_time) = other.unzip();
+            (other.is_some() || !self.needs_other && (new.is_some() || old.is_some())).then(|| {
+                let (new, old) =
+                    ((self.join)(new.as_ref(), other), self.wants_old.then(|| (self.join)(old.as_ref(), other)));
+                (Change { new, old: old.flatten(), latest }, timestamp.max(other_time.unwrap_or(timestamp)))
+            })
+        })?;
+        joined.map_or(Ok(()), |(value, timestamp)| context.forward(Record { key, value, timestamp, headers }))
+    }
+}

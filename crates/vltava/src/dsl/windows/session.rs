@@ -1,0 +1,33 @@
+//! Sessions: a record replaces all sessions within a gap of it by one that spans them and itself.
+
+use super::aggregate::{Arrival, Target};
+use crate::{DropReason, Headers, Result, Window};
+
+impl<K: 'static, A: 'static> Target<K, A> {
+    pub(super) fn extend_session(&mut self, arrival: &Arrival<'_, impl Fn(&mut Option<A>)>) -> Result<()> {
+        let (&Arrival { key, time, close_time, .. }, gap) = (arrival, self.shape.size);
+        let mut touched: Vec<_> = self.rows.of_key(key, time.saturating_sub(gap)..=i64::MAX).collect::<Result<_>>()?;
+        touched.retain(|session| session.window.start <= time.saturating_add(gap));
+
+        let alone = Window::new(time, time);
+        let whole = touched.iter().fold(alone, |whole, session| {
+            Window::new(whole.start.min(session.window.start), whole.end.max(session.window.end))
+        });
+        if whole.end < close_time {
+            return self.scope.dropped(DropReason::Late);
+        }
+        // Java passes headers on only by way of its cache.
+        let headers = if self.rows.rows.borrow().is_cached() { arrival.headers.clone() } else { Headers::new() };
+        let mut total = None;
+        for session in touched {
+            if whole != alone {
+                self.rows.put(key, session.window, None, session.window.end, headers.clone())?;
+            }
+            if let Some(merge) = &self.merge {
+                merge(&mut total, session.value);
+            }
+        }
+        (arrival.add)(&mut total);
+        self.put(key, whole, total, whole.end, headers)
+    }
+}

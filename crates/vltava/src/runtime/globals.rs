@@ -1,0 +1,92 @@
+//! Loads the global stores, and then keeps them up to date.
+
+use std::collections::BTreeMap;
+
+use tokio::sync::oneshot;
+use vltava_client::{Consumer, Isolation};
+use vltava_state::Position;
+use vltava_wire::TopicPartition;
+
+use super::changelogs::{describe, staleness};
+use super::supervisor::{Report, Reporter};
+use super::{Site, commit};
+use crate::Result;
+use crate::task::GlobalDef;
+
+/// One partition of a global store's topic.
+struct Followed<'a> {
+    global: &'a GlobalDef,
+    offset: i64,
+    /// Where it ended at the start. Processing waits until it is reached.
+    target: i64,
+    /// The store's position: of its topic, and when it was last whole.
+    position: Position,
+}
+
+/// Runs until `stop`'s sender is dropped.
+pub(super) async fn follow(site: Site, reporter: Reporter, mut stop: oneshot::Receiver<()>) -> Result<()> {
+    let (host, shared, settings) = (site.client.host(), &site.blueprint.shared, &site.blueprint.settings);
+    let mut options = settings.consumer.clone();
+    options.isolation = Isolation::ReadCommitted;
+    let (mut consumer, mut partitions) = (Consumer::new(&site.client, options), BTreeMap::new());
+    for global in site.blueprint.topology.globals.iter() {
+        partitions.extend(resume(&site, global).await?);
+    }
+    partitions.iter().for_each(|(partition, followed)| consumer.assign(partition.clone(), followed.offset));
+
+    let replicas = site.blueprint.topology.globals.iter().map(|global| shared.replica(&global.store.name));
+    let replicas: Vec<_> = replicas.collect::<Result<_>>()?;
+    let checkpoint_all = || replicas.iter().try_for_each(|replica| replica.write().checkpoint());
+    let (mut is_loaded, mut checkpoint_at) = (false, host.now() + settings.checkpoint_interval);
+    loop {
+        if !is_loaded && partitions.values().all(|followed| followed.offset >= followed.target) {
+            is_loaded = true;
+            reporter.send(Report::GlobalsLoaded);
+        }
+        tokio::select! {
+            biased;
+            _ = &mut stop => return Ok(checkpoint_all()?),
+            () = host.sleep_until(checkpoint_at) => {
+                checkpoint_all()?;
+                checkpoint_at = host.now() + settings.checkpoint_interval;
+            }
+            chunk = consumer.poll() => {
+                let chunk = chunk?;
+                let Some(Followed { global, offset, position, .. }) = partitions.get_mut(chunk.partition()) else { continue };
+                let from = std::mem::replace(offset, chunk.next_offset());
+                let time_ms = if is_loaded { host.unix_millis() } else { position.time_ms };
+                global.apply(shared, chunk, from, Position { time_ms, ..*position }, site.client.buffers())?;
+                commit::checkpoint_largest(replicas.iter().map(|replica| replica.write()).collect(), settings.budget.uncheckpointed)?;
+            }
+        }
+    }
+}
+
+/// Finds where each partition goes on from. If the store is stale for any of them, it is wiped, and all start over.
+async fn resume<'a>(site: &Site, global: &'a GlobalDef) -> Result<Vec<(TopicPartition, Followed<'a>)>> {
+    let (replica, now_ms) = (site.blueprint.shared.replica(&global.store.name)?, site.client.host().unix_millis());
+    let count = site.client.topic(&global.topic).await?.partitions.get() as i32;
+    let partitions: BTreeMap<_, _> =
+        (0..count).map(|number| (TopicPartition::new(global.topic.clone(), number), None)).collect();
+    let mut logs = describe(&site.client, &partitions).await?;
+    // A task's store of the same name and topic would be laid out otherwise.
+    logs.iter_mut().for_each(|log| log.id = !log.id);
+
+    let (mut offsets, mut checkpoint) = (replica.offsets().unwrap_or_default(), replica.read().position());
+    let reason = (0..).zip(&logs).find_map(|(number, log)| {
+        staleness(Position { offset: offsets.get(&number).copied().unwrap_or(log.start), ..checkpoint? }, log, now_ms)
+    });
+    if let Some(reason) = reason {
+        tracing::warn!("rebuilding global store `{}` from topic `{}`: {reason}", global.store.name, global.topic);
+    }
+    if reason.is_some() || offsets.is_empty() {
+        replica.write().clear()?;
+        (offsets, checkpoint) = Default::default();
+    }
+    let followed = partitions.into_keys().zip(logs).map(|(partition, log)| {
+        let position = checkpoint.unwrap_or(Position { log_id: log.id, offset: 0, epoch: -1, time_ms: now_ms });
+        let offset = offsets.get(&partition.partition).copied().unwrap_or(log.start);
+        (partition, Followed { global, offset, target: log.end, position })
+    });
+    Ok(followed.collect())
+}

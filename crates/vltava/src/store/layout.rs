@@ -1,0 +1,122 @@
+//! How rows are arranged on disk.
+//!
+//! A row's value there is its timestamp and then its bytes. In the changelog, as in Java's, the value is bare and the
+//! timestamp is the record's.
+
+use std::ops::Bound;
+
+use bytes::{Buf, Bytes};
+use vltava_state::Store;
+use vltava_wire::records::RawRecord;
+
+use super::segments::Segments;
+use super::versions;
+pub(super) use crate::coder::Span;
+use crate::{Error, ErrorKind, Result};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Layout {
+    /// By the row's key.
+    Plain,
+    Segmented(Segments),
+    Versioned {
+        history_ms: i64,
+    },
+}
+
+/// A row as the disk has it.
+#[derive(Debug)]
+pub(crate) struct Stored {
+    pub(crate) value: Bytes,
+    pub(crate) timestamp: i64,
+}
+
+impl Stored {
+    pub(super) fn parse(mut value: Bytes) -> Result<Self> {
+        let timestamp = value.try_get_i64().map_err(|_| misshapen())?;
+        Ok(Self { value, timestamp })
+    }
+}
+
+/// Buffers that writes reuse.
+#[derive(Default)]
+pub(crate) struct Scratch {
+    pub(super) key: Vec<u8>,
+    value: Vec<u8>,
+}
+
+impl Layout {
+    /// Differs between layouts that could not read each other's files.
+    pub(super) fn fingerprint(self) -> u64 {
+        match self {
+            Self::Plain => 0,
+            Self::Versioned { .. } => 1,
+            Self::Segmented(segments) => segments.fingerprint(),
+        }
+    }
+
+    /// Applies one record of a changelog. Like Java, it passes over a record without a key.
+    pub(crate) fn apply(self, store: &mut Store, record: &RawRecord<'_>, scratch: &mut Scratch) -> Result<()> {
+        let Some(key) = record.key else { return Ok(()) };
+        let timestamp = match self {
+            // A session's timestamp is its end, whatever its changelog record says.
+            Self::Segmented(sessions @ Segments { size_ms: None, .. }) => sessions.split(key)?.1,
+            _ => record.timestamp,
+        };
+        let stamped = record.value.map(|value| {
+            scratch.value.clear();
+            scratch.value.extend_from_slice(&timestamp.to_be_bytes());
+            scratch.value.extend_from_slice(value);
+            &scratch.value[..]
+        });
+        match self {
+            Self::Plain => Ok(store.put(key, stamped)?),
+            Self::Segmented(segments) => segments.put(store, key, stamped, &mut scratch.key),
+            Self::Versioned { .. } => versions::put(store, key, record.timestamp, stamped, &mut scratch.key),
+        }
+    }
+}
+
+/// Appends a key so that keys keep their order, whatever follows them: a zero becomes `00 FF`, and `00 00` ends it.
+pub(super) fn push_delimited(out: &mut Vec<u8>, key: &[u8]) {
+    let mut parts = key.split(|&byte| byte == 0);
+    out.extend_from_slice(parts.next().unwrap_or_default());
+    for part in parts {
+        out.extend_from_slice(&[0, 0xff]);
+        out.extend_from_slice(part);
+    }
+    out.extend_from_slice(&[0, 0]);
+}
+
+/// Undoes [`push_delimited`] at the front of `bytes`, and gives what follows.
+pub(super) fn take_delimited<'a>(mut bytes: &'a [u8], key: &mut Vec<u8>) -> Result<&'a [u8]> {
+    loop {
+        let (part, rest) = bytes.split_at(bytes.iter().position(|&byte| byte == 0).ok_or_else(misshapen)?);
+        key.extend_from_slice(part);
+        match rest {
+            [0, 0, rest @ ..] => return Ok(rest),
+            [0, 0xff, rest @ ..] => bytes = rest,
+            _ => return Err(misshapen()),
+        }
+        key.push(0);
+    }
+}
+
+/// All keys that begin with `prefix`.
+pub(super) fn prefix_span(prefix: &[u8]) -> Span {
+    let after =
+        prefix.iter().rposition(|&byte| byte != 0xff).map(|last| [&prefix[..last], &[prefix[last] + 1]].concat());
+    (Bound::Included(prefix.into()), after.map_or(Bound::Unbounded, Bound::Excluded))
+}
+
+pub(super) fn borrow(span: &Span) -> vltava_state::Bounds<'_> {
+    (span.0.as_ref().map(Vec::as_slice), span.1.as_ref().map(Vec::as_slice))
+}
+
+#[cold]
+pub(crate) fn misshapen() -> Error {
+    Error::new(
+        ErrorKind::State,
+        "a row does not have the shape of its kind of store; was the name used for another kind?",
+    )
+}

@@ -1,0 +1,169 @@
+//! The layout of windows and sessions.
+//!
+//! A row's key is the user's key and a suffix that begins with a time: a window's start and a sequence number, or a
+//! session's end and start. On disk the time's segment comes first, so that what has expired is one range at the front:
+//!
+//! ```text
+//! segment, 0, key, suffix        -> the row
+//! segment, 1, time, key, rest    -> the same again, if rows must also be found by time alone
+//! ```
+
+use std::collections::BTreeSet;
+use std::ops::Bound::{self, Excluded, Included, Unbounded};
+use std::ops::RangeInclusive;
+
+use vltava_state::Store;
+
+use super::layout::{Span, misshapen, prefix_span, push_delimited, take_delimited};
+use crate::Result;
+
+const BY_KEY: u8 = 0;
+const BY_TIME: u8 = 1;
+const SHORTEST_SEGMENT_MS: i64 = 60_000;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Segments {
+    /// The windows' size, or `None` for sessions.
+    pub(crate) size_ms: Option<i64>,
+    pub(crate) retention_ms: i64,
+    pub(crate) duplicates: bool,
+    /// Whether an operator emits the rows as their windows close. It finds them by time, and none expires unemitted.
+    pub(crate) emits_on_close: bool,
+}
+
+impl Segments {
+    pub(crate) fn of_windows(size_ms: i64, retention_ms: i64) -> Self {
+        Self { size_ms: Some(size_ms), ..Self::of_sessions(retention_ms) }
+    }
+
+    pub(crate) fn of_sessions(retention_ms: i64) -> Self {
+        Self { size_ms: None, retention_ms, duplicates: false, emits_on_close: false }
+    }
+
+    pub(super) fn fingerprint(self) -> u64 {
+        (self.length_ms() as u64) << 2 | u64::from(self.size_ms.is_some()) << 1 | u64::from(self.emits_on_close)
+    }
+
+    /// Half the retention, so that a look-up visits three segments at most.
+    pub(super) fn length_ms(self) -> i64 {
+        (self.retention_ms / 2).max(SHORTEST_SEGMENT_MS)
+    }
+
+    pub(super) fn segment(self, time: i64) -> i64 {
+        time.max(0) / self.length_ms()
+    }
+
+    /// A row's key, as the user's key, the time and the rest.
+    pub(crate) fn split(self, row: &[u8]) -> Result<(&[u8], i64, &[u8])> {
+        let suffix = if self.size_ms.is_some() { 12 } else { 16 };
+        let (key, suffix) = row.split_at(row.len().checked_sub(suffix).ok_or_else(misshapen)?);
+        let (time, rest) = suffix.split_first_chunk().ok_or_else(misshapen)?;
+        Ok((key, i64::from_be_bytes(*time), rest))
+    }
+
+    /// Where a row lies.
+    pub(super) fn locate(self, row: &[u8], out: &mut Vec<u8>) -> Result<()> {
+        let (key, time, rest) = self.split(row)?;
+        start(out, self.segment(time), BY_KEY);
+        push_delimited(out, key);
+        out.extend_from_slice(&time.to_be_bytes());
+        out.extend_from_slice(rest);
+        Ok(())
+    }
+
+    pub(super) fn put(self, store: &mut Store, row: &[u8], value: Option<&[u8]>, scratch: &mut Vec<u8>) -> Result<()> {
+        self.locate(row, scratch)?;
+        store.put(scratch, value)?;
+        if self.emits_on_close {
+            let (key, time, rest) = self.split(row)?;
+            start(scratch, self.segment(time), BY_TIME);
+            scratch.extend_from_slice(&time.to_be_bytes());
+            push_delimited(scratch, key);
+            scratch.extend_from_slice(rest);
+            store.put(scratch, value)?;
+        }
+        Ok(())
+    }
+
+    /// The key of the row that lies at `place`.
+    pub(super) fn row_at(place: &[u8]) -> Result<Vec<u8>> {
+        let mut row = Vec::with_capacity(place.len());
+        match place.get(8..).ok_or_else(misshapen)? {
+            [BY_KEY, rest @ ..] => {
+                let suffix = take_delimited(rest, &mut row)?;
+                row.extend_from_slice(suffix);
+            }
+            rest => {
+                let (time, rest) = rest.get(1..).and_then(|rest| rest.split_at_checked(8)).ok_or_else(misshapen)?;
+                let rest = take_delimited(rest, &mut row)?;
+                row.extend(time.iter().chain(rest));
+            }
+        }
+        Ok(row)
+    }
+
+    /// One key's rows in one segment, with these times.
+    pub(super) fn key_span(segment: i64, key: &[u8], times: &RangeInclusive<i64>) -> Span {
+        let mut prefix = Vec::with_capacity(key.len() + 24);
+        start(&mut prefix, segment, BY_KEY);
+        push_delimited(&mut prefix, key);
+        between(&prefix, times)
+    }
+
+    /// The rows of a range of keys in one segment, at any time.
+    pub(super) fn keys_span(segment: i64, keys: &Span) -> Span {
+        let around = |key: Option<&Vec<u8>>| {
+            let mut prefix = Vec::new();
+            start(&mut prefix, segment, BY_KEY);
+            key.inspect(|key| push_delimited(&mut prefix, key));
+            prefix_span(&prefix)
+        };
+        let lower = match &keys.0 {
+            Included(key) => around(Some(key)).0,
+            Excluded(key) => opposite(around(Some(key)).1),
+            Unbounded => around(None).0,
+        };
+        let upper = match &keys.1 {
+            Included(key) => around(Some(key)).1,
+            Excluded(key) => opposite(around(Some(key)).0),
+            Unbounded => around(None).1,
+        };
+        (lower, upper)
+    }
+
+    /// Every key's rows in one segment, with these times and in their order.
+    pub(super) fn time_span(segment: i64, times: &RangeInclusive<i64>) -> Span {
+        between(&[&segment.to_be_bytes()[..], &[BY_TIME]].concat(), times)
+    }
+
+    /// The segments that hold anything, found with one seek each.
+    pub(super) fn present(store: &Store) -> Result<BTreeSet<i64>> {
+        let (mut present, mut next) = (BTreeSet::new(), 0i64);
+        while let Some((place, _)) = store.range((Included(&next.to_be_bytes()), Unbounded)).next().transpose()? {
+            let segment = place.first_chunk().map(|bytes| i64::from_be_bytes(*bytes)).filter(|&found| found >= next);
+            next = segment.and_then(|segment| segment.checked_add(1)).ok_or_else(misshapen)?;
+            present.extend(segment);
+        }
+        Ok(present)
+    }
+}
+
+fn start(out: &mut Vec<u8>, segment: i64, order: u8) {
+    out.clear();
+    out.extend_from_slice(&segment.to_be_bytes());
+    out.push(order);
+}
+
+/// The keys in which `prefix` is followed by one of `times`, none of which is negative.
+fn between(prefix: &[u8], times: &RangeInclusive<i64>) -> Span {
+    let at = |time: u64| [prefix, &time.to_be_bytes()].concat();
+    (Included(at(*times.start() as u64)), Excluded(at(*times.end() as u64 + 1)))
+}
+
+fn opposite(bound: Bound<Vec<u8>>) -> Bound<Vec<u8>> {
+    match bound {
+        Included(key) => Excluded(key),
+        Excluded(key) => Included(key),
+        Unbounded => Unbounded,
+    }
+}

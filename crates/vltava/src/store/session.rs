@@ -1,0 +1,55 @@
+//! A store of rows by key and session.
+
+use std::ops::RangeBounds;
+
+use super::{Scan, Store, StoreSet, WindowRows, kind};
+use crate::coder::Coder;
+use crate::{Result, Window, Windowed};
+
+/// One task's part of a store of [sessions](Store::sessions). A session includes both its start and its end.
+///
+/// A session that has expired cannot be read, and a write to it is dropped as late.
+pub struct SessionStore<K, V> {
+    rows: WindowRows<K, V>,
+    key: Coder<K>,
+}
+
+impl<K: 'static, V: 'static> SessionStore<K, V> {
+    /// Sets the value of a key's session.
+    pub fn put(&mut self, key: &K, session: Window, value: V) -> Result<()> {
+        self.rows.write(self.key.encode_key(key)?, session, Some(value))
+    }
+
+    /// Removes a key's session.
+    pub fn delete(&mut self, key: &K, session: Window) -> Result<()> {
+        self.rows.write(self.key.encode_key(key)?, session, None)
+    }
+
+    /// The value of a key's session with exactly these bounds.
+    pub fn get(&mut self, key: &K, session: Window) -> Result<Option<V>>
+    where
+        V: Clone,
+    {
+        self.rows.get(self.key.encode_key(key)?, session)
+    }
+
+    /// A key's sessions that overlap `times`, and their values, in the order of their ends.
+    pub fn fetch(&mut self, key: &K, times: impl RangeBounds<i64>) -> Result<Scan<(Window, V)>> {
+        let (earliest_end, latest_start) = crate::time::inclusive(&times).into_inner();
+        let spans = self.rows.key_spans(self.key.encode_key(key)?, earliest_end..=i64::MAX);
+        Ok(self.rows.scan(spans, move |_, session, row, rows| {
+            (session.start <= latest_start).then(|| Ok((session, rows.decode(row)?))).transpose()
+        }))
+    }
+
+    /// The sessions of all `keys` that overlap `times`. Each key's come in the order of their ends.
+    pub fn range(&mut self, keys: impl RangeBounds<K>, times: impl RangeBounds<i64>) -> Result<Scan<(Windowed<K>, V)>> {
+        let (earliest_end, latest_start) = crate::time::inclusive(&times).into_inner();
+        let overlaps = move |session: Window| session.start <= latest_start;
+        Ok(self.rows.of_keys(&self.key.encode_range(&keys)?, earliest_end..=i64::MAX, &self.key, overlaps))
+    }
+
+    pub(super) fn open(store: &Store<K, V, kind::Sessions>, stores: &mut StoreSet) -> Result<Self> {
+        WindowRows::open(store, None, stores).map(|(rows, key)| Self { rows, key })
+    }
+}

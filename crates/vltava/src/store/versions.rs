@@ -1,0 +1,84 @@
+//! The layout of versioned stores.
+//!
+//! ```text
+//! 0, time, key    -> nothing: a queue of the versions that have not been looked at for expiry
+//! 1, key, time    -> the version, or nothing at all for a deletion
+//! ```
+//!
+//! A version is needed until the next one is itself older than the history. So each version, on becoming that old,
+//! removes those before it.
+
+use std::ops::Bound::{Excluded, Included, Unbounded};
+
+use bytes::Bytes;
+use vltava_state::Store;
+
+use super::layout::{Stored, misshapen, push_delimited};
+use crate::Result;
+
+const QUEUE: u8 = 0;
+const VERSIONS: u8 = 1;
+
+/// What became of a write to a versioned store.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Put {
+    /// It is the key's latest version.
+    Latest,
+    /// It took its place in the past, and holds until this time.
+    Until(i64),
+    /// It is older than the history, and was not stored.
+    Refused,
+}
+
+/// A version's time, and its row unless it is a deletion.
+type Version = (i64, Option<Stored>);
+
+pub(super) fn put(store: &mut Store, key: &[u8], time: i64, row: Option<&[u8]>, scratch: &mut Vec<u8>) -> Result<()> {
+    scratch.clear();
+    scratch.extend([QUEUE].iter().chain(&time.max(0).to_be_bytes()).chain(key));
+    store.put(scratch, Some(&[]))?;
+    Ok(store.put(&place(key, time), Some(row.unwrap_or_default()))?)
+}
+
+/// The last version at or before `time`.
+pub(super) fn at(store: &Store, key: &[u8], time: i64) -> Result<Option<Version>> {
+    let found = store.range((Included(&place(key, 0)), Included(&place(key, time)))).next_back();
+    found.filter(|_| time >= 0).map(|entry| parse(entry?)).transpose()
+}
+
+/// The time of the first version after `time`.
+pub(super) fn after(store: &Store, key: &[u8], time: i64) -> Result<Option<i64>> {
+    let found = store.range((Excluded(&place(key, time)), Included(&place(key, i64::MAX)))).next();
+    found.map(|entry| Ok(parse(entry?)?.0)).transpose()
+}
+
+/// Removes what no read at `horizon` or later can see.
+pub(super) fn prune(store: &mut Store, horizon: i64) -> Result<()> {
+    let end = [&[QUEUE][..], &horizon.max(0).to_be_bytes()].concat();
+    let mut done = Unbounded::<Bytes>;
+    loop {
+        let next = store.range((done.as_ref().map(|key| &key[..]), Excluded(&end))).next().transpose()?;
+        let Some((queued, _)) = next else { return Ok(()) };
+        let (time, key) = queued.get(1..).and_then(<[u8]>::split_first_chunk).ok_or_else(misshapen)?;
+        let own = place(key, i64::from_be_bytes(*time));
+        let versions: Vec<_> = store.range((Included(&place(key, 0)), Included(&own))).collect::<Result<_, _>>()?;
+        for (version, _) in versions.iter().filter(|(version, row)| *version != own || row.is_empty()) {
+            store.put(version, None)?;
+        }
+        store.put(&queued, None)?;
+        done = Excluded(queued);
+    }
+}
+
+fn place(key: &[u8], time: i64) -> Vec<u8> {
+    let mut place = Vec::with_capacity(key.len() + 11);
+    place.push(VERSIONS);
+    push_delimited(&mut place, key);
+    place.extend_from_slice(&time.max(0).to_be_bytes());
+    place
+}
+
+fn parse((place, row): (Bytes, Bytes)) -> Result<Version> {
+    let time = i64::from_be_bytes(*place.last_chunk().ok_or_else(misshapen)?);
+    Ok((time, (!row.is_empty()).then(|| Stored::parse(row)).transpose()?))
+}

@@ -1,0 +1,309 @@
+//! Runs a topology's tasks by hand.
+
+use std::collections::BTreeMap;
+use std::num::NonZeroU32;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Duration;
+
+use vltava_client::{Accumulator, Committed};
+use vltava_state::Position;
+use vltava_wire::{BufferPool, TopicPartition};
+
+use super::log::Log;
+use crate::config::Settings;
+use crate::store::{Scratch, StoreSet};
+use crate::task::{Blueprint, Outbox, Shared, Start, Task, TaskId};
+use crate::time::millis;
+use crate::{Builder, Config, DropReason, Error, ErrorKind, Origin, Record, Result, Stores, Topic, Topology};
+
+const POSITION: Position = Position { log_id: 0, offset: 0, epoch: 0, time_ms: 0 };
+
+/// Runs a topology on the caller's thread, with the code that an [`App`](crate::App) runs it with.
+///
+/// Every topic has one partition. Each record is processed to the end, through any repartition, and committed before
+/// the call returns, so caches hide nothing. The wall clock starts at 0, and moves only when it is told to.
+pub struct TestDriver {
+    blueprint: Blueprint,
+    outbox: Rc<Outbox>,
+    tasks: Vec<Task>,
+    logs: BTreeMap<Arc<str>, Log>,
+    committed: BTreeMap<TopicPartition, Committed>,
+    /// How far the test has read each topic.
+    read: BTreeMap<Arc<str>, i64>,
+    wall_time: i64,
+    commits_each_record: bool,
+}
+
+impl TestDriver {
+    /// Drives the topology that `define` builds.
+    pub fn of(define: impl FnOnce(&Builder)) -> Result<Self> {
+        let builder = Builder::new();
+        define(&builder);
+        Self::new(builder.build()?)
+    }
+
+    /// Drives a topology, as the application `test`.
+    pub fn new(topology: Topology) -> Result<Self> {
+        Self::with_config(topology, &Config::new("test"))
+    }
+
+    /// Drives a topology with these settings. Those about brokers, threads and the disk have no effect.
+    pub fn with_config(topology: Topology, config: &Config) -> Result<Self> {
+        let config = config.clone().set("bootstrap.servers", "unused:0").set("max.task.idle.ms", -1);
+        let shared = Arc::new(Shared::new(Arc::new(Settings::new(&config)?), &topology, None)?);
+        let outbox = Rc::new(Outbox::new(shared.settings.batch, &BufferPool::new(0)));
+        let logs: BTreeMap<_, _> = topology.user_topics().into_iter().map(|topic| (topic, Log::default())).collect();
+        let blueprint = Blueprint::new(&topology, &shared, &sizes(&logs))?;
+        let (tasks, committed, read) = Default::default();
+        let mut driver =
+            Self { blueprint, outbox, tasks, logs, committed, read, wall_time: 0, commits_each_record: true };
+        driver.restart()?;
+        Ok(driver)
+    }
+
+    /// Sends a key and a value, with the wall clock's time.
+    pub fn pipe<K: 'static, V: 'static>(
+        &mut self,
+        topic: &Topic<K, V>,
+        key: impl Into<K>,
+        value: impl Into<V>,
+    ) -> Result<&mut Self> {
+        self.pipe_at(topic, key, value, self.wall_time)
+    }
+
+    /// Sends a key and a value with a timestamp.
+    pub fn pipe_at<K: 'static, V: 'static>(
+        &mut self,
+        topic: &Topic<K, V>,
+        key: impl Into<K>,
+        value: impl Into<V>,
+        timestamp: i64,
+    ) -> Result<&mut Self> {
+        self.pipe_record(topic, Record::new(key.into(), value.into(), timestamp))
+    }
+
+    /// Sends a null value, which deletes a table's row.
+    pub fn pipe_delete<K: 'static, V: 'static>(
+        &mut self,
+        topic: &Topic<K, V>,
+        key: impl Into<K>,
+        timestamp: i64,
+    ) -> Result<&mut Self> {
+        self.pipe_record(&topic.with_deletes(), Record::new(key.into(), None, timestamp))
+    }
+
+    /// Sends a record.
+    pub fn pipe_record<K: 'static, V: 'static>(
+        &mut self,
+        topic: &Topic<K, V>,
+        record: Record<K, V>,
+    ) -> Result<&mut Self> {
+        self.enqueue(topic, record)?.settle().map(|()| self)
+    }
+
+    /// Puts a record in its topic without processing it yet, to test what happens when several wait at once. The next
+    /// `pipe` or [`TestDriver::commit`] processes them.
+    pub fn enqueue<K: 'static, V: 'static>(
+        &mut self,
+        topic: &Topic<K, V>,
+        mut record: Record<K, V>,
+    ) -> Result<&mut Self> {
+        if self.blueprint.topology.has_patterns() && !self.logs.contains_key(&topic.name) {
+            self.logs.insert(topic.name.clone(), Log::default());
+            self.blueprint = Blueprint::new(&self.blueprint.topology, &self.blueprint.shared, &sizes(&self.logs))?;
+            self.restart()?;
+        }
+        let mut inputs = self.tasks.iter().flat_map(|task| &task.inputs).map(|input| &input.queue.partition().topic);
+        if !inputs.any(|input| *input == topic.name)
+            && self.blueprint.topology.globals.iter().all(|global| global.topic != topic.name)
+        {
+            return Err(Error::new(
+                ErrorKind::MissingTopic,
+                format!("the topology does not read topic `{}`", topic.name),
+            ));
+        }
+        let mut batches = Accumulator::new(self.blueprint.settings.batch, BufferPool::new(0));
+        let slot = batches.slot(&topic.name, NonZeroU32::MIN);
+        batches.append(slot, &topic.codecs.bind(&topic.name).encode(&mut record)?)?;
+        self.deliver(&mut batches).map(|()| self)
+    }
+
+    /// The records that have reached a topic since it was last read. Internal topics can be read too.
+    pub fn read<K: 'static, V: 'static>(&mut self, topic: &Topic<K, V>) -> Result<Vec<Record<K, V>>> {
+        let (partition, coder) = (TopicPartition::new(topic.name.clone(), 0), topic.codecs.bind(&topic.name));
+        let Some(log) = self.logs.get(&topic.name) else { return Ok(Vec::new()) };
+        let mut queue = log.queue(&partition, self.read.insert(topic.name.clone(), log.end()).unwrap_or(0))?;
+        let mut next = || {
+            queue.take(|offset, raw, buffer| {
+                coder.decode(raw, buffer).map_err(|error| error.at(Some(Origin::new(partition.clone(), offset))))
+            })
+        };
+        std::iter::from_fn(|| next().transpose()).collect()
+    }
+
+    /// As [`TestDriver::read`], with only the keys and values.
+    pub fn read_pairs<K: 'static, V: 'static>(&mut self, topic: &Topic<K, V>) -> Result<Vec<(K, V)>> {
+        Ok(self.read(topic)?.into_iter().map(|record| (record.key, record.value)).collect())
+    }
+
+    /// As [`TestDriver::read`], with only the values.
+    pub fn read_values<K: 'static, V: 'static>(&mut self, topic: &Topic<K, V>) -> Result<Vec<V>> {
+        Ok(self.read(topic)?.into_iter().map(|record| record.value).collect())
+    }
+
+    /// Moves the wall clock on, and fires the schedules that are then due.
+    pub fn advance_wall_clock(&mut self, by: Duration) -> Result<&mut Self> {
+        self.wall_time = self.wall_time.saturating_add(millis(by));
+        for index in 0..self.tasks.len() {
+            self.tasks[index].tick(self.wall_time)?;
+            self.after_work(index, self.commits_each_record)?;
+        }
+        self.settle().map(|()| self)
+    }
+
+    /// A store's handle, as a processor would hold it. Any [`Store`](crate::Store) of the same name, kind and types
+    /// will do, so the store of `count("counts")` is `&Store::<Text, i64>::new("counts")`.
+    pub fn store<S: Stores>(&mut self, store: S) -> Result<S::Handles> {
+        let store = store.attach();
+        let has_all =
+            |stores: &&mut StoreSet| store.definitions.iter().all(|wanted| stores.erased(&wanted.name).is_some());
+        let stores = self.tasks.iter_mut().map(|task| &mut task.store_set).find(has_all).ok_or_else(|| {
+            let names: Vec<_> = store.definitions.iter().map(|store| &store.name).collect();
+            Error::new(ErrorKind::Topology, format!("no task has the stores {names:?}"))
+        })?;
+        (store.open)(stores)
+    }
+
+    /// How many records have been dropped for this reason.
+    pub fn dropped(&self, reason: DropReason) -> u64 {
+        self.blueprint.shared.drops.count(reason)
+    }
+
+    /// From now on, commits only at [`TestDriver::commit`], so that caches hold updates back as in production.
+    pub fn commit_by_hand(&mut self) -> &mut Self {
+        self.commits_each_record = false;
+        self
+    }
+
+    /// Processes and commits until nothing is left in any topic or cache.
+    pub fn commit(&mut self) -> Result<&mut Self> {
+        loop {
+            self.settle()?;
+            (0..self.tasks.len()).try_for_each(|index| self.after_work(index, true))?;
+            if self.tasks.iter().flat_map(|task| &task.inputs).all(|input| input.is_drained()) {
+                return Ok(self);
+            }
+        }
+    }
+
+    /// Commits, loses every task with its stores, and starts again from the changelogs and the committed offsets.
+    /// Handles from [`TestDriver::store`] must be taken anew.
+    pub fn restart(&mut self) -> Result<&mut Self> {
+        self.commit()?;
+        self.tasks.clear();
+        for id in self.blueprint.tasks().collect::<Vec<_>>() {
+            let mut task =
+                Task::assemble(&self.blueprint, self.restore(id)?, &self.outbox, &BufferPool::new(0), self.wall_time)?;
+            for input in &mut task.inputs {
+                let partition = input.queue.partition().clone();
+                input
+                    .queue
+                    .push(self.logs.entry(partition.topic.clone()).or_default().chunk(&partition, input.position())?);
+            }
+            self.tasks.push(task);
+        }
+        self.commit()
+    }
+
+    fn restore(&self, id: TaskId) -> Result<Start> {
+        let resume = |partition| {
+            let committed = self.committed.get(&partition).cloned();
+            (partition, (committed.as_ref().map_or(0, |committed| committed.offset), committed))
+        };
+        let mut start = Start {
+            id,
+            inputs: self.blueprint.inputs(id).map(|(partition, _)| resume(partition)).collect(),
+            stores: BTreeMap::new(),
+        };
+        for (changelog, definition) in self.blueprint.stores(id) {
+            let (mut store, mut scratch) = (definition.open(None, id.partition)?, Scratch::default());
+            store.clear()?;
+            if let Some(log) = self.logs.get(&changelog.topic) {
+                let mut queue = log.queue(&changelog, 0)?;
+                while queue.take(|_, record, _| definition.layout.apply(&mut store, record, &mut scratch))?.is_some() {}
+            }
+            store.commit(POSITION);
+            start.stores.insert(definition.name.clone(), store);
+        }
+        Ok(start)
+    }
+
+    /// Gives each task one record in turn, until none has any.
+    fn settle(&mut self) -> Result<()> {
+        let mut busy = true;
+        while std::mem::take(&mut busy) {
+            for index in 0..self.tasks.len() {
+                if self.tasks[index].process(self.wall_time, 1)? > 0 {
+                    busy = true;
+                    self.after_work(index, self.commits_each_record)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn after_work(&mut self, index: usize, commit: bool) -> Result<()> {
+        let outbox = self.outbox.clone();
+        let commit = outbox.commit_wanted.take() || commit;
+        if commit {
+            self.tasks[index].flush()?;
+        }
+        while let Some(topic) = outbox.unknown_topic() {
+            outbox.learn_topic(topic, NonZeroU32::MIN)?;
+        }
+        self.deliver(&mut outbox.outputs.borrow_mut())?;
+        self.deliver(&mut outbox.changelogs.borrow_mut())?;
+        if commit {
+            let task = &mut self.tasks[index];
+            for mut store in task.stores() {
+                store.bytes.commit(POSITION);
+                store.bytes.checkpoint()?;
+            }
+            self.committed.extend(task.to_commit());
+            task.committed()?;
+        }
+        Ok(())
+    }
+
+    /// Appends batches to their logs, and passes them to whatever reads those.
+    fn deliver(&mut self, batches: &mut Accumulator) -> Result<()> {
+        for (partition, batch) in batches.take_all()? {
+            let log = self.logs.entry(partition.topic.clone()).or_default();
+            let offset = log.end();
+            log.append(batch);
+            for input in self
+                .tasks
+                .iter_mut()
+                .flat_map(|task| &mut task.inputs)
+                .filter(|input| *input.queue.partition() == partition)
+            {
+                input.queue.push(log.chunk(&partition, offset)?);
+            }
+            for global in self.blueprint.topology.globals.iter().filter(|global| global.topic == partition.topic) {
+                global.apply(
+                    &self.blueprint.shared,
+                    log.chunk(&partition, offset)?,
+                    offset,
+                    POSITION,
+                    &BufferPool::new(0),
+                )?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn sizes(logs: &BTreeMap<Arc<str>, Log>) -> BTreeMap<String, NonZeroU32> {
+    logs.keys().map(|topic| (topic.to_string(), NonZeroU32::MIN)).collect()
+}
