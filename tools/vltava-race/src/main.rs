@@ -2,7 +2,22 @@
 
 use std::error::Error;
 
+use serde::{Deserialize, Serialize};
 use vltava::prelude::*;
+
+#[derive(Deserialize, Serialize)]
+struct Bid {
+    auction: i64,
+    bidder: i64,
+    price: i64,
+    time: i64,
+    channel: Text,
+    url: Text,
+}
+
+impl Codable for Bid {
+    type Codec = Json;
+}
 
 fn main() -> Result<(), Box<dyn Error>> {
     let [_, workload, properties] = &Vec::from_iter(std::env::args())[..] else {
@@ -10,8 +25,9 @@ fn main() -> Result<(), Box<dyn Error>> {
     };
     let config = Config::from_file(properties)?;
     let application = config.get("application.id").ok_or("the properties file has no application.id")?;
-    let (input, output) = (format!("{application}-in"), format!("{application}-out"));
-    let texts = Topic::<Text, Text>::new(&input);
+    let [input, side, output] = ["in", "side", "out"].map(|role| format!("{application}-{role}"));
+    let (texts, side) = (Topic::<Text, Text>::new(&input), Topic::<Text, Text>::new(side));
+    let concat = |left: &Text, right: &Text| [left.as_str(), right].concat();
 
     let builder = Builder::new();
     match workload.as_str() {
@@ -19,16 +35,40 @@ fn main() -> Result<(), Box<dyn Error>> {
             .stream(&Topic::<Bytes, Bytes>::new(input))
             .filter(|_, value| value.first() != Some(&b'0'))
             .to(&Topic::new(output)),
+        "json" => builder
+            .stream(&Topic::<Text, Bid>::new(input))
+            .map_values(|bid| Bid { price: bid.price * 908 / 1000, ..bid })
+            .to(&Topic::new(output)),
         "wordcount" => builder
             .stream(&texts)
             .flat_map_values(|line| line.to_lowercase().split(' '))
             .group_by(|_, word| word.clone())
             .count("counts")
-            .to_stream()
             .to(&Topic::new(output)),
-        "count" | "count-large" => {
-            builder.stream(&texts).group_by_key().count("counts").to_stream().to(&Topic::new(output))
+        "count" | "count-large" => builder.stream(&texts).group_by_key().count("counts").to(&Topic::new(output)),
+        "hopping" => builder
+            .stream(&texts)
+            .group_by_key()
+            .windowed_by(Hopping::of(60 * SECOND, 10 * SECOND).grace(5 * SECOND))
+            .count("counts")
+            .to_stream()
+            .select_key(|Windowed { key, window }, _| Text::format(format_args!("{key}@{}", window.start)))
+            .to(&Topic::new(output)),
+        "session" => builder
+            .stream(&texts)
+            .group_by_key()
+            .windowed_by(Sessions::with_gap(2 * SECOND).grace(5 * SECOND))
+            .count("counts")
+            .to_stream()
+            .select_key(|session, _| session.to_string())
+            .to(&Topic::new(output)),
+        "lookup" => {
+            builder.stream(&texts).join("lookup", &builder.table(&side, "rows"), concat).to(&Topic::new(output))
         }
+        "join" => builder
+            .stream(&texts)
+            .join("pairs", builder.stream(&side).within(JoinWindow::of(10 * SECOND).grace(60 * SECOND)), concat)
+            .to(&Topic::new(output)),
         _ => return Err(format!("there is no workload `{workload}`").into()),
     }
     Ok(App::new(builder.build()?, config)?.run()?)

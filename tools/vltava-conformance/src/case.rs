@@ -1,0 +1,48 @@
+//! A case as JSON has it.
+
+use serde::Deserialize;
+use vltava::testing::TestDriver;
+use vltava::{Result, Text, Topic, Topology};
+
+use crate::scenario::{self, Mode, Node};
+
+/// A key, a value or a tombstone, and a timestamp.
+pub type Output = (Text, Option<Text>, i64);
+
+/// A topology, what goes into it, and what Java put in the topic `out`.
+#[derive(Debug, Deserialize)]
+pub struct Case {
+    /// The family, the seed and a number, with slashes between.
+    #[serde(default)]
+    pub id: String,
+    pub(crate) nodes: Vec<Node>,
+    /// Each record's topic, key, value and timestamp.
+    #[serde(default)]
+    pub input: Vec<(String, Text, Option<Text>, i64)>,
+    /// Java's answer, if the case comes with it.
+    #[serde(default)]
+    pub output: Vec<Output>,
+}
+
+impl Case {
+    /// The topology that its nodes describe.
+    pub fn topology(&self, mode: Mode) -> Result<Topology> {
+        scenario::build(&self.nodes, mode)
+    }
+
+    /// What reaches `out` when each input record is processed to the end before the next.
+    pub fn answer(&self, mode: Mode) -> Result<Vec<Output>> {
+        let mut driver = TestDriver::new(self.topology(mode)?)?;
+        if mode == Mode::Cached {
+            driver.commit_by_hand();
+        }
+        for (topic, key, value, timestamp) in &self.input {
+            driver.pipe_at(&Topic::<Text, Option<Text>>::new(topic), key.clone(), value.clone(), *timestamp)?;
+            if mode == Mode::Restarting {
+                driver.restart()?;
+            }
+        }
+        let records = driver.commit()?.read(&Topic::<Text, Option<Text>>::new("out"))?;
+        Ok(records.into_iter().map(|record| (record.key, record.value, record.timestamp)).collect())
+    }
+}
