@@ -152,11 +152,15 @@ impl Scenario {
                 |all, value| append("+")(all, &value),
                 |all, value| append("-")(all, &value),
             )),
-            "tableJoin" => Built::Table(match (node.kind.as_str(), self.table(node.other)?) {
-                ("inner", other) => table()?.join(other, inner_pair),
-                ("left", other) => table()?.left_join(other, left_pair),
-                (_, other) => table()?.outer_join(other, pair),
-            }),
+            "tableJoin" => {
+                let joined = match (node.kind.as_str(), self.table(node.other)?) {
+                    ("inner", other) => table()?.join(other, inner_pair),
+                    ("left", other) => table()?.left_join(other, left_pair),
+                    (_, other) => table()?.outer_join(other, pair),
+                };
+                // Java stores a join that is given any `Materialized`, and a stored row keeps its update's timestamp.
+                Built::Table(joined.store_in(self.store(name)))
+            }
             "foreignKeyJoin" => {
                 let foreign_key = move |_: &Text, value: &Text| is_kept(value).then(|| bucket(value));
                 Built::Table(match (is_inner, self.table(node.other)?) {
