@@ -28,7 +28,12 @@ pub(super) struct Traits<K> {
     pub(super) key_codec: Arc<dyn Codec<K>>,
     pub(super) history_ms: Option<i64>,
     pub(super) windows: Option<Closing<K>>,
+    /// Set if its keys are not where Java's partitioner would put them.
+    pub(super) placement: Option<Placement<K>>,
 }
+
+/// A key's partition, out of so many.
+pub(super) type Placement<K> = Arc<dyn Fn(&K, u32) -> u32 + Send + Sync>;
 
 /// When a windowed table's rows become final.
 pub(super) struct Closing<K> {
@@ -90,8 +95,15 @@ impl<K: 'static, V: 'static> Table<K, V> {
     /// Keeps the table in a store of its own.
     pub fn store_in(self, store: impl Into<Store<K, V>>) -> Self {
         let mut table = Self::of_rows(self.port.map("new_value", |change| change.new), "store_in", store.into());
-        table.traits.windows = self.traits.windows;
+        (table.traits.windows, table.traits.placement) = (self.traits.windows, self.traits.placement);
         table
+    }
+
+    /// Says how the table's topic was partitioned, if not by Java's default, so that a join by foreign key can find
+    /// its rows. `partition` is given a key and the number of partitions.
+    pub fn partitioned_by(mut self, partition: impl Fn(&K, u32) -> u32 + Send + Sync + 'static) -> Self {
+        self.traits.placement = Some(Arc::new(partition));
+        self
     }
 
     /// The table's updates, where `None` is a deletion. A cached store passes on each key's last before a commit.
@@ -119,8 +131,10 @@ impl<K: 'static, V: 'static> Table<K, V> {
         port.graph.borrow_mut().tables.push(store.definition.name.clone());
         let history_ms =
             if let Layout::Versioned { history_ms } = store.definition.layout { Some(history_ms) } else { None };
-        let (traits, store) =
-            (Traits { old, key_codec: store.codecs.key.clone(), history_ms, windows: None }, store.clone());
+        let (traits, store) = (
+            Traits { old, key_codec: store.codecs.key.clone(), history_ms, windows: None, placement: None },
+            store.clone(),
+        );
         let view = View::new(vec![store.definition.clone()], move |stores| {
             let mut store = KeyValueStore::open(&store, stores)?;
             Ok(Lookup::new(move |key, as_of, show| store.read(key, as_of, show)))
@@ -131,9 +145,15 @@ impl<K: 'static, V: 'static> Table<K, V> {
 
 impl<K: Clone + 'static, V: Clone + 'static> Clone for Table<K, V> {
     fn clone(&self) -> Self {
-        let Traits { old, key_codec, history_ms, windows } = &self.traits;
+        let Traits { old, key_codec, history_ms, windows, placement } = &self.traits;
         let windows = windows.as_ref().map(|&Closing { end, wait_ms }| Closing { end, wait_ms });
-        let traits = Traits { old: old.clone(), key_codec: key_codec.clone(), history_ms: *history_ms, windows };
+        let traits = Traits {
+            old: old.clone(),
+            key_codec: key_codec.clone(),
+            history_ms: *history_ms,
+            windows,
+            placement: placement.clone(),
+        };
         Self { port: self.port.clone(), view: self.view.clone(), traits }
     }
 }

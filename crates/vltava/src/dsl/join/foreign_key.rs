@@ -13,6 +13,7 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
+use vltava_codec::Part;
 use vltava_wire::partition_for;
 
 use super::Unmatched;
@@ -113,6 +114,14 @@ impl<K: 'static, V: Codable> Table<K, V> {
         });
         Sink::internal(responses_topic, Codecs::of_types(), Keys::Required, to_subscriber).end(answers.merge(notices));
 
+        let to_right_row = right.traits.placement.and_then(|partition| {
+            let coder = Coder::new(&sides.right.key, &sides.store.name, Part::Key);
+            // A key that is missing or will not decode is dealt with wherever it arrives.
+            partitioner(move |key: &Option<Bytes>, _: &Subscription, count| {
+                let key = key.as_ref().and_then(|key| coder.decode_stored(key, key).ok());
+                [key.map_or(0, |key| partition(&key, count))]
+            })
+        });
         let both = sides.clone();
         let first_requests =
             left.port.attach(Spec::new("subscribe"), move |assembly| Ok(both.left_side(&assembly.stores)));
@@ -134,11 +143,12 @@ impl<K: 'static, V: Codable> Table<K, V> {
             Outcome::AskAgain((key, value)) => context.forward(Record { key, value, timestamp, headers }),
             Outcome::Row(_) => Ok(()),
         });
-        Sink::internal(requests_topic, Codecs::of_types(), Keys::Optional, None).end(first_requests.merge(repeats));
+        Sink::internal(requests_topic, Codecs::of_types(), Keys::Optional, to_right_row)
+            .end(first_requests.merge(repeats));
 
         let rows = rows.map("row", |outcome| if let Outcome::Row(row) = outcome { row } else { None });
         let mut table = Table::of_rows(rows, "join_by_foreign_key", store);
-        table.traits.windows = left.traits.windows;
+        (table.traits.windows, table.traits.placement) = (left.traits.windows, left.traits.placement);
         table
     }
 }
