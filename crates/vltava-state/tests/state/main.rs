@@ -5,6 +5,7 @@ mod damage;
 mod directory;
 mod disk;
 mod engine;
+mod forgetting;
 mod limits;
 mod model;
 
