@@ -10,6 +10,8 @@ use crate::{Store, Windowed};
 
 /// One of the streams, with the way to add its values to a total.
 trait Part<K, A> {
+    /// Whether it needs a repartition topic, and has been given no name for one.
+    fn needs_name(&self) -> bool;
     fn fold(
         self: Box<Self>,
         name: &str,
@@ -26,6 +28,10 @@ trait Part<K, A> {
 }
 
 impl<K: 'static, V: 'static, A: 'static, F: Fn(&mut A, &V) + Send + Sync + 'static> Part<K, A> for (Grouped<K, V>, F) {
+    fn needs_name(&self) -> bool {
+        self.0.stream.rekeyed && self.0.stream.repartition_name.is_none()
+    }
+
     fn fold(
         self: Box<Self>,
         name: &str,
@@ -50,8 +56,8 @@ impl<K: 'static, V: 'static, A: 'static, F: Fn(&mut A, &V) + Send + Sync + 'stat
 
 /// Streams whose records are to be combined, key by key, into one total of type `A`.
 ///
-/// The streams must be partitioned alike. Those whose keys have changed are repartitioned: the first stream through a
-/// topic named after the store, and the others through `store-1`, `store-2` and so on.
+/// The streams must be partitioned alike. Those whose keys have changed are repartitioned: the first of them through a
+/// topic named after the store, and any others through `store-1`, `store-2` and so on, by their places in the cogroup.
 #[must_use = "a cogroup does nothing until it is aggregated"]
 pub struct Cogrouped<K, A> {
     first: Box<dyn Part<K, A>>,
@@ -98,7 +104,11 @@ impl<K: 'static, A: 'static> Cogrouped<K, A> {
         self,
         fold: impl Fn(usize, Box<dyn Part<K, A>>) -> Port<K2, Change<A>>,
     ) -> Port<K2, Change<A>> {
-        (1..).zip(self.others).fold(fold(0, self.first), |all, (index, part)| {
+        // Java names a topic after the store for whichever part needs one, so that part trades numbers with the first.
+        let mut indexes: Vec<_> = (0..=self.others.len()).collect();
+        let unnamed = std::iter::once(&self.first).chain(&self.others).position(|part| part.needs_name());
+        indexes.swap(0, unnamed.unwrap_or(0));
+        indexes[1..].iter().zip(self.others).fold(fold(indexes[0], self.first), |all, (&index, part)| {
             let port = fold(index, part);
             all.line_up(&port);
             all.merge(port)
