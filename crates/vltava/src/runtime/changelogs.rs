@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use vltava_client::{Client, Isolation, OffsetQuery};
+use vltava_client::{Chunk, Client, Isolation, OffsetQuery};
 use vltava_state::Position;
 use vltava_wire::TopicPartition;
 
@@ -42,6 +42,18 @@ pub(super) async fn describe(
         Some(Log { id, start: starts.get(at)?.offset, end: ends.get(at)?.offset, epoch_end, tombstones_kept_ms })
     };
     partitions.iter().map(log).collect::<Option<_>>().ok_or_else(|| Error::internal("a changelog was not described"))
+}
+
+/// The offset to read up to, in view of a chunk that has just arrived.
+///
+/// A reader that runs dry short of its target is waiting for an open transaction, or else for records that a
+/// truncation has removed. Only the log's present end tells which.
+pub(super) async fn reachable(client: &Client, chunk: &Chunk, target: i64) -> Result<i64> {
+    if !(chunk.end_offset()..target).contains(&chunk.next_offset()) {
+        return Ok(target);
+    }
+    let ends = client.offsets(&[chunk.partition().clone()], OffsetQuery::End(Isolation::ReadUncommitted)).await?;
+    Ok(ends.values().fold(target, |target, end| target.min(end.offset)))
 }
 
 /// Why a checkpoint cannot be continued from, if it cannot.

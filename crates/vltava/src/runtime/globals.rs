@@ -7,7 +7,7 @@ use vltava_client::{Consumer, Isolation};
 use vltava_state::Position;
 use vltava_wire::TopicPartition;
 
-use super::changelogs::{describe, staleness};
+use super::changelogs::{describe, reachable, staleness};
 use super::supervisor::{Report, Reporter};
 use super::{Site, commit};
 use crate::Result;
@@ -52,7 +52,8 @@ pub(super) async fn follow(site: Site, reporter: Reporter, mut stop: oneshot::Re
             }
             chunk = consumer.poll() => {
                 let chunk = chunk?;
-                let Some(Followed { global, offset, position, .. }) = partitions.get_mut(chunk.partition()) else { continue };
+                let Some(Followed { global, offset, target, position }) = partitions.get_mut(chunk.partition()) else { continue };
+                *target = reachable(&site.client, &chunk, *target).await?;
                 let from = std::mem::replace(offset, chunk.next_offset());
                 let time_ms = if is_loaded { host.unix_millis() } else { position.time_ms };
                 global.apply(shared, chunk, from, Position { time_ms, ..*position }, site.client.buffers())?;

@@ -11,7 +11,7 @@ use vltava_client::{Chunk, Committed, Consumer, Isolation};
 use vltava_state::{Position, StateDir, Store};
 use vltava_wire::TopicPartition;
 
-use super::changelogs::{describe, staleness};
+use super::changelogs::{describe, reachable, staleness};
 use super::supervisor::{Report, Reporter};
 use super::{Site, commit, intake};
 use crate::Result;
@@ -62,7 +62,7 @@ impl Restorer {
                 },
                 fetched = self.consumer.poll() => match fetched {
                     Err(vltava_client::Error::OffsetOutOfRange { partition, .. }) => self.start_over(partition).await?,
-                    fetched => self.apply(fetched?)?,
+                    fetched => self.apply(fetched?).await?,
                 },
             }
             self.hand_over();
@@ -127,10 +127,11 @@ impl Restorer {
         self.behind.insert(changelog, behind);
     }
 
-    fn apply(&mut self, chunk: Chunk) -> Result<()> {
-        let Some(Behind { store, position, definition, .. }) = self.behind.get_mut(chunk.partition()) else {
+    async fn apply(&mut self, chunk: Chunk) -> Result<()> {
+        let Some(Behind { store, position, definition, target, .. }) = self.behind.get_mut(chunk.partition()) else {
             return Ok(());
         };
+        *target = reachable(&self.site.client, &chunk, *target).await?;
         let mut queue = Queue::new(chunk.partition().clone(), position.offset, self.site.client.buffers().clone());
         if chunk.size() > 0 {
             position.epoch = chunk.leader_epoch();
