@@ -98,7 +98,7 @@ impl Intake {
         };
         for (partition, found) in self.site.client.offsets(&[partition], query).await? {
             tracing::warn!("{error}; going on from offset {}", found.offset);
-            input.queue.seek(found.offset);
+            input.queue.seek(found.offset)?;
             self.consumer.assign(partition, found.offset);
         }
         Ok(())

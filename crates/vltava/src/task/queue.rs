@@ -47,9 +47,11 @@ impl Queue {
         self.chunks.push_back(chunk);
     }
 
-    /// Drops what is queued, to go on from another offset.
-    pub(crate) fn seek(&mut self, position: i64) {
-        *self = Self::new(self.partition.clone(), position, self.buffers.clone());
+    /// Goes on from another offset, once what is queued has been taken.
+    pub(crate) fn seek(&mut self, position: i64) -> Result<()> {
+        self.chunks.push_back(Chunk::of_log(self.partition.clone(), position, Bytes::new())?);
+        self.end = None;
+        Ok(())
     }
 
     /// Copies what is queued out of the responses that it arrived in, so that those can be freed.
