@@ -43,7 +43,7 @@ impl Blueprint {
             return Err(Error::new(ErrorKind::MissingTopic, missing.join("\n")));
         }
         blueprint.match_patterns(existing);
-        blueprint.size_internal_topics()?;
+        blueprint.size_internal_topics(existing)?;
         Ok(blueprint)
     }
 
@@ -113,7 +113,9 @@ impl Blueprint {
 
     /// As in Java, an internal topic is as wide as the subtopology that writes it, unless it has been given a size or
     /// must line up with the other inputs of a join. Sizes only grow from round to round, so the rounds end.
-    fn size_internal_topics(&mut self) -> Result<()> {
+    ///
+    /// A pattern's width changes as topics come and go. So with patterns, a repartition keeps the size that it has.
+    fn size_internal_topics(&mut self, existing: &BTreeMap<String, NonZeroU32>) -> Result<()> {
         let topology = self.topology.clone();
         self.partitions.extend(topology.fixed_sizes.iter().cloned());
         let groups: Vec<Vec<TopicName>> = topology
@@ -121,6 +123,9 @@ impl Blueprint {
             .iter()
             .map(|group| group.iter().flat_map(|source| self.topics(source)).cloned().collect())
             .collect();
+        let with_peers = |topic: &TopicName| {
+            Vec::from_iter(groups.iter().filter(|group| group.contains(topic)).flatten().chain([topic]).cloned())
+        };
         for group in &groups {
             let mut sized = group.iter().filter_map(|topic| Some((self.name(topic), *self.partitions.get(topic)?)));
             let Some((first, count)) = sized.next() else { continue };
@@ -133,6 +138,14 @@ impl Blueprint {
             }
             self.partitions.extend(group.iter().map(|topic| (topic.clone(), count)));
         }
+        if topology.has_patterns() {
+            for topic in topology.subtopologies.iter().flat_map(|part| &part.sinks) {
+                let Some(&count) = existing.get(&*self.name(topic)) else { continue };
+                for topic in with_peers(topic) {
+                    self.partitions.entry(topic).or_insert(count);
+                }
+            }
+        }
         let settled: Vec<_> = self.partitions.keys().cloned().collect();
         loop {
             let before = self.partitions.clone();
@@ -140,9 +153,7 @@ impl Blueprint {
                 let Some(width) = self.width(part) else { continue };
                 let changelogs = part.stores.iter().filter(|store| store.logged).map(|store| store.changelog());
                 for topic in part.sinks.iter().cloned().chain(changelogs).filter(|topic| !settled.contains(topic)) {
-                    let peers =
-                        groups.iter().filter(|group| group.contains(&topic)).flatten().cloned().collect::<Vec<_>>();
-                    for topic in peers.into_iter().chain([topic]) {
+                    for topic in with_peers(&topic) {
                         self.partitions.entry(topic).and_modify(|count| *count = width.max(*count)).or_insert(width);
                     }
                 }
