@@ -59,11 +59,6 @@ impl Committer {
         Ok(self.producer.send(full).await?)
     }
 
-    /// The memory that results take in batches and caches.
-    pub(super) fn held_bytes(&self) -> usize {
-        self.outbox.outputs.borrow().size() + self.outbox.changelogs.borrow().size() + self.outbox.cached_bytes.get()
-    }
-
     /// Whether the writes that only a commit can release have outgrown their budget.
     pub(super) fn is_full(&self, tasks: &Tasks) -> bool {
         let in_stores: usize = tasks.values().flat_map(Task::stores).map(|store| store.bytes.uncommitted_bytes()).sum();
@@ -136,8 +131,14 @@ impl Committer {
     /// Writes the records whose sinks chose topics that this thread has not written to before.
     async fn place_deferred(&self) -> Result<()> {
         while let Some(topic) = self.outbox.unknown_topic() {
-            let partitions = self.site.client.topic(&topic).await?.partitions;
-            self.outbox.learn_topic(topic, partitions)?;
+            let found = self.site.client.topic(&topic).await.map_err(|error| match error {
+                vltava_client::Error::UnknownTopic { .. } => Error::new(
+                    ErrorKind::MissingTopic,
+                    format!("{error}, but a sink chose it for a record; create it, and start the application again"),
+                ),
+                error => error.into(),
+            })?;
+            self.outbox.learn_topic(topic, found.partitions)?;
         }
         Ok(())
     }

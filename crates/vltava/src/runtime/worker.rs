@@ -1,6 +1,7 @@
 //! A stream thread: it takes input in, lets each task process a slice of it, and sends and commits the results.
 //!
-//! The clock, the channels and the budgets are looked at between slices, never between records.
+//! The clock, the channels and the budgets are looked at between slices. Between records, a task only checks that a
+//! burst of results has not filled the outbox.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
@@ -139,14 +140,15 @@ impl Worker {
     /// Gives each task one slice, and says whether any had work.
     async fn process(&mut self) -> Result<bool> {
         self.intake.top_up(&mut self.tasks).await?;
-        let host = self.site.client.host();
-        let (began, held, wall_time, mut most) = (host.now(), self.committer.held_bytes(), host.unix_millis(), 0);
+        let (host, outbox) = (self.site.client.host(), &self.committer.outbox);
+        let (began, held, wall_time, mut most) = (host.now(), outbox.held_bytes(), host.unix_millis(), 0);
+        let bytes_per_round = self.site.blueprint.settings.budget.uncommitted.div_ceil(8);
+        outbox.ceiling.set(held + 2 * bytes_per_round);
         for task in self.tasks.values_mut() {
             most = most.max(task.process(wall_time, self.slice)?).max(task.tick(wall_time)?.into());
         }
         let rounds_of_time = ((host.now() - began).as_millis() / ROUND.as_millis()) as usize;
-        let bytes_per_round = self.site.blueprint.settings.budget.uncommitted.div_ceil(8);
-        match rounds_of_time.max(self.committer.held_bytes().saturating_sub(held) / bytes_per_round) {
+        match rounds_of_time.max(outbox.held_bytes().saturating_sub(held) / bytes_per_round) {
             0 if most == self.slice => self.slice = (2 * most).min(LARGEST_SLICE),
             excess @ 2.. => self.slice = (most / excess).max(1),
             _ => {}

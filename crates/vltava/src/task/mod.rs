@@ -60,6 +60,8 @@ pub(crate) struct Task {
 
 impl Task {
     /// Processes up to `limit` records, always taking the input whose next record is oldest. Returns how many.
+    ///
+    /// It stops after the record that takes the outbox past its ceiling.
     pub(crate) fn process(&mut self, wall_time: i64, limit: usize) -> Result<usize> {
         self.scope.wall_time.set(wall_time);
         self.guarded(|task| {
@@ -67,6 +69,9 @@ impl Task {
                 let Some(oldest) = task.choose_input(wall_time)? else { return Ok(done) };
                 task.inputs[oldest].release(&task.scope).inspect_err(|_| task.broken = true)?;
                 task.punctuate(Clock::Stream, task.scope.stream_time.get())?;
+                if task.scope.outbox.held_bytes() > task.scope.outbox.ceiling.get() {
+                    return Ok(done + 1);
+                }
             }
             Ok(limit)
         })

@@ -53,6 +53,8 @@ pub(crate) struct Outbox {
     pub(crate) deferred: RefCell<BTreeMap<Arc<str>, Vec<Deferred>>>,
     /// The memory taken by the caches of the thread's stores.
     pub(crate) cached_bytes: Cell<usize>,
+    /// Once [`Outbox::held_bytes`] is past this, a task ends its slice early.
+    pub(crate) ceiling: Cell<usize>,
     pub(crate) commit_wanted: Cell<bool>,
 }
 
@@ -65,8 +67,15 @@ impl Outbox {
             chosen_topics: RefCell::default(),
             deferred: RefCell::default(),
             cached_bytes: Cell::new(0),
+            ceiling: Cell::new(usize::MAX),
             commit_wanted: Cell::new(false),
         }
+    }
+
+    /// The memory that results take in batches and caches.
+    #[inline]
+    pub(crate) fn held_bytes(&self) -> usize {
+        self.outputs.borrow().size() + self.changelogs.borrow().size() + self.cached_bytes.get()
     }
 
     /// A topic for which records are waiting to learn how many partitions it has.
