@@ -27,7 +27,8 @@ impl<T, C: Codec<T>> Codec<Option<T>> for Nullable<C> {
 
     #[inline]
     fn is_null(&self, value: &Option<T>) -> bool {
-        value.as_ref().is_none_or(|value| self.0.is_null(value))
+        // `Some(())` is empty and not null, or a table without values could not tell its rows from its deletions.
+        value.as_ref().is_none_or(|value| size_of::<T>() != 0 && self.0.is_null(value))
     }
 
     #[inline]

@@ -31,9 +31,9 @@ impl<K: 'static, V: 'static> Codecs<K, V> {
         Self::new(K::Codec::default(), V::Codec::default())
     }
 
-    /// The same codecs, with room for null keys and values.
+    /// The same codecs, to read a table with: `None` is a missing key or a deletion.
     pub(crate) fn nullable(&self) -> Codecs<Option<K>, Option<V>> {
-        Codecs::new(Nullable(self.key.clone()), Nullable(self.value.clone()))
+        Codecs::new(TableKey(self.key.clone()), Nullable(self.value.clone()))
     }
 
     /// The same codecs, with room for a table's deletions.
@@ -49,6 +49,23 @@ impl<K: 'static, V: 'static> Codecs<K, V> {
 impl<K, V> Clone for Codecs<K, V> {
     fn clone(&self) -> Self {
         Self { key: self.key.clone(), value: self.value.clone() }
+    }
+}
+
+/// Reads a null as a missing key, unless the key is `()`, which is written as a null.
+struct TableKey<K>(Arc<dyn Codec<K>>);
+
+impl<K: 'static> Codec<Option<K>> for TableKey<K> {
+    fn encode(&self, key: &Option<K>, out: &mut Vec<u8>, to: &mut Destination<'_>) -> Result<(), CodecError> {
+        key.as_ref().map_or(Ok(()), |key| self.0.encode(key, out, to))
+    }
+
+    fn decode(&self, input: &Input<'_>) -> Result<Option<K>, CodecError> {
+        self.0.decode(input).map(Some)
+    }
+
+    fn null(&self) -> Option<Option<K>> {
+        Some(self.0.null().filter(|key| !is_absent(&*self.0, key)))
     }
 }
 
