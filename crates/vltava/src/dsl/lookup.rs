@@ -23,7 +23,8 @@ impl<K, V> Lookup<K, V> {
         Self(Box::new(look_up))
     }
 
-    /// Shows a key's row to `read`. Only a versioned table heeds `as_of`.
+    /// Shows a key's row to `read`. Only a versioned table heeds a time; every table heeds
+    /// [`FORWARDED`](crate::store::FORWARDED).
     #[inline]
     pub(super) fn with<T>(&mut self, key: &K, as_of: i64, read: impl FnOnce(Option<(&V, i64)>) -> T) -> Result<T> {
         let (mut read, mut outcome) = (Some(read), None);

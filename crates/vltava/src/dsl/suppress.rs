@@ -13,7 +13,7 @@ use super::lookup::{Lookup, View};
 use super::port::Spec;
 use super::table::Traits;
 use crate::coder::{Codecs, RecordCoder};
-use crate::store::{Change, Demand, StoreSet, misshapen};
+use crate::store::{Change, Demand, FORWARDED, StoreSet, misshapen};
 use crate::task::{Mark, Scope, Trigger};
 use crate::time::millis;
 use crate::{Context, Error, ErrorKind, KeyValueStore, Named, Processor, Record, Result, Store};
@@ -98,9 +98,9 @@ impl<K: 'static, V: Codable> Table<K, V> {
         // Whoever looks a row up must see what has been emitted, and not what is being held back.
         let view = View::new([&view.definitions[..], &own].concat(), move |stores| {
             let (mut parent, mut buffer) = ((view.open)(stores)?, buffer.open(stores)?);
-            Ok(Lookup::new(move |key, as_of, show| {
+            Ok(Lookup::new(move |key, _, show| {
                 let held = buffer.coder.key.encode_owned(key)?.map(|key| buffer.get(&key)).transpose()?.flatten();
-                let Some(held) = held else { return parent.with(key, as_of, show) };
+                let Some(held) = held else { return parent.with(key, FORWARDED, show) };
                 show(buffer.value(held.prior)?.as_ref().zip(Some(-1)));
                 Ok(())
             }))

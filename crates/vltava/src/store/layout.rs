@@ -25,7 +25,7 @@ pub(crate) enum Layout {
 }
 
 /// A row as the disk has it.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Stored {
     pub(crate) value: Bytes,
     pub(crate) timestamp: i64,
@@ -52,6 +52,14 @@ impl Layout {
             Self::Plain => 0,
             Self::Versioned { .. } => 1,
             Self::Segmented(segments) => segments.fingerprint(),
+        }
+    }
+
+    /// Whether one kind of handle reads both.
+    pub(crate) fn is_of_kind(self, other: Self) -> bool {
+        match (self, other) {
+            (Self::Segmented(own), Self::Segmented(other)) => own.size_ms.is_some() == other.size_ms.is_some(),
+            _ => std::mem::discriminant(&self) == std::mem::discriminant(&other),
         }
     }
 

@@ -31,6 +31,8 @@ pub(crate) struct Logged {
     time: Mark,
     /// The earliest time that an operator has yet to emit.
     held_from: i64,
+    /// The horizon at the last commit. All rows from then on are still there.
+    pub(super) kept_from: i64,
     segments: BTreeSet<i64>,
     /// For a store with a capacity: its keys, from the least recently used.
     recency: RefCell<LinkedHashSet<Vec<u8>>>,
@@ -53,7 +55,7 @@ impl Logged {
         let recency = RefCell::new(keys.map(|entry| Ok(entry?.0.into())).collect::<Result<_>>()?);
         let changelog = definition.changelog().resolve(&scope.shared.settings.application_id);
         let changelog = TopicPartition::new(changelog, scope.partition);
-        Ok(Self {
+        let mut logged = Self {
             bytes,
             definition,
             changelog,
@@ -62,9 +64,12 @@ impl Logged {
             scratch: RefCell::default(),
             time,
             held_from: 0,
+            kept_from: 0,
             segments,
             recency,
-        })
+        };
+        logged.kept_from = logged.horizon();
+        Ok(logged)
     }
 
     /// A row, even if it has expired. Of a versioned store, the latest version.
@@ -124,6 +129,11 @@ impl Logged {
 
     /// Writes to the changelog alone.
     pub(super) fn log(&mut self, key: &[u8], value: Option<&[u8]>, row_timestamp: i64) -> Result<()> {
+        self.append(key, value, row_timestamp)?;
+        self.definition.capacity.map_or(Ok(()), |capacity| self.keep_within(capacity, key, value.is_some()))
+    }
+
+    fn append(&self, key: &[u8], value: Option<&[u8]>, row_timestamp: i64) -> Result<()> {
         if let Some(slot) = self.slot {
             // Java logs a row's timestamp only where its store keeps one, and otherwise that of the input.
             let timestamp = match (self.definition.layout, value) {
@@ -137,7 +147,7 @@ impl Logged {
             let record = RawRecord { timestamp, key: Some(key), value, headers };
             self.scope.outbox.changelogs.borrow_mut().append_to(slot, self.changelog.partition as u32, &record)?;
         }
-        self.definition.capacity.map_or(Ok(()), |capacity| self.keep_within(capacity, key, value.is_some()))
+        Ok(())
     }
 
     /// The earliest time that has not expired.
@@ -156,10 +166,10 @@ impl Logged {
         horizon.max(0)
     }
 
-    /// Whether a row's window has expired.
-    pub(super) fn has_expired(&self, key: &[u8]) -> Result<bool> {
+    /// Whether a row's window is before `horizon`.
+    pub(super) fn is_before(&self, key: &[u8], horizon: i64) -> Result<bool> {
         let Layout::Segmented(segments) = self.definition.layout else { return Ok(false) };
-        Ok(segments.split(key)?.1 < self.horizon())
+        Ok(segments.split(key)?.1 < horizon)
     }
 
     /// Lets the rows before `time` expire, now that they have been emitted.
@@ -186,6 +196,7 @@ impl Logged {
     /// Removes what has expired. Only after a commit, since a rewind would turn the store's time back.
     pub(crate) fn expire(&mut self) -> Result<()> {
         let horizon = self.horizon();
+        self.kept_from = horizon;
         match self.definition.layout {
             Layout::Segmented(layout)
                 if self.segments.first().is_some_and(|&first| first < layout.segment(horizon)) =>
@@ -202,11 +213,12 @@ impl Logged {
         let recency = self.recency.get_mut();
         recency.remove(written);
         recency.extend(exists.then(|| written.to_vec()));
-        if recency.len() > capacity
-            && let Some(oldest) = recency.pop_front()
+        // There are many to delete if the store was filled under a larger capacity.
+        while self.recency.get_mut().len() > capacity
+            && let Some(oldest) = self.recency.get_mut().pop_front()
         {
             self.put(&oldest, None, 0)?;
-            self.log(&oldest, None, 0)?;
+            self.append(&oldest, None, 0)?;
         }
         Ok(())
     }

@@ -35,7 +35,7 @@ pub(crate) use global::{Replica, Write};
 pub use key_value::KeyValueStore;
 pub(crate) use layout::{Layout, Scratch, misshapen};
 pub(crate) use logged::Logged;
-pub(crate) use rows::Rows;
+pub(crate) use rows::{FORWARDED, Rows};
 pub use scan::Scan;
 pub(crate) use segments::Segments;
 pub use session::SessionStore;

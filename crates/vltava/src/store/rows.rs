@@ -15,6 +15,9 @@ use crate::coder::Coder;
 use crate::task::Trigger;
 use crate::{Context, DropReason, Headers, Record, Result};
 
+/// In place of a time: a table's row as the operators downstream know it, without the change that its cache holds.
+pub(crate) const FORWARDED: i64 = i64::MIN;
+
 /// An operator that forwards the store's changes.
 struct Observer<K, V> {
     key: Coder<K>,
@@ -39,8 +42,8 @@ struct Row<V> {
 enum Before {
     Unknown,
     Nothing,
-    /// The bytes are kept only if old values are wanted.
-    Row(Option<Box<Bytes>>),
+    /// It is kept only if old values are wanted.
+    Row(Option<Box<Stored>>),
 }
 
 pub(crate) struct Rows<K, V> {
@@ -93,13 +96,21 @@ impl<K: 'static, V: 'static> Rows<K, V> {
         self.coder.decode_stored(&stored.value, &stored.value)
     }
 
-    /// Shows a row and its timestamp to `read`. A versioned store shows it as it was at `as_of`.
+    /// Shows a row and its timestamp to `read`. A versioned store shows it as it was at `as_of`, which may
+    /// also be [`FORWARDED`].
     #[inline]
     pub(super) fn read<T>(&self, key: &[u8], as_of: i64, read: impl FnOnce(Option<(&V, i64)>) -> T) -> Result<T> {
+        // What a cache holds back is forwarded late, and must still find the windows of its own time.
+        let horizon = if as_of == FORWARDED && self.cached { self.logged.kept_from } else { self.logged.horizon() };
         let stored = match self.cache.find(key) {
-            _ if self.logged.has_expired(key)? => None,
+            _ if self.logged.is_before(key, horizon)? => None,
+            Some(index) if as_of == FORWARDED && self.observer.is_some() => match &self.cache[index].before {
+                Before::Nothing => None,
+                Before::Row(Some(stored)) => Some(Stored::clone(stored)),
+                Before::Unknown | Before::Row(None) => self.logged.get(key)?,
+            },
             Some(index) => return Ok(read(self.cache[index].value.as_ref().zip(Some(self.cache[index].timestamp)))),
-            None if matches!(self.logged.definition.layout, Layout::Versioned { .. }) => {
+            None if as_of != FORWARDED && matches!(self.logged.definition.layout, Layout::Versioned { .. }) => {
                 self.logged.get_as_of(key, as_of)?
             }
             None => self.logged.get(key)?,
@@ -142,7 +153,7 @@ impl<K: 'static, V: 'static> Rows<K, V> {
 
     fn admit(&mut self, key: &[u8], value: Option<V>, timestamp: i64, before: Before) -> Result<usize> {
         self.logged.observe(key)?;
-        let kept = if let Before::Row(Some(bytes)) = &before { bytes.len() } else { 0 };
+        let kept = if let Before::Row(Some(stored)) = &before { stored.value.len() } else { 0 };
         self.charge(Cache::<Row<V>>::ENTRY_BYTES + key.len() + kept, 0);
         let (trigger, headers) = (Trigger::none(timestamp), Headers::new());
         Ok(self
@@ -190,7 +201,7 @@ impl<K: 'static, V: 'static> Rows<K, V> {
 impl Before {
     fn of<K, V>(stored: Option<Stored>, observer: &Option<Observer<K, V>>) -> Self {
         let wants_old = observer.as_ref().is_some_and(|observer| observer.wants_old);
-        stored.map_or(Self::Nothing, |stored| Self::Row(wants_old.then(|| Box::new(stored.value))))
+        stored.map_or(Self::Nothing, |stored| Self::Row(wants_old.then(|| Box::new(stored))))
     }
 
     /// Looks it up, which is possible only until the row is first written down.
@@ -232,7 +243,7 @@ impl<K: 'static, V: 'static> AnyStore for Rows<K, V> {
             logged.log(key, bytes, timestamp)?;
             if let Some(observer) = observer {
                 let old = match before {
-                    Before::Row(Some(old)) => Some(coder.decode_stored(&old, &old)?),
+                    Before::Row(Some(old)) => Some(coder.decode_stored(&old.value, &old.value)?),
                     _ => observer.initial.as_ref().map(|initial| initial()),
                 };
                 let (key, value) = (

@@ -108,6 +108,12 @@ impl<K: 'static, V: 'static> WindowRows<K, V> {
             .transpose()
     }
 
+    /// The latest time that has expired, if any has.
+    #[inline]
+    pub(crate) fn expired_until(&self) -> Option<i64> {
+        Some(self.rows.borrow().bytes().horizon() - 1).filter(|&time| time >= 0)
+    }
+
     /// Lets the rows before `time` expire, now that they have been emitted.
     pub(crate) fn release_before(&mut self, time: i64) {
         self.rows.borrow_mut().logged().release_before(time);

@@ -1,11 +1,14 @@
 //! Two tables joined by key. A change on either side is joined with the other side's row.
+//!
+//! That is the row as the join last heard of it. If it looked into the other side's cache, two rows that were deleted
+//! between commits would each find the other gone, and their result would stay for good.
 
 use std::sync::Arc;
 
 use crate::dsl::lookup::{LATEST, Lookup, View};
 use crate::dsl::port::{Port, Spec};
 use crate::dsl::table::Traits;
-use crate::store::{Change, Demand};
+use crate::store::{Change, Demand, FORWARDED};
 use crate::{Context, DropReason, Processor, Record, Result, Table};
 
 /// The result for two rows, of which either may be missing.
@@ -54,16 +57,19 @@ impl<K: 'static, V: 'static> Table<K, V> {
         left.traits.old.raise();
         right.traits.old.raise();
         let (straight, crossed) = (join.clone(), join.clone());
-        let from_left = side(left.port, &right.view, needs_right, &old, straight);
+        // Tables that come from one store lose their rows at once, so neither can leave the deletion to the other.
+        let is_apart = left.view.definitions.iter().all(|a| right.view.definitions.iter().all(|b| a.name != b.name));
+        let from_left = side(left.port, &right.view, needs_right && is_apart, &old, straight);
         let from_right =
             side(right.port, &left.view, needs_left, &old, Arc::new(move |right, left| crossed(left, right)));
 
         let (left_view, right_view) = (left.view, right.view);
         let view = View::new([&left_view.definitions[..], &right_view.definitions].concat(), move |stores| {
             let (mut left, mut right, join) = ((left_view.open)(stores)?, (right_view.open)(stores)?, join.clone());
-            Ok(Lookup::new(move |key, _, show| {
-                left.with(key, LATEST, |left| {
-                    right.with(key, LATEST, |right| {
+            Ok(Lookup::new(move |key, as_of, show| {
+                let as_of = if as_of == FORWARDED { FORWARDED } else { LATEST };
+                left.with(key, as_of, |left| {
+                    right.with(key, as_of, |right| {
                         let ((left, left_time), (right, right_time)) = (left.unzip(), right.unzip());
                         show(join(left, right).as_ref().zip(left_time.max(right_time)));
                     })
@@ -109,7 +115,7 @@ impl<K: 'static, A: 'static, B: 'static, R: 'static> Processor<K, Change<A>> for
         if !latest {
             return context.scope.dropped(DropReason::OutOfOrder);
         }
-        let joined = self.other.with(&key, LATEST, |other| {
+        let joined = self.other.with(&key, FORWARDED, |other| {
             let (other, other_time) = other.unzip();
             (other.is_some() || !self.needs_other && (new.is_some() || old.is_some())).then(|| {
                 let (new, old) =

@@ -60,7 +60,7 @@ where
         if time < 0 {
             return context.scope.dropped(DropReason::InvalidTimestamp);
         }
-        let close_time = clock.raise(time).saturating_sub(target.shape.wait());
+        let close_time = clock.raise(time).max(target.least_time()).saturating_sub(target.shape.wait());
         let add = |row: &mut Option<A>| update(&record.key, row, &record.value);
         let arrival = Arrival { key, time, headers: &record.headers, close_time, add };
         let may_close = match &target.shape.kind {
@@ -91,6 +91,13 @@ where
 }
 
 impl<K: 'static, A: 'static> Target<K, A> {
+    /// A clock that stood earlier than this would leave windows open whose rows have expired, and their totals would
+    /// start afresh. One can, where another part of a cogroup has moved the store's time on.
+    #[inline]
+    fn least_time(&self) -> i64 {
+        self.rows.expired_until().map_or(-1, |time| time.saturating_add(self.shape.least_retention()))
+    }
+
     /// Folds the record into the window that starts at `start`, unless that is closed.
     #[inline]
     pub(super) fn add_to(&mut self, start: i64, arrival: &Arrival<'_, impl Fn(&mut Option<A>)>) -> Result<()> {
