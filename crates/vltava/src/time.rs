@@ -22,7 +22,8 @@ pub(crate) fn millis(duration: Duration) -> i64 {
 pub(crate) fn inclusive(times: &impl RangeBounds<i64>) -> RangeInclusive<i64> {
     let first = match times.start_bound() {
         Bound::Included(&first) => first,
-        Bound::Excluded(&before) => before.saturating_add(1),
+        Bound::Excluded(&i64::MAX) => return RangeInclusive::new(i64::MAX, -1),
+        Bound::Excluded(&before) => before + 1,
         Bound::Unbounded => 0,
     };
     let last = match times.end_bound() {

@@ -69,6 +69,24 @@ impl StoreDef {
         topic_id ^ u128::from(self.layout.fingerprint())
     }
 
+    /// Why its options cannot work together, if they cannot.
+    pub(crate) fn problem(&self) -> Option<String> {
+        match self.layout {
+            Layout::Segmented(_) | Layout::Versioned { .. } if self.capacity.is_some() => {
+                Some("windows, sessions and versions expire by time alone; declare it without `lru`".into())
+            }
+            Layout::Plain | Layout::Versioned { .. } if self.retention_ms.is_some() => {
+                Some("it has no windows that could expire; declare it without `retention`".into())
+            }
+            Layout::Segmented(Segments { size_ms: Some(size_ms), retention_ms, .. })
+                if retention_ms < size_ms && self.retention_ms.is_none() =>
+            {
+                Some(format!("its retention is shorter than its windows; make it {size_ms} ms at least"))
+            }
+            _ => None,
+        }
+    }
+
     /// One partition's bytes. Without a state directory, as in a test, what would be on disk is in memory.
     pub(crate) fn open(&self, state_dir: Option<&StateDir>, partition: i32) -> Result<vltava_state::Store> {
         match (&self.backing, state_dir) {
@@ -210,10 +228,11 @@ impl<K, V, Kind> Store<K, V, Kind> {
         Store { definition: self.definition.clone(), codecs, kind: PhantomData }
     }
 
-    /// A store with the same options, whose name goes on with `suffix`.
+    /// An operator's own store, whose name goes on with `suffix`. It has the same options, but never loses a row.
     pub(crate) fn derive<K2, V2>(&self, suffix: &str, codecs: Codecs<K2, V2>) -> Store<K2, V2> {
         self.with_types(codecs).with(|definition| {
             (definition.name, definition.layout) = (format!("{}{suffix}", definition.name).into(), Layout::Plain);
+            (definition.capacity, definition.retention_ms) = (None, None);
         })
     }
 

@@ -9,7 +9,7 @@ use vltava_codec::Part;
 use super::layout::{Span, prefix_span};
 use super::{AnyStore, Change, Olds, Rows, Scan, Store, StoreSet};
 use crate::coder::Coder;
-use crate::{Context, DropReason, Headers, Record, Result};
+use crate::{Context, DropReason, Error, ErrorKind, Headers, Record, Result};
 
 /// One task's part of a [`Store`], as a [`Processor`](crate::Processor) holds it.
 ///
@@ -43,8 +43,11 @@ impl<K: 'static, V: 'static> KeyValueStore<K, V> {
         self.write(key, Some(value), None)
     }
 
-    /// Sets the value of `key`, and its timestamp.
+    /// Sets the value of `key`, and its timestamp, which cannot be negative.
     pub fn put_timestamped(&mut self, key: &K, value: V, timestamp: i64) -> Result<()> {
+        if timestamp < 0 {
+            return Err(Error::new(ErrorKind::Processor, format!("cannot store the negative timestamp {timestamp}")));
+        }
         self.write(key, Some(value), Some(timestamp))
     }
 

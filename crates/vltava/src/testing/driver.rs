@@ -12,7 +12,7 @@ use vltava_wire::{BufferPool, TopicPartition};
 
 use super::log::Log;
 use crate::config::Settings;
-use crate::store::{Scratch, StoreSet};
+use crate::store::Scratch;
 use crate::task::{Blueprint, Outbox, Shared, Start, Task, TaskId};
 use crate::time::millis;
 use crate::{Builder, Config, DropReason, Error, ErrorKind, Origin, Record, Result, Stores, Topic, Topology};
@@ -104,6 +104,8 @@ impl TestDriver {
 
     /// Puts a record in its topic without processing it yet, to test what happens when several wait at once. The next
     /// `pipe` or [`TestDriver::commit`] processes them.
+    ///
+    /// The first record for a topic that only a pattern names causes a [restart](TestDriver::restart).
     pub fn enqueue<K: 'static, V: 'static>(
         &mut self,
         topic: &Topic<K, V>,
@@ -166,13 +168,17 @@ impl TestDriver {
     /// will do, so the store of `count("counts")` is `&Store::<Text, i64>::new("counts")`.
     pub fn store<S: Stores>(&mut self, store: S) -> Result<S::Handles> {
         let store = store.attach();
-        let has_all =
-            |stores: &&mut StoreSet| store.definitions.iter().all(|wanted| stores.erased(&wanted.name).is_some());
-        let stores = self.tasks.iter_mut().map(|task| &mut task.store_set).find(has_all).ok_or_else(|| {
+        let has_all = |task: &&mut Task| {
+            store.definitions.iter().all(|wanted| {
+                task.stores()
+                    .any(|own| own.definition.name == wanted.name && own.definition.layout.is_of_kind(wanted.layout))
+            })
+        };
+        let task = self.tasks.iter_mut().find(has_all).ok_or_else(|| {
             let names: Vec<_> = store.definitions.iter().map(|store| &store.name).collect();
-            Error::new(ErrorKind::Topology, format!("no task has the stores {names:?}"))
+            Error::new(ErrorKind::Topology, format!("no task has the stores {names:?}, or they are of another kind"))
         })?;
-        (store.open)(stores)
+        (store.open)(&mut task.store_set)
     }
 
     /// How many records have been dropped for this reason.

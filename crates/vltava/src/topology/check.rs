@@ -15,6 +15,7 @@ pub(super) fn check(graph: &Graph) -> Result<()> {
     }
     check_names(graph, &mut problems);
     check_topics(graph, &mut problems);
+    check_patterns(graph, &mut problems);
     check_stores(graph, &mut problems);
     let mut seen = BTreeSet::new();
     problems.retain(|problem| seen.insert(problem.clone()));
@@ -51,6 +52,17 @@ fn check_topics(graph: &Graph, problems: &mut Vec<String>) {
     }
 }
 
+fn check_patterns(graph: &Graph, problems: &mut Vec<String>) {
+    let mut read = BTreeSet::new();
+    for node in &graph.nodes {
+        if let Role::Source(SourceDef { input: Input::Pattern(pattern), .. }) = &node.role
+            && !read.insert(pattern.as_str())
+        {
+            problems.push(format!("the pattern `{pattern}` is read twice; read it once and clone the stream or table"));
+        }
+    }
+}
+
 fn check_stores(graph: &Graph, problems: &mut Vec<String>) {
     let mut known = BTreeMap::new();
     for store in
@@ -60,6 +72,7 @@ fn check_stores(graph: &Graph, problems: &mut Vec<String>) {
         if let Err(why) = check_topic_name(name) {
             problems.push(format!("{name:?} cannot name a store, since its changelog is named after it: {why}"));
         }
+        problems.extend(store.problem().map(|problem| format!("`{name}`: {problem}")));
         // Some file systems would give both the same directory, and Kafka would refuse the second changelog.
         let first = known.entry(name.to_ascii_lowercase().replace('.', "_")).or_insert(store);
         if !Arc::ptr_eq(first, store) {
@@ -67,6 +80,12 @@ fn check_stores(graph: &Graph, problems: &mut Vec<String>) {
                 "the stores `{}` and `{name}` have the same name; rename one, or give processors the same `Store` to share",
                 first.name
             ));
+        }
+    }
+    for global in &graph.globals {
+        if graph.nodes.iter().flat_map(|node| &node.stores).any(|store| Arc::ptr_eq(store, &global.store)) {
+            let name = &global.store.name;
+            problems.push(format!("the store `{name}` is global; to read it, give the operator its `GlobalTable`"));
         }
     }
     let mut tables = BTreeSet::new();
