@@ -1,0 +1,17 @@
+//! The DSL, the stores and the Processor API, on the test driver.
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+
+mod describe;
+mod drops;
+mod extremes;
+mod foreign_keys;
+mod joins;
+mod key_value_stores;
+mod processors;
+mod refusals;
+mod streams;
+mod support;
+mod suppress;
+mod tables;
+mod timed_stores;
+mod windows;
