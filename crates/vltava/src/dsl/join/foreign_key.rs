@@ -24,7 +24,7 @@ use crate::dsl::lookup::{LATEST, Lookup};
 use crate::dsl::port::{Port, Spec};
 use crate::dsl::sink::{Keys, partitioner};
 use crate::dsl::{Sink, Source};
-use crate::store::{Change, StoreDef, StoreSet};
+use crate::store::{Change, FORWARDED, StoreDef, StoreSet};
 use crate::task::Scope;
 use crate::topology::TopicName;
 use crate::{Codable, Context, DropReason, KeyValueStore, Processor, Record, Result, Store, Table};
@@ -281,7 +281,8 @@ impl<K2: 'static, V2: 'static> Processor<Option<Bytes>, Subscription> for Regist
             let place = [&prefix_of(foreign_key)[..], &record.value.primary_key].concat().into();
             let is_leaving = matches!(instruction, Unsubscribe | UnsubscribeAndAnswer);
             if is_leaving { subscribers.delete(&place) } else { subscribers.put(&place, record.value.clone()) }?;
-            right = self.rows.with(&coder.key.decode_stored(foreign_key, foreign_key)?, LATEST, |row| {
+            // A row that is still in its cache may be deleted there, and then nobody would be told.
+            right = self.rows.with(&coder.key.decode_stored(foreign_key, foreign_key)?, FORWARDED, |row| {
                 record.timestamp = row.map_or(record.timestamp, |(_, timestamp)| timestamp.max(record.timestamp));
                 row.filter(|_| !is_leaving).map_or(Ok(None), |(value, _)| coder.value.encode_owned(value))
             })??;
@@ -340,7 +341,7 @@ impl<K: 'static, V: 'static, K2: 'static, V2: 'static, R: 'static> Processor<Byt
             (self, record);
         let key = left.coder.key.decode_stored(&key, &key)?;
         let right = response.right.map(|bytes| right.decode_stored(&bytes, &bytes)).transpose()?;
-        let outcome = rows.with(&key, LATEST, |row| -> Result<_> {
+        let outcome = rows.with(&key, FORWARDED, |row| -> Result<_> {
             let row = row.map(|(value, _)| value);
             if left.hash(row)? == response.hash {
                 return Ok(Some(Outcome::Row(row.and_then(|value| join(value, right.as_ref())))));
