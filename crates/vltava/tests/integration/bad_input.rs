@@ -98,6 +98,29 @@ fn input_trimmed_past_the_committed_offset_unless_the_source_has_a_reset_policy(
 }
 
 #[test]
+fn a_reset_keeps_the_records_that_were_fetched_before_it() {
+    let rig = Rig::new();
+    let (proxy, input, processed) = (Proxy::new(&rig), rig.topic::<i32, ()>("in", 1), Counter::default());
+    rig.send(&input, [(0, (), 0)]);
+    drain(rig.config(), |builder| builder.stream(&input).for_each(|_, ()| {}));
+    rig.send(&input, (0..200).map(|key| (key, (), 0)));
+    let fetches = Counter::default();
+    proxy.alter_fetched(&rig, &input, move |fetched| {
+        if fetches.add(1) == 1 {
+            fetched.error_code = ErrorCode::OFFSET_OUT_OF_RANGE;
+        }
+    });
+    let counted = processed.clone();
+    drain(proxy.config(&rig).set("fetch.max.wait.ms", 1), |builder| {
+        builder.stream(Source::new(&input).reset(OffsetReset::Latest)).for_each(move |_, ()| {
+            std::thread::sleep(Duration::from_millis(1));
+            counted.add(1);
+        });
+    });
+    assert_eq!(processed.get(), 200);
+}
+
+#[test]
 fn no_offset_where_the_reset_policy_is_none() {
     let rig = Rig::new();
     let keys = KeyCount::new(&rig, 1);

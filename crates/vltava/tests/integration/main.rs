@@ -4,16 +4,22 @@
 
 mod bad_input;
 mod client;
+mod clocks;
 mod commits;
 mod embedded;
 mod example;
+mod globals;
 mod instances;
+mod joins;
 mod killed;
 mod lifecycle;
 mod memory;
 mod merging;
 mod operators;
+mod patterns;
 mod processors;
 mod repartition;
 mod restore;
+mod sinks;
 mod support;
+mod timed_stores;

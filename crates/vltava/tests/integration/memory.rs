@@ -85,3 +85,27 @@ fn state_larger_than_the_budget_goes_to_disk_and_is_found_there() {
     rig.await_committed(&input);
     assert_eq!(Vec::from_iter(rig.table(&output).into_values()), [true; RECORDS]);
 }
+
+#[test]
+fn a_sudden_burst_of_large_results_stays_within_the_budget() {
+    // By then the slices have grown long, on records that cost nothing.
+    const CALM: i32 = 20_000;
+    let rig = Rig::new();
+    let (proxy, input, output) = (Proxy::new(&rig), rig.topic::<i32, ()>("in", 1), rig.topic::<i32, Bytes>("out", 1));
+    rig.send(&input, (0..CALM + RECORDS as i32).map(|key| (key, (), 0)));
+    let [made, written, lead] = [(); 3].map(|()| Counter::default());
+    let (counted, longest) = (written.clone(), lead.clone());
+    proxy.intercept(move |request: ProduceRequest, forward| {
+        counted.add(request.topics[0].partitions[0].records.size());
+        forward(request)
+    });
+    drain(proxy.config(&rig).set("memory.max.bytes", BUDGET), |builder| {
+        let inflate = move |()| {
+            longest.raise_to(made.add(RECORD).saturating_sub(written.get()));
+            Bytes::from_static(&[0; RECORD])
+        };
+        builder.stream(&input).filter(|&key, _| key >= CALM).map_values(inflate).to(&output);
+    });
+    assert_eq!(rig.ends(&output), [RECORDS as i64]);
+    assert!(lead.get() < BUDGET / 4, "{} bytes were waiting", lead.get());
+}

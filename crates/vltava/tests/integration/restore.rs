@@ -184,3 +184,29 @@ fn committed_input_without_a_changelog_is_refused_unless_the_store_starts_empty(
     keys.count(&rig, "a");
     assert_eq!(rig.table(&keys.output), tally("a"));
 }
+
+#[test]
+fn a_log_that_is_truncated_during_a_restore_is_read_to_its_new_end() {
+    let rig = Rig::new();
+    let (proxy, keys) = (Proxy::new(&rig), KeyCount::new(&rig, 1));
+    log_rows(&rig, &rig.topic("counts-changelog", 1), "a");
+    proxy.overstate_end_once(&keys.changelog);
+    keys.send(&rig, "a");
+    let _running = keys.app(proxy.config(&rig)).start().unwrap();
+    rig.await_committed(&keys.input);
+    assert_eq!(rig.table(&keys.output), counts([("a", 101)]));
+}
+
+#[test]
+fn an_unlogged_store_has_no_changelog_and_lasts_as_long_as_the_state_directory() {
+    let rig = Rig::new();
+    let mut keys = KeyCount::new(&rig, 2);
+    keys.store = keys.store.unlogged();
+    keys.count(&rig, "a b d");
+    keys.count(&rig, "a d");
+    assert_eq!(rig.table(&keys.output), tally("a a b d d"));
+    rig.wipe_state();
+    keys.count(&rig, "a");
+    assert_eq!(rig.table(&keys.output), tally("a b d d"));
+    assert!(block_on(rig.client.topics(&[keys.changelog.name()])).unwrap().is_empty());
+}

@@ -107,6 +107,20 @@ impl Proxy {
         });
     }
 
+    /// The first answer to where the topic ends is too high, as if its logs were truncated just afterwards.
+    pub(crate) fn overstate_end_once<K: 'static, V: 'static>(&self, topic: &Topic<K, V>) {
+        let (name, answers) = (topic.name().to_owned(), Counter::default());
+        self.intercept(move |request: ListOffsetsRequest, forward| {
+            let asked = &request.topics[0];
+            let is_end = asked.name == name && asked.partitions[0].timestamp == ListOffsetsPartition::LATEST;
+            let mut response = forward(request)?;
+            if is_end && answers.add(1) == 0 {
+                response.topics[0].partitions.iter_mut().for_each(|listed| listed.offset += 5);
+            }
+            Some(response)
+        });
+    }
+
     /// Closes every connection, now and from now on, as if the broker had died.
     pub(crate) fn cut_off(&self) {
         let clients = self.shared.lock().unwrap().take().unwrap_or_default().clients;
