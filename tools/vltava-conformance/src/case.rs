@@ -4,7 +4,7 @@ use serde::Deserialize;
 use vltava::testing::TestDriver;
 use vltava::{Result, Text, Topic, Topology};
 
-use crate::scenario::{self, Mode, Node};
+use crate::scenario::{self, Mode};
 
 /// A key, a value or a tombstone, and a timestamp.
 pub type Output = (Text, Option<Text>, i64);
@@ -22,6 +22,31 @@ pub struct Case {
     /// Java's answer, if the case comes with it.
     #[serde(default)]
     pub output: Vec<Output>,
+}
+
+/// One operator. Which fields count depends on `op`.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct Node {
+    pub(crate) op: String,
+    #[serde(rename = "in")]
+    pub(crate) input: usize,
+    pub(crate) other: usize,
+    pub(crate) topic: String,
+    pub(crate) kind: String,
+    pub(crate) with: String,
+    pub(crate) emit: String,
+    #[serde(rename = "mod")]
+    pub(crate) modulus: u32,
+    pub(crate) max_records: Option<usize>,
+    pub(crate) every: u64,
+    pub(crate) size: u64,
+    pub(crate) advance: u64,
+    pub(crate) before: u64,
+    pub(crate) after: u64,
+    pub(crate) wait: u64,
+    pub(crate) grace: Option<u64>,
+    pub(crate) history: Option<u64>,
 }
 
 impl Case {

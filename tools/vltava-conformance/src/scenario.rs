@@ -2,9 +2,11 @@
 
 use std::time::Duration;
 
-use serde::Deserialize;
 use vltava::prelude::*;
 use vltava::{Error, Result, TimeWindows, Topology, WindowedStream, Windows};
+
+use crate::case::Node;
+use crate::numbering::Numbering;
 
 /// How a case is run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,31 +21,6 @@ pub enum Mode {
     Served,
 }
 
-/// One operator. Which fields count depends on `op`.
-#[derive(Debug, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub(crate) struct Node {
-    op: String,
-    #[serde(rename = "in")]
-    input: usize,
-    other: usize,
-    topic: String,
-    kind: String,
-    with: String,
-    emit: String,
-    #[serde(rename = "mod")]
-    modulus: u32,
-    max_records: Option<usize>,
-    every: u64,
-    size: u64,
-    advance: u64,
-    before: u64,
-    after: u64,
-    wait: u64,
-    grace: Option<u64>,
-    history: Option<u64>,
-}
-
 type Texts = Stream<Text, Text>;
 type Rows = Table<Text, Text>;
 
@@ -54,9 +31,10 @@ enum Built {
 }
 
 pub(crate) fn build(nodes: &[Node], mode: Mode) -> Result<Topology> {
-    let mut scenario = Scenario { builder: Builder::new(), built: Vec::new(), mode };
+    let mut scenario = Scenario { builder: Builder::new(), built: Vec::new(), numbering: Numbering::default(), mode };
     for node in nodes {
         let built = scenario.add(node, &format!("n{}", scenario.built.len()))?;
+        scenario.numbering.pass(node, scenario.table(node.input).is_ok());
         scenario.built.push(built);
     }
     scenario.builder.build()
@@ -65,6 +43,7 @@ pub(crate) fn build(nodes: &[Node], mode: Mode) -> Result<Topology> {
 struct Scenario {
     builder: Builder,
     built: Vec<Built>,
+    numbering: Numbering,
     mode: Mode,
 }
 
@@ -159,7 +138,7 @@ impl Scenario {
                     (_, other) => table()?.outer_join(other, pair),
                 };
                 // Java stores a join that is given any `Materialized`, and a stored row keeps its update's timestamp.
-                Built::Table(joined.store_in(self.store(name)))
+                Built::Table(joined.store_in(self.store(&self.numbering.name("KTABLE-MERGE-STATE-STORE"))))
             }
             "foreignKeyJoin" => {
                 let foreign_key = move |_: &Text, value: &Text| is_kept(value).then(|| bucket(value));
