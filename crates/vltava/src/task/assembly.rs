@@ -95,6 +95,7 @@ impl Task {
             store_set: assembly.stores,
             nodes: assembly.nodes,
             max_idle_ms: blueprint.settings.max_task_idle_ms,
+            committed_marks: scope.mark_values(),
             scope,
             broken: false,
         };

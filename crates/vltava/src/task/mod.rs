@@ -52,6 +52,8 @@ pub(crate) struct Task {
     /// Each after those upstream of it.
     stores: Vec<Rc<RefCell<dyn AnyStore>>>,
     scope: Rc<Scope>,
+    /// Where the marks stood at the last commit. A schedule on the wall clock can move them without any input.
+    committed_marks: Vec<i64>,
     /// `max.task.idle.ms`, or `None` never to wait.
     max_idle_ms: Option<i64>,
     /// Whether operators have been left in the middle of a record, so that nothing more may be committed.
@@ -83,7 +85,7 @@ impl Task {
         self.guarded(|task| task.punctuate(Clock::Wall, wall_time))
     }
 
-    /// What a commit would record, if any input has moved. Then all go together, so that they carry the same marks.
+    /// What a commit would record, if anything has moved. All inputs go together, so that they carry the same marks.
     pub(crate) fn to_commit(&self) -> impl Iterator<Item = (TopicPartition, Committed)> {
         let marks = self.scope.marks.borrow();
         let marks: BTreeMap<_, _> =
@@ -98,11 +100,13 @@ impl Task {
     /// Notes that the group has what [`Task::to_commit`] gave. Only now is it safe to let go of what has expired.
     pub(crate) fn committed(&mut self) -> Result<()> {
         self.inputs.iter_mut().for_each(|input| input.committed = Some(input.position()));
+        self.committed_marks = self.scope.mark_values();
         self.stores().try_for_each(|mut store| store.expire())
     }
 
     pub(crate) fn has_moved(&self) -> bool {
         self.inputs.iter().any(|input| input.committed != Some(input.position()))
+            || self.scope.mark_values() != self.committed_marks
     }
 
     /// Empties caches and processors into the outbox and the stores, from upstream to downstream.

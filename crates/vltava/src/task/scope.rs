@@ -167,6 +167,10 @@ impl Scope {
         self.marks.borrow_mut().entry(name.into()).or_insert_with(restore).clone()
     }
 
+    pub(super) fn mark_values(&self) -> Vec<i64> {
+        self.marks.borrow().values().map(Mark::get).collect()
+    }
+
     /// Counts a dropped record. It never fails: it returns what an operator returns when it has nothing more to do.
     pub(crate) fn dropped(&self, reason: DropReason) -> Result<()> {
         self.shared.drops.add(reason);

@@ -165,3 +165,15 @@ fn a_versioned_store_answers_as_if_nothing_were_pruned() {
         Ok(())
     });
 }
+
+#[test]
+fn a_stores_time_and_count_survive_a_restart_although_no_input_moved_them() -> vltava::Result<()> {
+    let store = Store::<u32, u32>::new("windows").windows(ms(TICK), ms(RETENTION)).with_duplicates();
+    let mut driver = holding(&store);
+    driver.store(&store)?.put(&0, RETENTION, 1)?;
+    let mut rows = driver.restart()?.store(&store)?;
+    rows.put(&0, 0, 0)?;
+    rows.put(&0, RETENTION, 2)?;
+    assert_eq!(rows.fetch(&0, ..)?.map(|row| row.map(|(_, value)| value)).collect::<vltava::Result<Vec<_>>>()?, [1, 2]);
+    Ok(())
+}
