@@ -16,7 +16,7 @@ use crate::coder::{Codecs, RecordCoder};
 use crate::store::{Change, Demand, FORWARDED, StoreSet, misshapen};
 use crate::task::{Mark, Scope, Trigger};
 use crate::time::millis;
-use crate::{Context, Error, ErrorKind, KeyValueStore, Named, Processor, Record, Result, Store};
+use crate::{Context, Error, ErrorKind, Headers, KeyValueStore, Named, Processor, Record, Result, Store};
 
 /// How long [`Table::suppress`] holds updates back, and how many it may hold in each task.
 ///
@@ -76,7 +76,7 @@ impl<K: 'static, V: Codable> Table<K, V> {
         }
         traits.old.raise();
 
-        let store = named.derive("-store", Codecs::of_types()).with(|store| store.changelog_headers.push("v", [3]));
+        let store = named.derive("-store", Codecs::of_types()).with(|store| store.logs_headers = true);
         let buffer = BufferDef {
             store,
             codecs: Codecs { key: traits.key_codec.clone(), value: Codecs::<(), V>::of_types().value },
@@ -93,6 +93,7 @@ impl<K: 'static, V: Codable> Table<K, V> {
                 clock: assembly.scope.mark(&format!("{name}/time")),
                 waiting: BTreeMap::new(),
                 bytes: 0,
+                format: Headers::from_iter([("v", Some(&[3][..]))]),
             })
         });
         // Whoever looks a row up must see what has been emitted, and not what is being held back.
@@ -152,6 +153,8 @@ struct Suppressor<K, V> {
     /// The size of each entry, in the order in which they leave: by time, and then by key.
     waiting: BTreeMap<(i64, Bytes), usize>,
     bytes: usize,
+    /// The header by which Java knows the version of an entry's bytes.
+    format: Headers,
 }
 
 impl<K: 'static, V: 'static> Suppressor<K, V> {
@@ -208,7 +211,12 @@ impl<K: 'static, V: 'static> Processor<K, Change<V>> for Suppressor<K, V> {
         let trigger = Trigger { timestamp, ..context.scope.trigger.get() };
         let entry = Buffered { trigger, headers, prior, old, new, since }.encode(&context.scope);
         self.index(since, bytes.clone(), &entry);
-        self.buffer.store.put(&bytes, entry)?;
+        self.buffer.store.replace(Record {
+            key: bytes,
+            value: Some(entry),
+            timestamp,
+            headers: self.format.clone(),
+        })?;
 
         while self.waiting.first_key_value().is_some_and(|((since, _), _)| *since <= due)
             || self.rule.emits_early && self.is_full()

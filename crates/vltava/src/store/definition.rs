@@ -11,10 +11,10 @@ use vltava_state::{Engine, StateDir};
 
 use super::Layout;
 use super::segments::Segments;
+use crate::Result;
 use crate::coder::Codecs;
 use crate::time::millis;
 use crate::topology::TopicName;
-use crate::{Headers, Result};
 
 /// What a [`Store`] can be. The kind decides which handle a processor gets.
 pub mod kind {
@@ -55,8 +55,8 @@ pub(crate) struct StoreDef {
     /// What the user asked of a windowed aggregation's store, in place of the least that its windows need.
     pub(crate) retention_ms: Option<i64>,
     pub(crate) changelog_settings: BTreeMap<String, String>,
-    /// What each changelog record that is no tombstone carries.
-    pub(crate) changelog_headers: Headers,
+    /// Whether a row's changelog record carries the headers that the row was written with.
+    pub(crate) logs_headers: bool,
 }
 
 impl StoreDef {
@@ -163,7 +163,7 @@ impl<K: 'static, V: 'static> Store<K, V> {
             capacity: None,
             retention_ms: None,
             changelog_settings: BTreeMap::new(),
-            changelog_headers: Headers::new(),
+            logs_headers: false,
         };
         Self { definition: Arc::new(definition), codecs, kind: PhantomData }
     }

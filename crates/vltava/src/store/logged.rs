@@ -16,8 +16,8 @@ use vltava_wire::records::RawRecord;
 use super::layout::{Scratch, Span, Stored};
 use super::segments::Segments;
 use super::{Layout, Put, StoreDef, versions};
-use crate::Result;
 use crate::task::{Mark, Scope};
+use crate::{Headers, Result};
 
 pub(crate) struct Logged {
     pub(crate) bytes: Store,
@@ -128,12 +128,18 @@ impl Logged {
     }
 
     /// Writes to the changelog alone.
-    pub(super) fn log(&mut self, key: &[u8], value: Option<&[u8]>, row_timestamp: i64) -> Result<()> {
-        self.append(key, value, row_timestamp)?;
+    pub(super) fn log(
+        &mut self,
+        key: &[u8],
+        value: Option<&[u8]>,
+        row_timestamp: i64,
+        headers: &Headers,
+    ) -> Result<()> {
+        self.append(key, value, row_timestamp, headers)?;
         self.definition.capacity.map_or(Ok(()), |capacity| self.keep_within(capacity, key, value.is_some()))
     }
 
-    fn append(&self, key: &[u8], value: Option<&[u8]>, row_timestamp: i64) -> Result<()> {
+    fn append(&self, key: &[u8], value: Option<&[u8]>, row_timestamp: i64, headers: &Headers) -> Result<()> {
         if let Some(slot) = self.slot {
             // Java logs a row's timestamp only where its store keeps one, and otherwise that of the input.
             let timestamp = match (self.definition.layout, value) {
@@ -143,7 +149,7 @@ impl Logged {
                 }
                 _ => row_timestamp,
             };
-            let headers = value.map_or(&[][..], |_| self.definition.changelog_headers.as_wire());
+            let headers = if self.definition.logs_headers { headers.as_wire() } else { &[] };
             let record = RawRecord { timestamp, key: Some(key), value, headers };
             self.scope.outbox.changelogs.borrow_mut().append_to(slot, self.changelog.partition as u32, &record)?;
         }
@@ -218,7 +224,7 @@ impl Logged {
             && let Some(oldest) = self.recency.get_mut().pop_front()
         {
             self.put(&oldest, None, 0)?;
-            self.append(&oldest, None, 0)?;
+            self.append(&oldest, None, 0, &Headers::new())?;
         }
         Ok(())
     }

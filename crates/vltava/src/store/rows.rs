@@ -240,7 +240,7 @@ impl<K: 'static, V: 'static> AnyStore for Rows<K, V> {
             if *cached && value.is_none() && matches!(before, Before::Nothing) {
                 return Ok(());
             }
-            logged.log(key, bytes, timestamp)?;
+            logged.log(key, bytes, timestamp, &headers)?;
             if let Some(observer) = observer {
                 let old = match before {
                     Before::Row(Some(old)) => Some(coder.decode_stored(&old.value, &old.value)?),

@@ -82,7 +82,8 @@ impl<K: 'static, V: Codable> Table<K, V> {
         let (left, graph) = (self, right.port.graph.clone());
         let topic = |role| TopicName::Transit(format!("{}-subscription-{role}-topic", store.definition.name).into());
         let (requests_topic, responses_topic) = (topic("registration"), topic("response"));
-        let subscribers = store.derive("-subscription-store", Codecs::<Bytes, Subscription>::of_types()).uncached();
+        let subscribers = store.derive("-subscription-store", Codecs::<Bytes, Subscription>::of_types());
+        let subscribers = subscribers.uncached().with(|store| store.logs_headers = true);
         let sides = Arc::new(Sides {
             store: subscribers.definition.clone(),
             left: Codecs { key: left.traits.key_codec.clone(), value: Codecs::<(), V>::of_types().value },
@@ -280,7 +281,8 @@ impl<K2: 'static, V2: 'static> Processor<Option<Bytes>, Subscription> for Regist
         if let Some(foreign_key) = &record.key {
             let place = [&prefix_of(foreign_key)[..], &record.value.primary_key].concat().into();
             let is_leaving = matches!(instruction, Unsubscribe | UnsubscribeAndAnswer);
-            if is_leaving { subscribers.delete(&place) } else { subscribers.put(&place, record.value.clone()) }?;
+            let (value, headers) = ((!is_leaving).then(|| record.value.clone()), record.headers.clone());
+            subscribers.replace(Record { key: place, value, timestamp: record.timestamp, headers })?;
             // A row that is still in its cache may be deleted there, and then nobody would be told.
             right = self.rows.with(&coder.key.decode_stored(foreign_key, foreign_key)?, FORWARDED, |row| {
                 record.timestamp = row.map_or(record.timestamp, |(_, timestamp)| timestamp.max(record.timestamp));

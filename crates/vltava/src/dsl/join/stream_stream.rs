@@ -14,7 +14,7 @@ use crate::dsl::sink::Keys;
 use crate::store::{Layout, Segments, StoreSet, WindowRows};
 use crate::task::Mark;
 use crate::time::millis;
-use crate::{Codable, Context, DropReason, Headers, Named, Processor, Record, Result, Store, Stream, Window};
+use crate::{Codable, Context, DropReason, Named, Processor, Record, Result, Store, Stream, Window};
 
 /// How far apart in time two records may be and still match. Both bounds are included.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -127,6 +127,7 @@ fn side_store<K: Codable, V: Codable>(named: &Named, suffix: &str, window: JoinW
     named
         .derive(suffix, Codecs::of_types())
         .uncached()
+        .with(|store| store.logs_headers = true)
         .changelog_setting("cleanup.policy", "delete")
         .laid_out(Layout::Segmented(segments))
 }
@@ -251,6 +252,6 @@ impl<K: 'static> Common<K> {
             }
             None => {}
         }
-        own.rows.put(&bytes, Window::new(timestamp, timestamp), Some(value), timestamp, Headers::new())
+        own.rows.put(&bytes, Window::new(timestamp, timestamp), Some(value), timestamp, headers)
     }
 }
