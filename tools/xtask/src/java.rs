@@ -68,8 +68,10 @@ impl Jars {
         let mut javac = Command::new("javac");
         javac.args(["--release", "17", "-proc:none", "-Xlint:all", "-Werror"]);
         javac.arg("-cp").arg(self.class_path()).arg("-d").arg(&classes);
-        for source in fs::read_dir(workspace::xtask_dir().join("java/race"))? {
-            javac.arg(source?.path());
+        for package in ["java/parity", "java/race"] {
+            for file in fs::read_dir(workspace::xtask_dir().join(package))? {
+                javac.args(Some(file?.path()).filter(|path| path.extension() == Some("java".as_ref())));
+            }
         }
         process::run("compile the Java sources", &mut javac)?;
         Ok(classes)

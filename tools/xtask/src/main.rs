@@ -3,6 +3,7 @@
 mod cluster;
 mod interop;
 mod java;
+mod parity;
 mod process;
 mod race;
 mod workspace;
@@ -16,6 +17,7 @@ const USAGE: &str = "\
 usage: cargo xtask COMMAND
 
   interop [-- TEST_ARGS]  run the integration suite on Apache Kafka, and Kafka's clients on our broker
+  parity                  compare the internal topics of each stateful operator with Java's, on Apache Kafka
   race [WORKLOADS]        race Java's Kafka Streams: `all`, or names with commas (default: filter,wordcount,count)
   lint-java               compile the Java sources, with warnings as errors
 
@@ -37,6 +39,7 @@ fn run() -> Result<()> {
     match args.iter().map(String::as_str).collect::<Vec<_>>().as_slice() {
         ["interop"] => interop::run(&[]),
         ["interop", "--", test_args @ ..] => interop::run(test_args),
+        ["parity"] => parity::run(),
         ["race"] => race::run("filter,wordcount,count"),
         ["race", workloads] => race::run(workloads),
         ["lint-java"] => java::Jars::pinned()?.compile_sources().map(drop),
