@@ -1,4 +1,5 @@
 //! Java's answers to ten cases of each family, or to those in the file that `TEST_CASES` names.
+#![cfg(test)]
 
 use std::collections::BTreeMap;
 use std::{env, fs};
