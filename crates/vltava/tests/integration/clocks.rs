@@ -15,7 +15,8 @@ impl Processor<Text, Text> for Ticker {
     type Value = i64;
 
     fn init(&mut self, context: &mut Context<Text, i64>) -> vltava::Result<()> {
-        context.schedule(20 * MILLISECOND, Clock::Wall);
+        // Longer than the commit interval, so that nothing else wakes the thread in time.
+        context.schedule(120 * MILLISECOND, Clock::Wall);
         Ok(())
     }
 
