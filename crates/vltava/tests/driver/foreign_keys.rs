@@ -9,8 +9,8 @@ use vltava::testing::TestDriver;
 use crate::support::{disturb, pair, record, shown, topic, with_seeds};
 
 /// A left row's foreign key is its first letter, unless that is `-`.
-fn foreign_key(_: &String, value: &String) -> Option<String> {
-    value.get(..1).filter(|&letter| letter != "-").map(String::from)
+fn foreign_key(_: &String, value: &impl AsRef<str>) -> Option<String> {
+    value.as_ref().get(..1).filter(|&letter| letter != "-").map(String::from)
 }
 
 fn joined(is_inner: bool) -> Result<TestDriver> {

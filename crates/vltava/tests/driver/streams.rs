@@ -10,7 +10,7 @@ use crate::support::{ms, record, shown, topic};
 
 fn header(value: &str) -> Headers {
     let mut headers = Headers::new();
-    headers.push("trace", value.to_string());
+    headers.push("trace", value);
     headers
 }
 

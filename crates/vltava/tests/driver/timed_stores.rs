@@ -173,6 +173,7 @@ fn a_stores_time_and_count_survive_a_restart_although_no_input_moved_them() -> v
     driver.store(&store)?.put(&0, RETENTION, 1)?;
     let mut rows = driver.restart()?.store(&store)?;
     rows.put(&0, 0, 0)?;
+    assert_eq!(rows.get(&0, 0)?, None);
     rows.put(&0, RETENTION, 2)?;
     assert_eq!(rows.fetch(&0, ..)?.map(|row| row.map(|(_, value)| value)).collect::<vltava::Result<Vec<_>>>()?, [1, 2]);
     Ok(())
