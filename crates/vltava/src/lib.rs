@@ -81,3 +81,11 @@ pub mod prelude {
         Tumbling, Window, Windowed,
     };
 }
+
+/// Has the manual's code compiled and run with the doctests.
+#[cfg(doctest)]
+#[doc = include_str!("../../../README.md")]
+#[doc = include_str!("../../../docs/dsl.md")]
+#[doc = include_str!("../../../docs/processors.md")]
+#[doc = include_str!("../../../docs/testing.md")]
+mod manual {}
