@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::grouped::part_name;
 use super::port::Port;
 use super::windows::{Merge, Plan, merging};
 use super::{Grouped, Sessions, Table, TimeWindows, Windows};
@@ -114,11 +115,6 @@ impl<K: 'static, A: 'static> Cogrouped<K, A> {
             all.merge(port)
         })
     }
-}
-
-/// What names the repartition and the clock of a cogroup's part.
-pub(super) fn part_name(store: &str, index: usize) -> String {
-    if index == 0 { store.into() } else { format!("{store}-{index}") }
 }
 
 /// A [`Cogrouped`] with windows `W`.

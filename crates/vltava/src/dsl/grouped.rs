@@ -92,6 +92,11 @@ impl<K: Clone + 'static, V: Clone + 'static> Clone for Grouped<K, V> {
     }
 }
 
+/// What names the repartition and the clock of a cogroup's part.
+pub(super) fn part_name(store: &str, index: usize) -> String {
+    if index == 0 { store.into() } else { format!("{store}-{index}") }
+}
+
 /// A reduction's step: the first value becomes the row.
 pub(super) fn fold_into<V>(row: &mut Option<V>, value: V, reduce: impl FnOnce(&mut V, V)) {
     match row {

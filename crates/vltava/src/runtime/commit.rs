@@ -16,8 +16,7 @@ use std::time::Instant;
 use vltava_client::{Delivered, Generation, Producer};
 use vltava_state::{Position, Store};
 
-use super::Site;
-use super::worker::Tasks;
+use super::{Site, Tasks};
 use crate::store::Logged;
 use crate::task::{Outbox, Task};
 use crate::{Error, ErrorKind, Result};

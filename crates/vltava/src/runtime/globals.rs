@@ -8,7 +8,7 @@ use vltava_state::Position;
 use vltava_wire::TopicPartition;
 
 use super::changelogs::{describe, reachable, staleness};
-use super::supervisor::{Report, Reporter};
+use super::report::{Report, Reporter};
 use super::{Site, commit};
 use crate::Result;
 use crate::task::GlobalDef;

@@ -5,8 +5,7 @@ use std::collections::BTreeMap;
 use vltava_client::{Chunk, Committed, Consumer, OffsetQuery};
 use vltava_wire::TopicPartition;
 
-use super::Site;
-use super::worker::Tasks;
+use super::{Site, Tasks};
 use crate::task::{Input, TaskId};
 use crate::{Error, ErrorKind, OffsetReset, Result};
 

@@ -17,6 +17,7 @@ mod globals;
 mod intake;
 mod internal_topics;
 mod protocol;
+mod report;
 mod restorer;
 mod supervisor;
 mod worker;
@@ -30,8 +31,11 @@ use vltava_host::Task;
 use vltava_state::StateDir;
 
 use self::supervisor::{Ending, Supervisor};
-use crate::task::{Blueprint, Shared};
+use crate::task::{Blueprint, Shared, TaskId};
 use crate::{Error, ErrorKind, Result, Topology};
+
+/// One stream thread's tasks.
+type Tasks = BTreeMap<TaskId, crate::task::Task>;
 
 /// When an application ends, short of an error.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

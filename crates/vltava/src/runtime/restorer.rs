@@ -12,7 +12,7 @@ use vltava_state::{Position, StateDir, Store};
 use vltava_wire::TopicPartition;
 
 use super::changelogs::{describe, reachable, staleness};
-use super::supervisor::{Report, Reporter};
+use super::report::{Report, Reporter};
 use super::{Site, commit, intake};
 use crate::Result;
 use crate::store::{Scratch, StoreDef};

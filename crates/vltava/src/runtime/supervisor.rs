@@ -21,6 +21,7 @@ use vltava_wire::messages::{JoinedMember, MemberAssignment};
 
 use super::assignor::{Candidate, assign};
 use super::protocol::Protocol;
+use super::report::{Report, Reporter};
 use super::restorer::{self, Restorer};
 use super::worker::{self, Worker};
 use super::{Site, Until, chores, globals};
@@ -29,31 +30,6 @@ use crate::{Error, ErrorKind, Result};
 
 /// How long a shutdown waits for the right to commit. After that, the next owner repeats the uncommitted work.
 const LAST_REBALANCE_TIMEOUT: Duration = Duration::from_secs(10);
-
-/// What the other threads tell the supervisor.
-pub(super) enum Report {
-    Restored(Start),
-    Cancelled(TaskId),
-    GlobalsLoaded,
-    /// A thread has ended. Its handle says why.
-    Ended,
-}
-
-/// A thread's line to the supervisor. It reports the thread's end, however that comes.
-pub(super) struct Reporter(mpsc::UnboundedSender<Report>);
-
-impl Reporter {
-    pub(super) fn send(&self, report: Report) {
-        // A supervisor that is gone has no more use for reports.
-        let _ = self.0.send(report);
-    }
-}
-
-impl Drop for Reporter {
-    fn drop(&mut self) {
-        self.send(Report::Ended);
-    }
-}
 
 /// Why a supervisor that met no error has stopped.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -3,7 +3,7 @@
 //! The clock, the channels and the budgets are looked at between slices. Between records, a task only checks that a
 //! burst of results has not filled the outbox.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use tokio::sync::mpsc::error::TryRecvError;
@@ -12,7 +12,7 @@ use vltava_client::Generation;
 
 use super::commit::{Committer, byte_stores};
 use super::intake::Intake;
-use super::{Site, Until};
+use super::{Site, Tasks, Until};
 use crate::task::{Start, Task, TaskId};
 use crate::{ErrorKind, Result};
 
@@ -20,8 +20,6 @@ use crate::{ErrorKind, Result};
 /// memory that the round's results take.
 const ROUND: Duration = Duration::from_millis(5);
 const LARGEST_SLICE: usize = 4096;
-
-pub(super) type Tasks = BTreeMap<TaskId, Task>;
 
 pub(super) enum Order {
     Run(Start),

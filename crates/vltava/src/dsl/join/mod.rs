@@ -8,7 +8,6 @@ mod parked;
 mod stream_global;
 mod stream_stream;
 mod stream_table;
-mod subscription;
 mod table_table;
 
 pub use stream_global::ByKey;

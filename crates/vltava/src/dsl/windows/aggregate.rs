@@ -6,11 +6,13 @@ use std::sync::Arc;
 use vltava_codec::Codec;
 
 use super::kinds::{Kind, Shape};
-use super::plan::Merge;
 use crate::coder::{Coder, is_absent};
 use crate::store::{Change, WindowRow, WindowRows};
 use crate::task::{Mark, Scope};
 use crate::{Context, DropReason, Headers, Processor, Record, Result, Window, Windowed};
+
+/// Folds a session's total into the one that replaces it.
+pub(in crate::dsl) type Merge<A> = Arc<dyn Fn(&mut Option<A>, A) + Send + Sync>;
 
 pub(super) struct WindowAggregate<K, V, A, F> {
     pub(super) target: Target<K, A>,

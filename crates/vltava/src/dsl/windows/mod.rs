@@ -12,8 +12,9 @@ mod sliding;
 
 use std::sync::Arc;
 
+pub(super) use aggregate::Merge;
 pub use kinds::{CustomWindows, Hopping, Sessions, Sliding, TimeWindows, Tumbling, Windows};
-pub(super) use plan::{Merge, Plan, merging};
+pub(super) use plan::{Plan, merging};
 
 use super::grouped::fold_into;
 use super::{Grouped, Table};

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::aggregate::{Closer, Target, WindowAggregate};
+use super::aggregate::{Closer, Merge, Target, WindowAggregate};
 use super::kinds::{Kind, Shape, Windows};
 use crate::codec::{SessionWindowed, TimeWindowed};
 use crate::coder::Codecs;
-use crate::dsl::cogroup::part_name;
+use crate::dsl::grouped::part_name;
 use crate::dsl::port::{Port, Spec};
 use crate::dsl::sink::Keys;
 use crate::dsl::table::Closing;
@@ -15,9 +15,6 @@ use crate::dsl::{Grouped, Table};
 use crate::store::{Change, Initial, Layout, Olds, Segments, WindowRows};
 use crate::window::RowKey;
 use crate::{Store, Windowed};
-
-/// Folds a session's total into the one that replaces it.
-pub(in crate::dsl) type Merge<A> = Arc<dyn Fn(&mut Option<A>, A) + Send + Sync>;
 
 pub(in crate::dsl) fn merging<A>(
     initial: impl Fn() -> A + Send + Sync + 'static,
