@@ -76,9 +76,9 @@ pub mod prelude {
     pub use crate::codec::Json;
     pub use crate::time::{DAY, HOUR, MILLISECOND, MINUTE, SECOND};
     pub use crate::{
-        App, Builder, Bytes, Clock, Cluster, Codable, Config, Context, Hopping, JoinWindow, KeyValueStore, OffsetReset,
-        Processor, Record, Schedule, Sessions, Sink, Sliding, Source, Store, Stream, Suppress, Table, Text, Topic,
-        Tumbling, Window, Windowed,
+        App, Builder, Bytes, Clock, Cluster, Codable, Config, Context, DropReason, Hopping, JoinWindow, KeyValueStore,
+        OffsetReset, Processor, Record, Repartition, Schedule, Sessions, Sink, Sliding, Source, Store, Stream,
+        Suppress, Table, Text, Topic, Tumbling, Window, Windowed,
     };
 }
 

@@ -80,9 +80,20 @@ impl<K: 'static, V: 'static> Port<K, V> {
         spec: Spec,
         make: impl Fn(&mut Assembly<'_>) -> Result<P> + Send + Sync + 'static,
     ) -> Port<P::Key, P::Value> {
+        self.attach_through(spec, make, |children| children)
+    }
+
+    /// Attaches a processor, whose context `adapt` makes from the one that leads to the node's children.
+    pub(super) fn attach_through<P: Processor<K, V>, K2: 'static, V2: 'static>(
+        self,
+        spec: Spec,
+        make: impl Fn(&mut Assembly<'_>) -> Result<P> + Send + Sync + 'static,
+        adapt: impl Fn(Context<K2, V2>) -> Context<P::Key, P::Value> + Send + Sync + 'static,
+    ) -> Port<K2, V2> {
         Port::of_new_node(&self.graph, spec, self.nodes, move |assembly| {
-            let processor = make(assembly)?;
-            assembly.add_processor(processor)
+            let (processor, children) = (make(assembly)?, assembly.context()?);
+            assembly.add_processor(processor, adapt(children));
+            Ok(())
         })
     }
 

@@ -168,9 +168,20 @@ impl<K: 'static, V: 'static> Stream<K, V> {
         stores: S,
         make: impl Fn(S::Handles) -> P + Send + Sync + 'static,
     ) -> Stream<P::Key, P::Value> {
+        self.process_through(stores, make, |children| children)
+    }
+
+    /// As [`Stream::process`], with a context that `adapt` makes from the one that leads to the children.
+    pub(crate) fn process_through<S: Stores, P: Processor<K, V>, K2: 'static, V2: 'static>(
+        self,
+        stores: S,
+        make: impl Fn(S::Handles) -> P + Send + Sync + 'static,
+        adapt: impl Fn(Context<K2, V2>) -> Context<P::Key, P::Value> + Send + Sync + 'static,
+    ) -> Stream<K2, V2> {
         let stores = stores.attach();
         let spec = Spec::new("process").using(&stores.definitions);
-        let port = self.port.attach(spec, move |assembly| (stores.open)(&mut assembly.stores).map(&make));
+        let port =
+            self.port.attach_through(spec, move |assembly| (stores.open)(&mut assembly.stores).map(&make), adapt);
         Stream { port, rekeyed: true, repartition_name: self.repartition_name }
     }
 
@@ -183,10 +194,7 @@ impl<K: 'static, V: 'static> Stream<K, V> {
         let rekeyed = self.rekeyed;
         let fixed = self
             .new_keys("fix_key", |record, context| context.forward(record.map(|key, value| (FixedKey(key), value))));
-        let freed = fixed
-            .process(stores, make)
-            .new_keys("free_key", |record, context| context.forward(record.map(|key, value| (key.0, value))));
-        Stream { rekeyed, ..freed }
+        Stream { rekeyed, ..fixed.process_through(stores, make, |children| children.relayed(FixedKey::relay)) }
     }
 
     /// Ends the stream in a function. After a crash, it is called again for the records since the last commit.

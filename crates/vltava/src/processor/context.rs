@@ -22,6 +22,9 @@ pub(crate) type Inlet<K, V> = Rc<RefCell<dyn Receive<K, V>>>;
 /// Clones a record. Only a stream that has been cloned has one, so only a fan-out needs `Clone`.
 pub(crate) type Copier<K, V> = fn(&Record<K, V>) -> Record<K, V>;
 
+/// Stands in for a node's children. It is given each record, with the name of the child that it is for, if only one.
+pub(crate) type Relay<K, V> = Box<dyn FnMut(Option<&str>, Record<K, V>) -> Result<()>>;
+
 pub(crate) struct Child<K, V> {
     pub(crate) name: Arc<str>,
     pub(crate) inlet: Inlet<K, V>,
@@ -32,6 +35,7 @@ pub struct Context<K, V> {
     node: NodeId,
     children: Vec<Child<K, V>>,
     copier: Option<Copier<K, V>>,
+    relay: Option<Relay<K, V>>,
     pub(crate) scope: Rc<Scope>,
 }
 
@@ -42,13 +46,26 @@ impl<K, V> Context<K, V> {
         copier: Option<Copier<K, V>>,
         scope: Rc<Scope>,
     ) -> Self {
-        Self { node, children, copier, scope }
+        Self { node, children, copier, relay: None, scope }
+    }
+
+    /// A context for the same node, whose records go to the relay that `relay` makes of this one.
+    pub(crate) fn relayed<K2, V2>(self, relay: impl FnOnce(Self) -> Relay<K2, V2>) -> Context<K2, V2> {
+        Context {
+            node: self.node,
+            children: Vec::new(),
+            copier: None,
+            scope: self.scope.clone(),
+            relay: Some(relay(self)),
+        }
     }
 
     /// Passes a record to each operator that follows, depth first, and returns when they are done with it.
     #[inline]
     pub fn forward(&mut self, record: Record<K, V>) -> Result<()> {
-        let Some((last, others)) = self.children.split_last() else { return Ok(()) };
+        let Some((last, others)) = self.children.split_last() else {
+            return self.relay.as_mut().map_or(Ok(()), |relay| relay(None, record));
+        };
         if let Some(copy) = self.copier {
             others.iter().try_for_each(|child| child.inlet.borrow_mut().receive(copy(&record)))?;
         }
@@ -57,6 +74,9 @@ impl<K, V> Context<K, V> {
 
     /// Passes a record to just one of the operators that follow: the one that was [named](crate::Stream::named) so.
     pub fn forward_to(&mut self, name: &str, record: Record<K, V>) -> Result<()> {
+        if let Some(relay) = &mut self.relay {
+            return relay(Some(name), record);
+        }
         match self.children.iter().position(|child| *child.name == *name) {
             Some(index) => self.forward_to_nth(index, record),
             None => {

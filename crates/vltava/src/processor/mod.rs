@@ -6,7 +6,7 @@ mod node;
 mod schedule;
 
 pub use context::Context;
-pub(crate) use context::{Child, Copier, Inlet};
+pub(crate) use context::{Child, Copier, Inlet, Relay};
 pub use fixed_key::FixedKey;
 pub(crate) use node::{Lifecycle, Node, Step};
 pub(crate) use schedule::Timetable;

@@ -146,12 +146,15 @@ impl<'a> Assembly<'a> {
     }
 
     /// Makes `processor` the current node.
-    pub(crate) fn add_processor<K: 'static, V: 'static>(&mut self, processor: impl Processor<K, V>) -> Result<()> {
+    pub(crate) fn add_processor<K: 'static, V: 'static, P: Processor<K, V>>(
+        &mut self,
+        processor: P,
+        context: Context<P::Key, P::Value>,
+    ) {
         let name = self.blueprint.topology.nodes[self.current].name.clone();
-        let node = Rc::new(RefCell::new(Node::new(name, processor, self.context()?)));
+        let node = Rc::new(RefCell::new(Node::new(name, processor, context)));
         self.inlets.insert(self.current, Box::new(node.clone() as Inlet<K, V>));
         self.nodes.insert(self.current, node);
-        Ok(())
     }
 
     /// Makes `feed` the current node's way in from one topic.

@@ -35,7 +35,8 @@ pub struct ProcessorTest<K, V, K2, V2> {
     /// Its records carry nothing: each only makes the task take one from `inputs`.
     ticks: Topic<(), ()>,
     inputs: Sender<Record<K, V>>,
-    outputs: Receiver<Record<K2, V2>>,
+    outputs: Receiver<(Option<String>, Record<K2, V2>)>,
+    addressees: Vec<Option<String>>,
 }
 
 impl<K: Send + 'static, V: Send + 'static, K2: Send + 'static, V2: Send + 'static> ProcessorTest<K, V, K2, V2> {
@@ -49,9 +50,16 @@ impl<K: Send + 'static, V: Send + 'static, K2: Send + 'static, V2: Send + 'stati
         let driver = TestDriver::of(|builder| {
             let take = move |()| next_input.lock().unwrap_or_else(PoisonError::into_inner).try_recv().ok();
             let records = builder.stream(&ticks).filter_map_values(take).process((), |()| Unwrap);
-            drop(records.process(stores, make).process((), move |()| Collect(forwarded.clone())));
+            let collect = move |nothing: Context<(), ()>| {
+                let forwarded = forwarded.clone();
+                // The receiver lives as long as the task.
+                nothing.relayed(|_| {
+                    Box::new(move |child, record| forwarded.send((child.map(String::from), record)).or(Ok(())))
+                })
+            };
+            drop(records.process_through(stores, make, collect));
         })?;
-        Ok(Self { driver, ticks, inputs, outputs })
+        Ok(Self { driver, ticks, inputs, outputs, addressees: Vec::new() })
     }
 
     /// Processes a record, and gives all that was forwarded since the last call. Stream time moves to its timestamp.
@@ -60,18 +68,29 @@ impl<K: Send + 'static, V: Send + 'static, K2: Send + 'static, V2: Send + 'stati
         // The receiver lives in the driver's topology, so this cannot fail.
         let _ = self.inputs.send(record);
         self.driver.pipe_at(&self.ticks, (), (), timestamp)?;
-        Ok(self.outputs.try_iter().collect())
+        Ok(self.collect())
     }
 
     /// Moves the wall clock on, and gives all that was forwarded since the last call.
     pub fn advance_wall_clock(&mut self, by: Duration) -> Result<Vec<Record<K2, V2>>> {
         self.driver.advance_wall_clock(by)?;
-        Ok(self.outputs.try_iter().collect())
+        Ok(self.collect())
+    }
+
+    /// For each record that the last call gave, the name that it was [forwarded to](Context::forward_to), if any.
+    pub fn addressees(&self) -> Vec<Option<&str>> {
+        self.addressees.iter().map(Option::as_deref).collect()
     }
 
     /// A handle to one of the processor's stores.
     pub fn store<S: Stores>(&mut self, store: S) -> Result<S::Handles> {
         self.driver.store(store)
+    }
+
+    fn collect(&mut self) -> Vec<Record<K2, V2>> {
+        let records;
+        (self.addressees, records) = self.outputs.try_iter().unzip();
+        records
     }
 }
 
@@ -83,18 +102,5 @@ impl<K: 'static, V: 'static> Processor<(), Record<K, V>> for Unwrap {
 
     fn process(&mut self, tick: Record<(), Record<K, V>>, context: &mut Context<K, V>) -> Result<()> {
         context.forward(tick.value)
-    }
-}
-
-struct Collect<K, V>(Sender<Record<K, V>>);
-
-impl<K: 'static, V: 'static> Processor<K, V> for Collect<K, V> {
-    type Key = ();
-    type Value = ();
-
-    fn process(&mut self, record: Record<K, V>, _: &mut Context<(), ()>) -> Result<()> {
-        // Once the test is over, nobody wants the record.
-        let _ = self.0.send(record);
-        Ok(())
     }
 }

@@ -165,3 +165,39 @@ fn a_processor_alone_has_real_stores() -> Result<()> {
     assert_eq!(test.store(&store)?.get_timestamped(&"v".into())?, Some((42, 7)));
     Ok(())
 }
+
+/// Forwards each record to the child that its value names.
+struct ByValue;
+
+impl<K: 'static> Processor<K, Text> for ByValue {
+    type Key = K;
+    type Value = Text;
+
+    fn process(&mut self, record: Record<K, Text>, context: &mut Context<K, Text>) -> Result<()> {
+        context.forward_to(&record.value.clone(), record)
+    }
+}
+
+#[test]
+fn a_processor_of_values_can_choose_its_child() -> Result<()> {
+    let [input, left, right] = ["in", "left", "right"].map(Topic::<Text, Text>::new);
+    let mut driver = TestDriver::of(|builder| {
+        let routed = builder.stream(&input).process_values((), |()| ByValue).named("router");
+        routed.clone().to(Sink::new(&left).named("l"));
+        routed.to(Sink::new(&right).named("r"));
+    })?;
+    driver.pipe(&input, "a", "l")?.pipe(&input, "b", "r")?;
+    assert_eq!(driver.read_values(&left)?, ["l"]);
+    assert_eq!(driver.read_values(&right)?, ["r"]);
+    let error = driver.pipe(&input, "c", "x").err().unwrap().to_string();
+    assert!(error.contains("in `router`: cannot forward to `x`"), "{error}");
+    Ok(())
+}
+
+#[test]
+fn a_processor_under_test_can_forward_to_any_name() -> Result<()> {
+    let mut test = ProcessorTest::new((), |()| ByValue)?;
+    assert_eq!(test.process(Record::new((), Text::from("audit"), 0))?.len(), 1);
+    assert_eq!(test.addressees(), [Some("audit")]);
+    Ok(())
+}
