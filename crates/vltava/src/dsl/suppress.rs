@@ -63,7 +63,7 @@ impl<K: 'static, V: Codable> Table<K, V> {
     /// Holds updates back in a store called `name-store`, and emits only each key's latest. Time moves only with the
     /// records that reach this operator.
     pub fn suppress(self, name: impl Into<Named>, rule: Suppress) -> Self {
-        let (named, Self { port, view, traits }) = (name.into(), self);
+        let (named, Self { port, view, traits, .. }) = (name.into(), self);
         let name = named.definition.name.clone();
         if traits.history_ms.is_some() {
             port.refuse(&name, "a versioned table cannot be suppressed; suppress one with a plain store");
@@ -106,7 +106,7 @@ impl<K: 'static, V: Codable> Table<K, V> {
                 Ok(())
             }))
         });
-        Self { port, view, traits: Traits { old, ..traits } }
+        Self { port, view, traits: Traits { old, ..traits }, is_join: false }
     }
 }
 

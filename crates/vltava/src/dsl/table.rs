@@ -18,6 +18,8 @@ pub struct Table<K, V> {
     pub(super) port: Port<K, Change<V>>,
     pub(super) view: View<K, V>,
     pub(super) traits: Traits<K>,
+    /// Whether it comes straight from a join on the key.
+    pub(super) is_join: bool,
 }
 
 /// What a table hands down to those that are derived from it.
@@ -62,7 +64,7 @@ impl<K: 'static, V: 'static> Table<K, V> {
                 parent.with(key, as_of, |row| show(row.filter(|(value, _)| keep(key, value))))
             }))
         });
-        Self { port, view, traits: self.traits }
+        Self { port, view, traits: self.traits, is_join: false }
     }
 
     /// Replaces each value.
@@ -89,12 +91,18 @@ impl<K: 'static, V: 'static> Table<K, V> {
                 Ok(())
             }))
         });
-        Table { port, view, traits: self.traits }
+        Table { port, view, traits: self.traits, is_join: false }
     }
 
     /// Keeps the table in a store of its own.
     pub fn store_in(self, store: impl Into<Store<K, V>>) -> Self {
-        let mut table = Self::of_rows(self.port.map("new_value", |change| change.new), "store_in", store.into());
+        let (store, is_join) = (store.into(), self.is_join);
+        let olds = if is_join { Olds { demand: self.traits.old, initial: None } } else { Olds::new(None) };
+        let (kept, old) = (store.clone(), olds.demand.clone());
+        let port = self.port.attach(Spec::keeping("store_in", &store.definition), move |assembly| {
+            KeyValueStore::open_table(&kept, &olds, &mut assembly.stores).map(|store| Keep { store, is_join })
+        });
+        let mut table = Self::stored(port, &store, old);
         (table.traits.windows, table.traits.placement) = (self.traits.windows, self.traits.placement);
         table
     }
@@ -139,7 +147,7 @@ impl<K: 'static, V: 'static> Table<K, V> {
             let mut store = KeyValueStore::open(&store, stores)?;
             Ok(Lookup::new(move |key, as_of, show| store.read(key, as_of, show)))
         });
-        Self { port, view, traits }
+        Self { port, view, traits, is_join: false }
     }
 }
 
@@ -154,7 +162,7 @@ impl<K: Clone + 'static, V: Clone + 'static> Clone for Table<K, V> {
             windows,
             placement: placement.clone(),
         };
-        Self { port: self.port.clone(), view: self.view.clone(), traits }
+        Self { port: self.port.clone(), view: self.view.clone(), traits, is_join: self.is_join }
     }
 }
 
@@ -168,6 +176,31 @@ impl<K: 'static, V: 'static> Processor<K, Option<V>> for Replace<K, V> {
 
     fn process(&mut self, record: Record<K, Option<V>>, context: &mut Context<K, Change<V>>) -> Result<()> {
         self.store.replace(record)?;
+        self.store.forward_changes(context)
+    }
+
+    fn flush(&mut self, context: &mut Context<K, Change<V>>) -> Result<()> {
+        self.store.flush(context)
+    }
+}
+
+/// Stores a table's changes.
+struct Keep<K, V> {
+    store: KeyValueStore<K, V>,
+    /// Without a cache, Java passes on a join's own old value and not the stored one. They can differ: see [`Olds`].
+    is_join: bool,
+}
+
+impl<K: 'static, V: 'static> Processor<K, Change<V>> for Keep<K, V> {
+    type Key = K;
+    type Value = Change<V>;
+
+    fn process(&mut self, mut record: Record<K, Change<V>>, context: &mut Context<K, Change<V>>) -> Result<()> {
+        let old = record.value.old.take();
+        self.store.replace(record.map_value(|change| change.new))?;
+        if self.is_join {
+            self.store.rows.borrow_mut().report_as_old(old);
+        }
         self.store.forward_changes(context)
     }
 

@@ -79,6 +79,13 @@ impl<K: 'static, V: 'static> Rows<K, V> {
         std::iter::from_fn(next).try_for_each(|(trigger, change)| context.forward_for(trigger, change))
     }
 
+    /// In a store without a cache, gives the change that has just been made another old value.
+    pub(crate) fn report_as_old(&mut self, old: Option<V>) {
+        if let Some((_, change)) = self.changes.back_mut().filter(|_| !self.cached) {
+            change.value.old = old;
+        }
+    }
+
     pub(crate) fn is_cached(&self) -> bool {
         self.cached
     }

@@ -76,7 +76,12 @@ impl<K: 'static, V: 'static> Table<K, V> {
                 })?
             }))
         });
-        Table { port: from_left.merge(from_right), view, traits: Traits { old, history_ms: None, ..left.traits } }
+        Table {
+            port: from_left.merge(from_right),
+            view,
+            traits: Traits { old, history_ms: None, ..left.traits },
+            is_join: true,
+        }
     }
 }
 
