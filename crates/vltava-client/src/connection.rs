@@ -41,17 +41,19 @@ pub(crate) struct Terms {
     /// How long the broker may rightly hold the request, on top of `request.timeout.ms`.
     pub(crate) held_for: Duration,
     pub(crate) highest_version: i16,
+    /// If not, the response is an empty one, made up once the request is written.
+    pub(crate) is_answered: bool,
 }
 
 impl Terms {
-    pub(crate) const USUAL: Self = Self { held_for: Duration::ZERO, highest_version: i16::MAX };
+    pub(crate) const USUAL: Self = Self { held_for: Duration::ZERO, highest_version: i16::MAX, is_answered: true };
 }
 
 type Encode = Box<dyn FnOnce(&[ApiVersion], i32, &str) -> Result<(i16, Pieces)> + Send>;
 
 struct Job {
     encode: Encode,
-    held_for: Duration,
+    terms: Terms,
     reply: oneshot::Sender<Result<Answer>>,
 }
 
@@ -99,7 +101,7 @@ impl Connection {
         });
         let (reply, answer) = oneshot::channel();
         // If the connection has ended, the job is dropped, and `failure` says why.
-        let _ = self.jobs.send(Job { encode, held_for: terms.held_for, reply });
+        let _ = self.jobs.send(Job { encode, terms, reply });
         let (address, mut failure) = (self.address.clone(), self.failure.clone());
         async move {
             let Ok(answer) = answer.await else {
@@ -107,6 +109,9 @@ impl Connection {
                 return Err(failure.ok().and_then(|error| error.clone()).unwrap_or(Error::Closed));
             };
             let Answer { version, correlation_id, frame } = answer?;
+            if !terms.is_answered {
+                return Ok(Default::default());
+            }
             frame::read_response::<R>(frame, version, correlation_id).map_err(|cause| Error::Protocol {
                 address,
                 request: R::NAME,
@@ -165,9 +170,15 @@ impl Line {
     ) -> Result<Infallible> {
         let mut correlation_id = 0i32;
         loop {
-            let Job { encode, held_for, reply } = jobs.recv().await.ok_or(Error::Closed)?;
+            let Job { encode, terms: Terms { held_for, is_answered, .. }, reply } =
+                jobs.recv().await.ok_or(Error::Closed)?;
             correlation_id = correlation_id.wrapping_add(1);
             match encode(offered, correlation_id, &self.dialer.options.client_id) {
+                Ok((version, frame)) if !is_answered => {
+                    let writing = async { writer.write(&frame.0).await.map_err(|cause| self.unreachable(cause)) };
+                    self.within(self.dialer.options.request_timeout, writing).await?;
+                    let _ = reply.send(Ok(Answer { version, correlation_id, frame: Bytes::new() }));
+                }
                 Ok((version, frame)) => {
                     // The reader hears of the request first, so its deadline covers a write that never ends.
                     sent.send(Awaited { version, correlation_id, held_for, reply }).map_err(|_| Error::Closed)?;

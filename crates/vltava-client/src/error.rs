@@ -15,6 +15,8 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub enum Error {
     #[error("cannot reach the broker at {address}: {cause}")]
     Unreachable { address: Arc<str>, cause: String },
+    #[error("cannot secure the connection to {address}: {cause}")]
+    Insecure { address: Arc<str>, cause: String },
     #[error("cannot exchange a {request} request with {address}: {cause}")]
     Protocol { address: Arc<str>, request: &'static str, cause: vltava_wire::Error },
     #[error("the broker at {address} speaks no version of {request} that we do; Kafka 2.8 or later is needed")]
@@ -29,6 +31,8 @@ pub enum Error {
     TopicRecreated { topic: Arc<str> },
     #[error("{partition} has no offset {offset}")]
     OffsetOutOfRange { partition: TopicPartition, offset: i64 },
+    #[error("{partition} was truncated to offset {end} after it had been read up to {offset}")]
+    Truncated { partition: TopicPartition, offset: i64, end: i64 },
     #[error("{partition} offset {offset}: {cause}")]
     BadBatch { partition: TopicPartition, offset: i64, cause: vltava_wire::Error },
     #[error("a record of about {size} bytes for {partition} exceeds max.request.size, which is {limit}")]

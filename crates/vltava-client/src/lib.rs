@@ -17,10 +17,10 @@ mod metadata;
 mod patience;
 mod producer;
 
-pub use admin::{LogOffset, NewTopic, OffsetQuery};
+pub use admin::*;
 pub use client::{Client, ClientOptions};
-pub use consumer::{Chunk, Consumer, ConsumerOptions, Isolation};
+pub use consumer::*;
 pub use error::{Error, Result};
-pub use group::{Committed, Generation, Group, Member, MemberEvent, MemberOptions, Round};
+pub use group::*;
 pub use metadata::TopicInfo;
-pub use producer::{Accumulator, BatchOptions, Delivered, Producer, ProducerOptions, TopicSlot};
+pub use producer::*;

@@ -1,7 +1,8 @@
 //! The types that messages are made of.
 //!
 //! Each has two encodings. *Flexible* versions of a message write lengths as varints and end every structure with
-//! tagged fields, which are optional by definition: we write none and skip all.
+//! tagged fields, which are optional by definition: we skip all but the one that says which
+//! features a cluster has.
 
 use std::fmt;
 
@@ -53,10 +54,15 @@ impl Reader {
 
     /// Skips the tagged fields that end a structure.
     pub fn end_structure(&mut self) -> Result<()> {
+        self.end_structure_with(|_, _| Ok(()))
+    }
+
+    /// Shows each of the tagged fields that end a structure to `read`.
+    pub(crate) fn end_structure_with(&mut self, mut read: impl FnMut(usize, &mut Self) -> Result<()>) -> Result<()> {
         if self.flexible {
             for _ in 0..self.varint()? {
-                let (_tag, size) = (self.varint()?, self.varint()?);
-                self.take(size)?;
+                let (tag, size) = (self.varint()?, self.varint()?);
+                read(tag, &mut Self { bytes: self.take(size)?, ..*self })?;
             }
         }
         Ok(())
@@ -114,6 +120,22 @@ impl Writer {
     pub fn end_structure(&mut self) {
         if self.flexible {
             self.current.push(0);
+        }
+    }
+
+    /// Ends a structure with tagged fields, in ascending order of tag, if its version has room for them.
+    pub(crate) fn end_structure_with(&mut self, fields: &[(usize, &dyn Fn(&mut Self))]) {
+        if !self.flexible {
+            return;
+        }
+        varint::write_unsigned(&mut self.current, fields.len() as u64);
+        for (tag, write) in fields {
+            let mut field = Self::new(self.version, true);
+            write(&mut field);
+            let bytes = field.finish().unwrap_or_default().join();
+            varint::write_unsigned(&mut self.current, *tag as u64);
+            varint::write_unsigned(&mut self.current, bytes.len() as u64);
+            self.share(&bytes);
         }
     }
 

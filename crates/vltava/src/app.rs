@@ -3,14 +3,15 @@
 use std::sync::Arc;
 
 use tokio::sync::oneshot;
-use vltava_host::{Task, block_on};
+use vltava_host::{Host, Task, block_on};
 use vltava_state::StateDir;
 
 use crate::config::Settings;
 use crate::drops::Drops;
+use crate::link::{Link, system_host};
 use crate::runtime::{self, Until};
 use crate::task::Shared;
-use crate::{Cluster, Config, DropReason, Error, ErrorKind, Result, Topology};
+use crate::{Config, DropReason, Error, ErrorKind, Result, Topology};
 
 /// A topology and its settings, ready to run.
 ///
@@ -31,7 +32,7 @@ impl App {
     /// stops the waiting. This is the only method that handles signals.
     pub fn run(self) -> Result<()> {
         let mut running = self.start()?;
-        let host = running.cluster.client.host().clone();
+        let host = running.link.client.host().clone();
         block_on(async {
             loop {
                 tokio::select! {
@@ -56,14 +57,23 @@ impl App {
         self.start_until(Until::Stopped)
     }
 
+    /// As [`App::start`], on a machine that may be simulated.
+    #[doc(hidden)]
+    pub async fn start_on(self, host: Host) -> Result<Running> {
+        self.launch(host, Until::Stopped).await
+    }
+
     fn start_until(self, until: Until) -> Result<Running> {
+        block_on(self.launch(system_host()?, until))
+    }
+
+    async fn launch(self, host: Host, until: Until) -> Result<Running> {
         let state_dir = StateDir::open(&self.settings.state_dir, self.settings.budget.block_cache as u64)?;
         let shared = Arc::new(Shared::new(self.settings.clone(), &self.topology, Some(&state_dir))?);
-        let cluster = Cluster::open(self.settings)?;
+        let link = Link::open(&host, &self.settings.connection).await?;
         let (stop, stopped) = oneshot::channel();
-        let supervisor =
-            block_on(runtime::start(&cluster.client, self.topology, shared.clone(), state_dir, until, stopped))?;
-        Ok(Running { stop: Some(stop), supervisor: Some(supervisor), drops: shared.drops.clone(), cluster })
+        let supervisor = runtime::start(&link.client, self.topology, shared.clone(), state_dir, until, stopped).await?;
+        Ok(Running { stop: Some(stop), supervisor: Some(supervisor), drops: shared.drops.clone(), link })
     }
 }
 
@@ -74,7 +84,7 @@ pub struct Running {
     stop: Option<oneshot::Sender<()>>,
     supervisor: Option<Task<Result<()>>>,
     drops: Arc<Drops>,
-    cluster: Cluster,
+    link: Link,
 }
 
 impl Running {

@@ -2,41 +2,37 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
-use vltava_client::{Accumulator, Client, Consumer, NewTopic, OffsetQuery, Producer};
-use vltava_host::{Host, block_on};
+use vltava_client::{Accumulator, Consumer, NewTopic, OffsetQuery, Producer};
+use vltava_host::block_on;
 use vltava_wire::TopicPartition;
 use vltava_wire::records::RawRecord;
 
 use crate::coder::RecordCoder;
-use crate::config::{Bootstrap, Settings};
-use crate::embedded::Lease;
+use crate::config::Settings;
+use crate::link::{Link, system_host};
 use crate::task::Queue;
-use crate::{Config, Error, ErrorKind, Origin, Record, Result, Topic};
+use crate::{Config, Origin, Record, Result, Topic};
+
+/// An application outlasts any outage, but a call that blocks must return.
+const PATIENCE: Duration = Duration::from_secs(60);
 
 /// The cluster that a [`Config`] names, for creating, filling and reading topics. Its methods block.
 #[derive(Clone, Debug)]
 pub struct Cluster {
-    pub(crate) client: Client,
-    pub(crate) settings: Arc<Settings>,
-    _embedded: Option<Arc<Lease>>,
+    link: Link,
+    settings: Arc<Settings>,
 }
 
 impl Cluster {
     /// Connects, after starting the embedded broker if `bootstrap.servers` asks for it.
     pub fn connect(config: &Config) -> Result<Self> {
-        Self::open(Arc::new(Settings::new(config)?))
-    }
-
-    pub(crate) fn open(settings: Arc<Settings>) -> Result<Self> {
-        let host = Host::system().map_err(|cause| Error::new(ErrorKind::Runtime, cause))?;
-        let mut options = settings.client.clone();
-        let mut embedded = None;
-        options.bootstrap = match &settings.bootstrap {
-            Bootstrap::Brokers(addresses) => addresses.clone(),
-            Bootstrap::Embedded(broker) => vec![embedded.insert(Arc::new(Lease::take(broker)?)).address.clone()],
-        };
-        Ok(Self { client: block_on(Client::connect(&host, options))?, settings, _embedded: embedded })
+        let mut settings = Settings::new(config)?;
+        for limit in [&mut settings.connection.client.retry_timeout, &mut settings.producer.delivery_timeout] {
+            *limit = PATIENCE.min(*limit);
+        }
+        Ok(Self { link: block_on(Link::open(&system_host()?, &settings.connection))?, settings: Arc::new(settings) })
     }
 
     /// Creates a topic with the cluster's default settings, unless it exists.
@@ -50,7 +46,7 @@ impl Cluster {
     }
 
     fn create(&self, topic: NewTopic) -> Result<()> {
-        block_on(self.client.create_topic(&topic.replication_factor(self.settings.replication_factor)))?;
+        block_on(self.link.client.create_topic(&topic.replication_factor(self.settings.replication_factor)))?;
         Ok(())
     }
 
@@ -60,7 +56,7 @@ impl Cluster {
         topic: &Topic<K, V>,
         pairs: impl IntoIterator<Item = (K, V)>,
     ) -> Result<()> {
-        let host = self.client.host();
+        let host = self.link.client.host();
         self.send_records(topic, pairs.into_iter().map(|(key, value)| Record::new(key, value, host.unix_millis())))
     }
 
@@ -72,10 +68,10 @@ impl Cluster {
     ) -> Result<()> {
         block_on(async {
             let mut options = self.settings.batch;
-            options.first_turn = self.client.host().random() as u32;
-            let mut batches = Accumulator::new(options, self.client.buffers().clone());
-            let slot = batches.slot(&topic.name, self.client.topic(&topic.name).await?.partitions);
-            let mut producer = Producer::new(&self.client, self.settings.producer.clone());
+            options.first_turn = self.link.client.host().random() as u32;
+            let mut batches = Accumulator::new(options, self.link.client.buffers().clone());
+            let slot = batches.slot(&topic.name, self.link.client.topic(&topic.name).await?.partitions);
+            let mut producer = Producer::new(&self.link.client, self.settings.producer.clone());
             let mut coder = topic.codecs.bind(&topic.name);
             for mut record in records {
                 batches.append(slot, &coder.encode(&mut record)?)?;
@@ -90,14 +86,15 @@ impl Cluster {
     /// Reads a topic from its start to where it ends now, one partition after another.
     pub fn read<K: 'static, V: 'static>(&self, topic: &Topic<K, V>) -> Result<TopicReader<K, V>> {
         block_on(async {
-            let count = self.client.topic(&topic.name).await?.partitions.get() as i32;
+            let count = self.link.client.topic(&topic.name).await?.partitions.get() as i32;
             let partitions: Vec<_> = (0..count).map(|number| TopicPartition::new(topic.name.clone(), number)).collect();
-            let starts = self.client.offsets(&partitions, OffsetQuery::Start).await?;
-            let ends = self.client.offsets(&partitions, OffsetQuery::End(self.settings.consumer.isolation)).await?;
+            let starts = self.link.client.offsets(&partitions, OffsetQuery::Start).await?;
+            let ends =
+                self.link.client.offsets(&partitions, OffsetQuery::End(self.settings.consumer.isolation)).await?;
             let spans =
                 starts.into_iter().zip(ends.into_values()).map(|((at, start), end)| (at, (start.offset, end.offset)));
             Ok(TopicReader {
-                consumer: Consumer::new(&self.client, self.settings.consumer.clone()),
+                consumer: Consumer::new(&self.link.client, self.settings.consumer.clone()),
                 coder: topic.codecs.bind(&topic.name),
                 unread: spans.collect(),
                 current: None,
@@ -139,7 +136,7 @@ impl<K: 'static, V: 'static> TopicReader<K, V> {
                     }
                     let Some((partition, (start, end))) = self.unread.pop_first() else { return Ok(None) };
                     self.consumer.assign(partition.clone(), start);
-                    *finished = Some((Queue::new(partition, start, self.cluster.client.buffers().clone()), end));
+                    *finished = Some((Queue::new(partition, start, self.cluster.link.client.buffers().clone()), end));
                 }
             }
         }

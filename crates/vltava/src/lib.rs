@@ -29,6 +29,7 @@ mod drops;
 mod dsl;
 mod embedded;
 mod error;
+mod link;
 mod processor;
 mod record;
 mod runtime;

@@ -20,5 +20,5 @@ fn response(error_code: ErrorCode) -> ApiVersionsResponse {
     let mut api_keys = served_versions();
     // librdkafka compresses only if Produce starts at version 0. Kafka 4 claims the same, and serves it no more.
     api_keys.iter_mut().filter(|api| api.api_key == ProduceRequest::KEY).for_each(|api| api.min_version = 0);
-    ApiVersionsResponse { error_code, api_keys, throttle_time_ms: 0 }
+    ApiVersionsResponse { error_code, api_keys, ..Default::default() }
 }

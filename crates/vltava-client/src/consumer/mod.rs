@@ -54,6 +54,8 @@ pub struct ConsumerOptions {
     pub partition_bytes: usize,
     /// `fetch.max.wait.ms`.
     pub max_wait: Duration,
+    /// `client.rack`.
+    pub rack: Option<String>,
 }
 
 impl Default for ConsumerOptions {
@@ -64,6 +66,7 @@ impl Default for ConsumerOptions {
             max_bytes: 50 << 20,
             partition_bytes: 1 << 20,
             max_wait: Duration::from_millis(500),
+            rack: None,
         }
     }
 }
@@ -221,7 +224,8 @@ impl Consumer {
             ..Default::default()
         };
         let highest_version = if ids.values().any(|&id| id == Uuid::ZERO) { FETCH_BY_NAME } else { i16::MAX };
-        let response = self.connections.to(leader).send(request, Terms { held_for: wait, highest_version });
+        let response =
+            self.connections.to(leader).send(request, Terms { held_for: wait, highest_version, ..Terms::USUAL });
         Fetch { asked, response: Box::pin(response) }
     }
 

@@ -24,7 +24,7 @@ pub trait Request: Field + Send + 'static {
     /// The first version with the flexible encoding.
     const FLEXIBLE: i16;
     /// What the broker answers.
-    type Response: Field + Send + 'static;
+    type Response: Field + Default + Send + 'static;
 }
 
 macro_rules! request {
@@ -87,6 +87,7 @@ mod group_admin;
 mod offsets;
 mod produce;
 mod topics;
+mod transactions;
 
 pub use cluster::*;
 pub use configs::*;
@@ -96,3 +97,4 @@ pub use group_admin::*;
 pub use offsets::*;
 pub use produce::*;
 pub use topics::*;
+pub use transactions::*;

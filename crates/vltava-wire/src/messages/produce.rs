@@ -2,7 +2,7 @@
 
 use crate::{ErrorCode, Pieces};
 
-request!(0 "Produce": ProduceRequest -> ProduceResponse, versions 3..=11, flexible 9);
+request!(0 "Produce": ProduceRequest -> ProduceResponse, versions 3..=12, flexible 9);
 request!(22 "InitProducerId": InitProducerIdRequest -> InitProducerIdResponse, versions 0..=4, flexible 2);
 
 structures! {

@@ -1,10 +1,35 @@
 //! Every key that is known: those that we read, those that only Java needs, and those that we cannot honour.
 
-/// The keys that are read, with their defaults. `None` means that the key is required or that its default is derived.
-pub(super) const READ: &[(&str, Option<&str>)] = &[
-    ("application.id", None),
+use super::security;
+
+/// A key that is read, with its default. `None` means that the key is required or that its default is derived.
+pub(super) type Key = (&'static str, Option<&'static str>);
+
+/// What a [`Config`](super::Config) may say for one purpose, besides how to connect.
+pub(super) struct Vocabulary {
+    pub(super) read: &'static [Key],
+    /// Keys whose other values would change what is promised, with the values that are honoured.
+    pub(super) fixed: &'static [(&'static str, &'static [&'static str])],
+    /// Java's keys that mean nothing here, and are ignored with a warning. One that ends in a dot stands for a family.
+    pub(super) ignored: &'static [&'static str],
+}
+
+pub(super) const APPLICATION: Vocabulary = Vocabulary { read: READ, fixed: FIXED, ignored: IGNORED };
+
+/// How to connect, for an application and a client alike.
+pub(super) const CONNECTION: &[Key] = &[
     ("bootstrap.servers", None),
     ("client.id", None),
+    ("socket.connection.setup.timeout.ms", Some("10000")),
+    ("request.timeout.ms", Some("30000")),
+    ("retry.backoff.ms", Some("100")),
+    ("retry.backoff.max.ms", Some("1000")),
+    ("embedded.listen", Some("127.0.0.1:0")),
+    ("embedded.sync", Some("false")),
+];
+
+const READ: &[Key] = &[
+    ("application.id", None),
     ("num.stream.threads", Some("1")),
     ("commit.interval.ms", Some("1000")),
     ("max.task.idle.ms", Some("0")),
@@ -30,21 +55,13 @@ pub(super) const READ: &[(&str, Option<&str>)] = &[
     ("session.timeout.ms", Some("45000")),
     ("heartbeat.interval.ms", None),
     ("max.poll.interval.ms", Some("300000")),
-    ("socket.connection.setup.timeout.ms", Some("10000")),
-    ("request.timeout.ms", Some("30000")),
     ("task.timeout.ms", Some("300000")),
     ("delivery.timeout.ms", None),
-    ("retry.backoff.ms", Some("100")),
-    ("retry.backoff.max.ms", Some("1000")),
     ("metadata.max.age.ms", Some("300000")),
-    ("embedded.listen", Some("127.0.0.1:0")),
-    ("embedded.sync", Some("false")),
 ];
 
-/// Keys whose other values would change what the application promises, with the values that are honoured.
-pub(super) const FIXED: &[(&str, &[&str])] = &[
+const FIXED: &[(&str, &[&str])] = &[
     ("processing.guarantee", &["at_least_once"]),
-    ("security.protocol", &["PLAINTEXT"]),
     ("group.protocol", &["classic"]),
     ("num.standby.replicas", &["0"]),
     ("acks", &["all", "-1"]),
@@ -53,8 +70,7 @@ pub(super) const FIXED: &[(&str, &[&str])] = &[
     ("check.crcs", &["true"]),
 ];
 
-/// Java's keys that mean nothing here, and are ignored with a warning. One that ends in a dot stands for a family.
-pub(super) const IGNORED: &[&str] = &[
+const IGNORED: &[&str] = &[
     "acceptable.recovery.lag",
     "allow.auto.create.topics",
     "allow.os.group.write.access",
@@ -117,11 +133,8 @@ pub(super) const IGNORED: &[&str] = &[
     "restore.consumer.",
     "retries",
     "rocksdb.config.setter",
-    "sasl.",
-    "security.providers",
     "send.buffer.bytes",
     "socket.connection.setup.timeout.max.ms",
-    "ssl.",
     "state.cleanup.delay.ms",
     "statestore.uncommitted.max.bytes",
     "task.assignor.class",
@@ -140,17 +153,32 @@ pub(super) const CLIENT_PREFIXES: &[&str] = &["main.consumer.", "consumer.", "pr
 /// What precedes a setting for the internal topics.
 pub(super) const TOPIC_PREFIX: &str = "topic.";
 
-pub(super) fn is_ignored(key: &str) -> bool {
-    IGNORED.iter().any(|&known| key == known || known.ends_with('.') && key.starts_with(known))
+/// Whether `known` is `key`, or its family.
+pub(super) fn names(known: &str, key: &str) -> bool {
+    key == known || known.ends_with('.') && key.starts_with(known)
 }
 
-/// The known key that is most like `key`, if any is much like it.
-pub(super) fn suggest(key: &str) -> Option<&'static str> {
-    let key = key.to_lowercase().replace(['_', '-'], ".");
-    let known = READ.iter().map(|(name, _)| name).chain(FIXED.iter().map(|(name, _)| name)).chain(IGNORED);
-    let distances = known.map(|&name| (strsim::damerau_levenshtein(&key, name), name));
-    distances
-        .min_by_key(|&(distance, _)| distance)
-        .filter(|&(distance, name)| 3 * distance <= name.len())
-        .map(|(_, name)| name)
+impl Vocabulary {
+    pub(super) fn read(&self) -> impl Iterator<Item = Key> {
+        [self.read, CONNECTION, security::READ].into_iter().flatten().copied()
+    }
+
+    pub(super) fn ignores(&self, key: &str) -> bool {
+        self.ignored().any(|known| names(known, key))
+    }
+
+    /// The known key that is most like `key`, if any is much like it.
+    pub(super) fn suggest(&self, key: &str) -> Option<&'static str> {
+        let key = key.to_lowercase().replace(['_', '-'], ".");
+        let known = self.read().map(|(name, _)| name).chain(self.fixed.iter().map(|&(name, _)| name));
+        let distances = known.chain(self.ignored()).map(|name| (strsim::damerau_levenshtein(&key, name), name));
+        distances
+            .min_by_key(|&(distance, _)| distance)
+            .filter(|&(distance, name)| 3 * distance <= name.len())
+            .map(|(_, name)| name)
+    }
+
+    fn ignored(&self) -> impl Iterator<Item = &'static str> {
+        self.ignored.iter().chain(security::IGNORED).copied()
+    }
 }

@@ -1,6 +1,8 @@
 //! Settings, under Java's names.
 
+mod connection;
 mod keys;
+mod security;
 mod settings;
 mod values;
 
@@ -8,8 +10,9 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::path::Path;
 
+pub(crate) use connection::{Bootstrap, Connection, Embedded};
 use java_properties::PropertiesIter;
-pub(crate) use settings::{Bootstrap, Embedded, Settings};
+pub(crate) use settings::Settings;
 
 use crate::{Error, ErrorKind, Result};
 

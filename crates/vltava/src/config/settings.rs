@@ -5,12 +5,13 @@ use std::path::PathBuf;
 use std::str::FromStr;
 use std::time::Duration;
 
-use vltava_client::{BatchOptions, ClientOptions, ConsumerOptions, Isolation, MemberOptions, ProducerOptions};
+use vltava_client::{BatchOptions, ConsumerOptions, Isolation, MemberOptions, ProducerOptions};
 use vltava_wire::check_topic_name;
 use vltava_wire::records::Compression;
 
-use super::Config;
+use super::keys::APPLICATION;
 use super::values::{Values, bytes, millis, number, one_of, text};
+use super::{Config, Connection};
 use crate::{Error, ErrorKind, OffsetReset, Result};
 
 /// The name under which members agree that they are ours.
@@ -22,7 +23,7 @@ const LARGEST_TRANSFER: usize = vltava_wire::frame::MAX_FRAME_BYTES / 2;
 #[derive(Debug)]
 pub(crate) struct Settings {
     pub(crate) application_id: String,
-    pub(crate) bootstrap: Bootstrap,
+    pub(crate) connection: Connection,
     /// This application's own directory.
     pub(crate) state_dir: PathBuf,
     pub(crate) threads: usize,
@@ -38,24 +39,10 @@ pub(crate) struct Settings {
     pub(crate) window_margin_ms: i64,
     pub(crate) topic_settings: BTreeMap<String, String>,
     pub(crate) budget: Budget,
-    pub(crate) client: ClientOptions,
     pub(crate) consumer: ConsumerOptions,
     pub(crate) producer: ProducerOptions,
     pub(crate) batch: BatchOptions,
     pub(crate) member: MemberOptions,
-}
-
-#[derive(Debug, PartialEq, Eq)]
-pub(crate) enum Bootstrap {
-    Brokers(Vec<String>),
-    Embedded(Embedded),
-}
-
-#[derive(Debug, PartialEq, Eq)]
-pub(crate) struct Embedded {
-    pub(crate) dir: PathBuf,
-    pub(crate) listen: String,
-    pub(crate) sync: bool,
 }
 
 /// How `memory.max.bytes` is shared out, in bytes. All but the block cache are for each stream thread.
@@ -77,7 +64,7 @@ pub(crate) struct Budget {
 
 impl Settings {
     pub(crate) fn new(config: &Config) -> Result<Self> {
-        let mut values = Values::new(config)?;
+        let mut values = Values::new(config, &APPLICATION)?;
         let application_id = values.required("application.id", |id| {
             check_topic_name(id)
                 .map(|()| id.to_owned())
@@ -87,11 +74,12 @@ impl Settings {
             values.optional("state.dir", text)?.map_or_else(|| std::env::temp_dir().join("vltava"), PathBuf::from);
         let threads = values.required("num.stream.threads", number(1..=1024))?;
         let budget = budget(&values, threads)?;
-        let client = client(&values, &application_id, budget.block_cache / 4)?;
+        let mut connection = Connection::new(&values, &application_id)?;
+        connection.client.retry_timeout = values.required("task.timeout.ms", millis(0))?;
+        connection.client.idle_buffer_bytes = budget.block_cache / 4;
         let resets =
             [("earliest", OffsetReset::Earliest), ("latest", OffsetReset::Latest), ("none", OffsetReset::Never)];
         Ok(Self {
-            bootstrap: bootstrap(&values)?,
             state_dir: state_dir.join(&application_id),
             application_id,
             threads,
@@ -104,41 +92,14 @@ impl Settings {
             replication_factor: values.required("replication.factor", number(-1..=i16::MAX))?,
             window_margin_ms: values.required("windowstore.changelog.additional.retention.ms", number(0..=i64::MAX))?,
             consumer: consumer(&values, budget)?,
-            producer: producer(&values, budget, client.retry_timeout)?,
+            producer: producer(&values, budget, connection.client.retry_timeout)?,
             batch: batch(&values)?,
             member: member(&values)?,
             topic_settings: std::mem::take(&mut values.topic_settings),
             budget,
-            client,
+            connection,
         })
     }
-}
-
-fn bootstrap(values: &Values<'_>) -> Result<Bootstrap> {
-    let (listen, sync) = (
-        values.required("embedded.listen", text)?,
-        values.required("embedded.sync", one_of(&[("true", true), ("false", false)]))?,
-    );
-    values.required("bootstrap.servers", |servers| {
-        text(servers)?;
-        let bootstrap = match servers.strip_prefix("embedded:") {
-            Some("") => None,
-            Some(dir) => Some(Bootstrap::Embedded(Embedded { dir: dir.into(), listen: listen.clone(), sync })),
-            None => {
-                let listed = servers.split(',').map(str::trim).filter(|server| !server.is_empty());
-                listed.map(address).collect::<Option<Vec<_>>>().filter(|all| !all.is_empty()).map(Bootstrap::Brokers)
-            }
-        };
-        bootstrap.ok_or("`host:port`, several of those with commas between, or `embedded:DIR`")
-    })
-}
-
-/// As in Java, a listener's name may come first, and means nothing.
-fn address(server: &str) -> Option<String> {
-    let address = server.split_once("://").map_or(server, |(_, address)| address);
-    let (host, port) = address.rsplit_once(':')?;
-    let legal = |byte: u8| byte.is_ascii_alphanumeric() || b".-_:[]%".contains(&byte);
-    (!host.is_empty() && host.bytes().all(legal) && port.parse::<u16>().is_ok()).then(|| address.into())
 }
 
 fn budget(values: &Values<'_>, threads: usize) -> Result<Budget> {
@@ -151,18 +112,6 @@ fn budget(values: &Values<'_>, threads: usize) -> Result<Budget> {
         uncheckpointed: eighth * 3 / 2 / threads,
         block_cache: 2 * eighth,
     })
-}
-
-fn client(values: &Values<'_>, application_id: &str, idle_buffer_bytes: usize) -> Result<ClientOptions> {
-    let mut options = ClientOptions::new(Vec::<String>::new());
-    options.client_id = values.optional("client.id", text)?.unwrap_or_else(|| application_id.into());
-    options.connect_timeout = values.required("socket.connection.setup.timeout.ms", millis(1))?;
-    options.request_timeout = values.required("request.timeout.ms", millis(1))?;
-    options.retry_timeout = values.required("task.timeout.ms", millis(0))?;
-    options.retry_backoff = values.required("retry.backoff.ms", millis(1))?;
-    options.retry_backoff_max = values.required("retry.backoff.max.ms", millis(1))?;
-    options.idle_buffer_bytes = idle_buffer_bytes;
-    Ok(options)
 }
 
 fn consumer(values: &Values<'_>, budget: Budget) -> Result<ConsumerOptions> {

@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use super::keys::{FIXED, READ};
+use super::keys::{APPLICATION, CONNECTION};
 use super::*;
 
 fn minimal() -> Config {
@@ -42,7 +42,7 @@ fn an_illegal_value_names_its_key_and_what_is_expected() {
         ("bootstrap.servers", "localhost", "`host:port`"),
         ("bootstrap.servers", "a:1 b:2", "`host:port`"),
         ("application.id", "../shop", "only ASCII letters"),
-        ("consumer.security.protocol", "SSL", "only `PLAINTEXT` is supported"),
+        ("consumer.group.protocol", "streams", "only `classic` is supported"),
     ] {
         let message = refusal(&minimal().set(key, value));
         assert!(message.contains(key) && message.contains(value) && message.contains(expected), "{message}");
@@ -55,7 +55,7 @@ fn javas_own_keys_and_its_idiom_for_never_are_accepted() {
     let config =
         minimal().set("rocksdb.config.setter", "x").set("ssl.key.password", "y").set("task.timeout.ms", i64::MAX);
     let settings = Settings::new(&config).unwrap();
-    assert!(std::time::Instant::now().checked_add(2 * settings.client.retry_timeout).is_some());
+    assert!(std::time::Instant::now().checked_add(2 * settings.connection.client.retry_timeout).is_some());
 }
 
 #[test]
@@ -83,7 +83,7 @@ fn a_file_reads_the_same_however_it_was_saved() {
         "application.id : shop \n\n  bootstrap.servers = PLAINTEXT://a:1, \\\n  b:2,\nstate.dir /var/\\u017eluť";
     for text in [clean.into(), clean.replace('\n', "\r\n"), format!("\u{feff}{clean}"), format!("\u{feff}{loose}")] {
         let settings = from_file(text.as_bytes()).unwrap();
-        assert_eq!(settings.bootstrap, Bootstrap::Brokers(vec!["a:1".into(), "b:2".into()]));
+        assert_eq!(settings.connection.bootstrap, Bootstrap::Brokers(vec!["a:1".into(), "b:2".into()]));
         assert_eq!(settings.state_dir, Path::new("/var/žluť/shop"));
     }
     assert!(from_file(b"state.dir=/var/caf\xe9").unwrap_err().to_string().contains("UTF-8"));
@@ -105,9 +105,9 @@ fn debug_output_has_no_values() {
 #[test]
 fn the_manual_lists_every_key_with_its_default() {
     let manual = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/configuration.md")).unwrap();
-    for (key, default) in READ {
+    for (key, default) in APPLICATION.read.iter().chain(CONNECTION) {
         let row = default.map_or(format!("| `{key}` |"), |default| format!("| `{key}` | `{default}` |"));
         assert!(manual.contains(&row), "{row}");
     }
-    FIXED.iter().for_each(|(key, _)| assert!(manual.contains(&format!("`{key}`")), "{key}"));
+    APPLICATION.fixed.iter().for_each(|(key, _)| assert!(manual.contains(&format!("`{key}`")), "{key}"));
 }

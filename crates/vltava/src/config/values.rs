@@ -6,7 +6,7 @@ use std::ops::RangeInclusive;
 use std::str::FromStr;
 use std::time::Duration;
 
-use super::keys::{self, CLIENT_PREFIXES, FIXED, READ, TOPIC_PREFIX};
+use super::keys::{CLIENT_PREFIXES, TOPIC_PREFIX, Vocabulary, names};
 use super::{Config, Entry};
 use crate::{Error, ErrorKind, Result};
 
@@ -14,6 +14,7 @@ use crate::{Error, ErrorKind, Result};
 const LONGEST: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
 
 pub(super) struct Values<'a> {
+    vocabulary: &'a Vocabulary,
     /// Each key that is read, without its prefix: that prefix's rank, the key as written, and its entry.
     given: BTreeMap<&'a str, (usize, &'a str, &'a Entry)>,
     pub(super) topic_settings: BTreeMap<String, String>,
@@ -21,8 +22,8 @@ pub(super) struct Values<'a> {
 
 impl<'a> Values<'a> {
     /// Refuses the keys that are unknown or cannot be honoured, all at once.
-    pub(super) fn new(config: &'a Config) -> Result<Self> {
-        let mut values = Self { given: BTreeMap::new(), topic_settings: BTreeMap::new() };
+    pub(super) fn new(config: &'a Config, vocabulary: &'a Vocabulary) -> Result<Self> {
+        let mut values = Self { vocabulary, given: BTreeMap::new(), topic_settings: BTreeMap::new() };
         let problems = config.entries.iter().filter_map(|(written, entry)| values.sort(written, entry).err());
         let problems: Vec<_> = problems.collect();
         if problems.is_empty() { Ok(values) } else { Err(Error::new(ErrorKind::Config, problems.join("\n"))) }
@@ -35,31 +36,44 @@ impl<'a> Values<'a> {
         let (rank, key) = stripped.unwrap_or((CLIENT_PREFIXES.len(), written));
         if let Some(setting) = written.strip_prefix(TOPIC_PREFIX) {
             self.topic_settings.insert(setting.into(), value.clone());
-        } else if READ.iter().any(|&(name, _)| name == key) {
+        } else if self.vocabulary.read().any(|(name, _)| names(name, key)) {
             let best = self.given.entry(key).or_insert((rank, written, entry));
             *best = if rank < best.0 { (rank, written, entry) } else { *best };
-        } else if let Some((_, honoured)) = FIXED.iter().find(|&&(name, _)| name == key) {
+        } else if let Some((_, honoured)) = self.vocabulary.fixed.iter().find(|&&(name, _)| name == key) {
             if !honoured.iter().any(|honoured| honoured.eq_ignore_ascii_case(value)) {
                 return Err(format!(
                     "`{written}` ({source}) cannot be {value:?}: only `{}` is supported",
                     honoured.join("` or `")
                 ));
             }
-        } else if keys::is_ignored(key) {
+        } else if self.vocabulary.ignores(key) {
             tracing::warn!("`{written}` ({source}) has no effect in Vltava");
         } else {
             let prefix = written.strip_suffix(key).unwrap_or_default();
-            let hint = keys::suggest(key).map(|known| format!("; did you mean `{prefix}{known}`?")).unwrap_or_default();
+            let hint = self
+                .vocabulary
+                .suggest(key)
+                .map(|known| format!("; did you mean `{prefix}{known}`?"))
+                .unwrap_or_default();
             return Err(format!("there is no setting `{}` ({source}){hint}", written.escape_debug()));
         }
         Ok(())
+    }
+
+    /// The keys that begin with `prefix`, without it, and their values.
+    pub(super) fn family(&self, prefix: &str) -> impl Iterator<Item = (&str, &str)> {
+        self.given.iter().filter_map(move |(key, (.., entry))| Some((key.strip_prefix(prefix)?, entry.value.as_str())))
     }
 
     /// The key's value or default, as `parse` reads it. `parse` fails with a description of what it expects.
     pub(super) fn optional<T, E: Display>(&self, key: &str, parse: impl Fn(&str) -> Result<T, E>) -> Result<Option<T>> {
         let (text, written, source) = match self.given.get(key) {
             Some(&(_, written, entry)) => (Some(entry.value.as_str()), written, entry.source.as_str()),
-            None => (READ.iter().find(|&&(name, _)| name == key).and_then(|&(_, default)| default), key, "by default"),
+            None => (
+                self.vocabulary.read().find(|&(name, _)| name == key).and_then(|(_, default)| default),
+                key,
+                "by default",
+            ),
         };
         let parse = |text| {
             let illegal = |expected| format!("`{written}` ({source}) cannot be {text:?}: it must be {expected}");
