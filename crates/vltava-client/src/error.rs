@@ -39,6 +39,10 @@ pub enum Error {
     RecordTooLarge { partition: TopicPartition, size: usize, limit: usize },
     #[error("cannot write a batch for {partition}: {cause}")]
     Unwritable { partition: TopicPartition, cause: vltava_wire::Error },
+    #[error("the last commit failed and may have happened; commit again, or abort, before anything else")]
+    CommitUnsettled,
+    #[error("the producer has no transactional.id")]
+    NotTransactional,
     #[error("the client has been closed")]
     Closed,
 }
@@ -56,6 +60,23 @@ impl Error {
     pub fn is_fenced(&self) -> bool {
         use ErrorCode as Code;
         matches!(self.code(), Some(Code::UNKNOWN_MEMBER_ID | Code::ILLEGAL_GENERATION | Code::REBALANCE_IN_PROGRESS))
+    }
+
+    /// Whether a transaction has failed in a way that a new producer with the same id would get past.
+    pub fn is_transaction_lost(&self) -> bool {
+        matches!(
+            self.code(),
+            Some(
+                ErrorCode::PRODUCER_FENCED
+                    | ErrorCode::INVALID_PRODUCER_EPOCH
+                    | ErrorCode::INVALID_PRODUCER_ID_MAPPING
+                    | ErrorCode::UNKNOWN_PRODUCER_ID
+                    | ErrorCode::OUT_OF_ORDER_SEQUENCE_NUMBER
+                    | ErrorCode::INVALID_TXN_STATE
+                    | ErrorCode::TRANSACTION_ABORTABLE
+                    | ErrorCode::TRANSACTION_COORDINATOR_FENCED
+            )
+        )
     }
 
     pub(crate) fn is_retriable(&self) -> bool {

@@ -11,6 +11,7 @@ mod admin;
 mod client;
 mod connection;
 mod consumer;
+mod coordinator;
 mod error;
 mod group;
 mod metadata;

@@ -3,11 +3,10 @@
 use std::convert::Infallible;
 use std::time::Duration;
 
-use bytes::Bytes;
 use tokio::sync::{mpsc, oneshot};
 use vltava_host::Task;
 use vltava_wire::ErrorCode;
-use vltava_wire::messages::{JoinGroupResponse, LeaveGroupRequest, LeavingMember, MemberAssignment};
+use vltava_wire::messages::{JoinGroupProtocol, JoinGroupResponse, MemberAssignment};
 
 use super::Group;
 use super::membership::{Call, MemberEvent, MemberOptions, Membership, Reply, Round};
@@ -56,9 +55,9 @@ impl Member {
         self.events.recv().await.unwrap_or(Err(Error::Closed))
     }
 
-    /// Answers [`MemberEvent::Rebalance`] with the bytes that the leader will see.
-    pub fn join(&self, round: Round, subscription: Bytes) {
-        self.order(move |membership| membership.join(round, subscription));
+    /// Answers [`MemberEvent::Rebalance`] with each assignor that will do, best first, and what it is to be told.
+    pub fn join(&self, round: Round, offers: Vec<JoinGroupProtocol>) {
+        self.order(move |membership| membership.join(round, offers));
     }
 
     /// Answers [`MemberEvent::Assign`].
@@ -71,7 +70,8 @@ impl Member {
         self.order(Membership::rebalance);
     }
 
-    /// Leaves the group, so that the others take over at once.
+    /// Leaves the group, so that the others take over at once. A member that is dropped instead keeps its place until
+    /// its session ends, or a namesake with the same `group.instance.id` takes it.
     pub async fn leave(self) {
         drop(self.leave);
         self.task.await;
@@ -95,7 +95,7 @@ impl Driver {
         mut orders: mpsc::UnboundedReceiver<Order>,
         events: &mpsc::UnboundedSender<Result<MemberEvent>>,
     ) -> Result<Infallible> {
-        let host = self.group.client.host().clone();
+        let host = self.group.coordinator.client.host().clone();
         loop {
             while let Ok(order) = orders.try_recv() {
                 order(&mut self.membership);
@@ -125,15 +125,19 @@ impl Driver {
                     ErrorCode::MEMBER_ID_REQUIRED => Ok(Reply::Joined(response)),
                     code => group.check(code).map(|()| Reply::Joined(response)),
                 };
-                group.call(request, held, read).await
+                group.coordinator.call(request, held, read).await
             }
             Call::Sync(request) => {
                 group
+                    .coordinator
                     .call(request, held, |sync| group.check(sync.error_code).map(|()| Reply::Synced(sync.assignment)))
                     .await
             }
             Call::Heartbeat(request) => {
-                group.call(request, Terms::USUAL, |beat| group.check(beat.error_code).map(|()| Reply::Alive)).await
+                group
+                    .coordinator
+                    .call(request, Terms::USUAL, |beat| group.check(beat.error_code).map(|()| Reply::Alive))
+                    .await
             }
         }
     }
@@ -144,11 +148,10 @@ impl Driver {
             return;
         }
         // On a new connection, since the broker may be holding a join on the old one.
-        let group = Group::new(&self.group.client, &self.group.id);
-        let members = vec![LeavingMember { member_id: member_id.clone(), group_instance_id: None }];
-        let request = LeaveGroupRequest { group_id: group.id.clone(), member_id, members };
-        let leaving = group.call(request, Terms::USUAL, |response| group.check(response.error_code));
-        if let Some(Err(error)) = group.client.host().within(LEAVE_TIMEOUT, leaving).await {
+        let client = &self.group.coordinator.client;
+        if let Some(Err(error)) =
+            client.host().within(LEAVE_TIMEOUT, Group::new(client, self.group.id()).evict(&member_id)).await
+        {
             tracing::debug!("could not leave the group: {error}");
         }
     }

@@ -26,8 +26,8 @@ const PROTOCOL_TYPE: &str = "consumer";
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct MemberOptions {
-    /// The assignor's name. All members of a group must use the same.
-    pub assignor: String,
+    /// `group.instance.id`: a name under which a restarted process takes its old place, without a rebalance.
+    pub instance_id: Option<String>,
     /// `session.timeout.ms`.
     pub session_timeout: Duration,
     /// `heartbeat.interval.ms`.
@@ -36,11 +36,10 @@ pub struct MemberOptions {
     pub rebalance_timeout: Duration,
 }
 
-impl MemberOptions {
-    /// Java's defaults, with the given assignor.
-    pub fn new(assignor: &str) -> Self {
+impl Default for MemberOptions {
+    fn default() -> Self {
         Self {
-            assignor: assignor.into(),
+            instance_id: None,
             session_timeout: Duration::from_secs(45),
             heartbeat_interval: Duration::from_secs(3),
             rebalance_timeout: Duration::from_secs(300),
@@ -53,6 +52,8 @@ impl MemberOptions {
 pub struct Generation {
     pub(super) number: i32,
     pub(super) member_id: String,
+    pub(super) instance_id: Option<String>,
+    assignor: String,
 }
 
 impl Generation {
@@ -61,9 +62,24 @@ impl Generation {
         self.number
     }
 
+    /// The coordinator's name for the member.
+    pub fn member_id(&self) -> &str {
+        &self.member_id
+    }
+
+    /// The assignor that the group chose.
+    pub fn assignor(&self) -> &str {
+        &self.assignor
+    }
+
     pub(super) fn heartbeat(&self, group_id: &str) -> HeartbeatRequest {
         let (generation_id, member_id) = (self.number, self.member_id.clone());
-        HeartbeatRequest { group_id: group_id.into(), generation_id, member_id, group_instance_id: None }
+        HeartbeatRequest {
+            group_id: group_id.into(),
+            generation_id,
+            member_id,
+            group_instance_id: self.instance_id.clone(),
+        }
     }
 }
 
@@ -76,8 +92,8 @@ pub struct Round(u64);
 pub enum MemberEvent {
     /// A rebalance has begun: commit, then call [`Member::join`](super::Member::join).
     Rebalance(Round),
-    /// This member leads: call [`Member::assign`](super::Member::assign) for these members.
-    Assign(Round, Vec<JoinedMember>),
+    /// This member leads: call [`Member::assign`](super::Member::assign) for these members, by this assignor.
+    Assign(Round, String, Vec<JoinedMember>),
     /// The rebalance has ended, and the leader gave this member these bytes.
     Assigned(Generation, Bytes),
     /// The group went on without this member. Others may have its partitions, so it must not commit them.
@@ -115,7 +131,10 @@ pub(super) struct Membership {
     round: Round,
     member_id: String,
     generation: Option<i32>,
-    subscription: Bytes,
+    offers: Vec<JoinGroupProtocol>,
+    assignor: String,
+    /// Until then, a static member's unanswered first join may yet arrive, and pass for a namesake's.
+    stray_join_until: Instant,
     heartbeat_at: Instant,
     patience: Patience,
     events: VecDeque<MemberEvent>,
@@ -130,7 +149,9 @@ impl Membership {
             round: Round(0),
             member_id: String::new(),
             generation: None,
-            subscription: Bytes::new(),
+            offers: Vec::new(),
+            assignor: String::new(),
+            stray_join_until: now,
             heartbeat_at: now,
             patience,
             events: [MemberEvent::Rebalance(Round(0))].into(),
@@ -160,20 +181,17 @@ impl Membership {
                 session_timeout_ms: millis(self.options.session_timeout),
                 rebalance_timeout_ms: millis(self.options.rebalance_timeout),
                 member_id,
-                group_instance_id: None,
+                group_instance_id: self.options.instance_id.clone(),
                 protocol_type: PROTOCOL_TYPE.into(),
-                protocols: vec![JoinGroupProtocol {
-                    name: self.options.assignor.clone(),
-                    metadata: self.subscription.clone(),
-                }],
+                protocols: self.offers.clone(),
             })),
             State::Syncing(assignments) => Some(Call::Sync(SyncGroupRequest {
                 group_id,
                 generation_id: self.generation?,
                 member_id,
-                group_instance_id: None,
+                group_instance_id: self.options.instance_id.clone(),
                 protocol_type: Some(PROTOCOL_TYPE.into()),
-                protocol_name: Some(self.options.assignor.clone()),
+                protocol_name: Some(self.assignor.clone()),
                 assignments: assignments.clone(),
             })),
             _ => (now >= self.heartbeat_at).then_some(Call::Heartbeat(self.standing()?.heartbeat(&group_id))),
@@ -190,20 +208,28 @@ impl Membership {
             }
             Ok(Reply::Alive) => {}
             Err(error) if error.is_fenced() => self.fenced(&error),
+            Err(error) if error.code() == Some(ErrorCode::FENCED_INSTANCE_ID) && now < self.stray_join_until => {
+                self.fenced(&error);
+            }
             // Members with another assignor, such as Java's during a handover, may be about to leave.
             Err(error) if error.code() == Some(ErrorCode::INCONSISTENT_GROUP_PROTOCOL) => {
                 return self.patience.fail_anyway(error, now, random);
             }
-            Err(error) => return self.patience.fail(error, now, random),
+            Err(error) => {
+                if error.code().is_none() && self.state == State::Joining && self.member_id.is_empty() {
+                    self.stray_join_until = now + self.options.session_timeout;
+                }
+                return self.patience.fail(error, now, random);
+            }
         }
         self.patience.reset();
         self.heartbeat_at = now + self.options.heartbeat_interval;
         Ok(())
     }
 
-    pub(super) fn join(&mut self, round: Round, subscription: Bytes) {
+    pub(super) fn join(&mut self, round: Round, offers: Vec<JoinGroupProtocol>) {
         if round == self.round && self.state == State::Preparing {
-            (self.state, self.subscription) = (State::Joining, subscription);
+            (self.state, self.offers) = (State::Joining, offers);
         }
     }
 
@@ -225,10 +251,15 @@ impl Membership {
         if response.error_code == ErrorCode::MEMBER_ID_REQUIRED {
             return;
         }
-        self.generation = Some(response.generation_id);
+        // A static member is not evicted for missing a round, but its partitions may have gone elsewhere in it.
+        let last = self.generation.replace(response.generation_id);
+        if last.is_some_and(|last| !(last..=last.saturating_add(1)).contains(&response.generation_id)) {
+            self.events.push_back(MemberEvent::Lost);
+        }
+        self.assignor = response.protocol_name;
         if response.leader == self.member_id {
             (self.state, self.round) = (State::Assigning, Round(self.round.0 + 1));
-            self.events.push_back(MemberEvent::Assign(self.round, response.members));
+            self.events.push_back(MemberEvent::Assign(self.round, self.assignor.clone(), response.members));
         } else {
             self.state = State::Syncing(Vec::new());
         }
@@ -240,7 +271,7 @@ impl Membership {
             // The application has done nothing since it last joined, so its subscription still holds.
             (Some(ErrorCode::REBALANCE_IN_PROGRESS), _) => self.state = State::Joining,
             (code, _) => {
-                if code == Some(ErrorCode::UNKNOWN_MEMBER_ID) {
+                if code != Some(ErrorCode::ILLEGAL_GENERATION) {
                     self.member_id.clear();
                 }
                 self.events.extend(self.generation.take().map(|_| MemberEvent::Lost));
@@ -255,7 +286,12 @@ impl Membership {
     }
 
     fn standing(&self) -> Option<Generation> {
-        Some(Generation { number: self.generation?, member_id: self.member_id.clone() })
+        Some(Generation {
+            number: self.generation?,
+            member_id: self.member_id.clone(),
+            instance_id: self.options.instance_id.clone(),
+            assignor: self.assignor.clone(),
+        })
     }
 }
 
@@ -276,9 +312,10 @@ mod tests {
         /// A member that has asked to join, and has been told that `leader` leads generation 1.
         fn joined(leader: &str) -> Self {
             let (now, patience) = (Instant::now(), Patience::new(Backoff::new(SECOND / 10, SECOND), 60 * SECOND));
-            let mut rig = Self { membership: Membership::new("g".into(), MemberOptions::new("x"), patience, now), now };
+            let mut rig =
+                Self { membership: Membership::new("g".into(), MemberOptions::default(), patience, now), now };
             let round = rig.rebalance_round();
-            rig.membership.join(round, Bytes::from_static(b"subscription"));
+            rig.membership.join(round, vec![JoinGroupProtocol { name: "x".into(), metadata: "subscription".into() }]);
             let response = JoinGroupResponse { member_id: "me".into(), ..Default::default() };
             rig.answer(Ok(Reply::Joined(JoinGroupResponse {
                 error_code: ErrorCode::MEMBER_ID_REQUIRED,
@@ -326,7 +363,7 @@ mod tests {
     #[test]
     fn heartbeats_go_on_while_the_leader_assigns() {
         let mut rig = Rig::joined("me");
-        let Some(MemberEvent::Assign(round, _)) = rig.membership.next_event() else { panic!("not the leader") };
+        let Some(MemberEvent::Assign(round, ..)) = rig.membership.next_event() else { panic!("not the leader") };
         let start = rig.now;
         (0..100).for_each(|_| assert!(matches!(rig.answer(Ok(Reply::Alive)), Call::Heartbeat(_))));
         assert_eq!(rig.now - start, 300 * SECOND);
@@ -340,7 +377,7 @@ mod tests {
         (0..3).for_each(|_| assert!(matches!(rig.refuse(ErrorCode::REBALANCE_IN_PROGRESS), Call::Heartbeat(_))));
         let round = rig.rebalance_round();
         assert_eq!(rig.membership.next_event(), None);
-        rig.membership.join(round, Bytes::new());
+        rig.membership.join(round, Vec::new());
         assert!(matches!(rig.membership.next_call(rig.now), Some(Call::Join(_))));
     }
 
@@ -360,12 +397,28 @@ mod tests {
         rig.refuse(ErrorCode::REBALANCE_IN_PROGRESS);
         let stale = rig.rebalance_round();
         rig.refuse(ErrorCode::UNKNOWN_MEMBER_ID);
-        rig.membership.join(stale, Bytes::new());
+        rig.membership.join(stale, Vec::new());
         assert_eq!(rig.membership.next_call(rig.now + 60 * SECOND), None);
         assert_eq!(rig.membership.next_event(), Some(MemberEvent::Lost));
         let fresh = rig.rebalance_round();
-        rig.membership.join(fresh, Bytes::new());
+        rig.membership.join(fresh, Vec::new());
         assert!(matches!(rig.membership.next_call(rig.now), Some(Call::Join(join)) if join.member_id.is_empty()));
+    }
+
+    #[test]
+    fn a_member_that_missed_a_generation_has_lost_its_partitions() {
+        for (generation_id, expected) in [(2, None), (3, Some(MemberEvent::Lost))] {
+            let mut rig = Rig::stable();
+            rig.refuse(ErrorCode::REBALANCE_IN_PROGRESS);
+            let round = rig.rebalance_round();
+            rig.membership.join(round, Vec::new());
+            rig.answer(Ok(Reply::Joined(JoinGroupResponse {
+                generation_id,
+                member_id: "me".into(),
+                ..Default::default()
+            })));
+            assert_eq!(rig.membership.next_event(), expected);
+        }
     }
 
     #[test]

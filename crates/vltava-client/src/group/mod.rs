@@ -4,16 +4,16 @@ mod member;
 mod membership;
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 pub use member::Member;
 pub use membership::{Generation, MemberEvent, MemberOptions, Round};
 use vltava_wire::messages::*;
 use vltava_wire::{ErrorCode, TopicPartition};
 
-use crate::connection::{Connection, Terms};
+use crate::connection::Terms;
+use crate::coordinator::{Charge, Coordinator};
 use crate::error::check;
-use crate::metadata::{address, by_topic};
+use crate::metadata::by_topic;
 use crate::{Client, Error, Result};
 
 /// How far a group has got in one partition.
@@ -28,25 +28,52 @@ pub struct Committed {
 /// A group, through a connection to its coordinator that clones share.
 #[derive(Clone, Debug)]
 pub struct Group {
-    client: Client,
-    id: String,
-    coordinator: Arc<Mutex<Option<Connection>>>,
+    coordinator: Coordinator,
+}
+
+/// Offsets for a transaction to commit.
+#[derive(Clone, Copy, Debug)]
+pub struct GroupOffsets<'a> {
+    /// Whose they are.
+    pub group: &'a Group,
+    /// The standing of the member that read the records. Without it, nothing stops one that has been replaced.
+    pub generation: Option<&'a Generation>,
+    /// The offsets.
+    pub offsets: &'a BTreeMap<TopicPartition, Committed>,
 }
 
 impl Group {
     /// The group called `id`. It connects when it is first used.
     pub fn new(client: &Client, id: &str) -> Self {
-        Self { client: client.clone(), id: id.into(), coordinator: Arc::default() }
+        Self { coordinator: Coordinator::new(client, Charge::Group, id) }
+    }
+
+    /// Its name.
+    pub fn id(&self) -> &str {
+        &self.coordinator.key
     }
 
     /// The offsets of those partitions that have one. It waits for transactions that are committing offsets.
     pub async fn committed(&self, partitions: &[TopicPartition]) -> Result<BTreeMap<TopicPartition, Committed>> {
+        self.fetch(partitions, true).await
+    }
+
+    /// As [`Group::committed`], without the wait. A transaction may be about to replace these, so resume from none.
+    pub async fn committed_so_far(&self, partitions: &[TopicPartition]) -> Result<BTreeMap<TopicPartition, Committed>> {
+        self.fetch(partitions, false).await
+    }
+
+    async fn fetch(
+        &self,
+        partitions: &[TopicPartition],
+        require_stable: bool,
+    ) -> Result<BTreeMap<TopicPartition, Committed>> {
         if partitions.is_empty() {
             return Ok(BTreeMap::new());
         }
         let entries = partitions.iter().map(|at| (at, at.partition));
         let topics = by_topic(entries, |name, partitions| TopicPartitions { name, partitions });
-        let request = OffsetFetchRequest { group_id: self.id.clone(), topics: Some(topics), require_stable: true };
+        let request = OffsetFetchRequest { group_id: self.id().into(), topics: Some(topics), require_stable };
         let read = |response: OffsetFetchResponse| {
             self.check(response.error_code)?;
             let mut offsets = BTreeMap::new();
@@ -64,7 +91,7 @@ impl Group {
             offsets.retain(|_, committed| committed.offset >= 0);
             Ok(offsets)
         };
-        self.client.retry(|| self.call(request.clone(), Terms::USUAL, read)).await
+        self.ask(request, read).await
     }
 
     /// Commits offsets as a member of `generation`, or with `None` on behalf of a group that has no members.
@@ -78,20 +105,14 @@ impl Group {
             (at, OffsetCommitPartition { partition, offset, metadata, ..Default::default() })
         });
         let request = OffsetCommitRequest {
-            group_id: self.id.clone(),
+            group_id: self.id().into(),
             generation_id: generation.map_or(-1, |generation| generation.number),
             member_id: generation.map(|generation| generation.member_id.clone()).unwrap_or_default(),
+            group_instance_id: generation.and_then(|generation| generation.instance_id.clone()),
             topics: by_topic(entries, |name, partitions| OffsetCommitTopic { name, partitions }),
             ..Default::default()
         };
-        let read = |response: OffsetCommitResponse| {
-            response.topics.iter().try_for_each(|TopicOutcomes { name, partitions }| {
-                partitions.iter().try_for_each(|outcome| {
-                    self.check_partition(&TopicPartition::new(name.as_str(), outcome.partition), outcome.error_code)
-                })
-            })
-        };
-        self.client.retry(|| self.call(request.clone(), Terms::USUAL, read)).await
+        self.ask(request, |response| self.check_outcomes(&response.topics)).await
     }
 
     /// Succeeds if the coordinator still counts the member in `generation`, so that nobody else has its partitions.
@@ -100,46 +121,60 @@ impl Group {
             ErrorCode::REBALANCE_IN_PROGRESS => Ok(()),
             code => self.check(code),
         };
-        self.client.retry(|| self.call(generation.heartbeat(&self.id), Terms::USUAL, read)).await
+        self.ask(generation.heartbeat(self.id()), read).await
     }
 
-    /// Asks the coordinator once. After a failure that may pass, the next call looks for the coordinator again.
-    async fn call<R: Request, T>(
-        &self,
-        request: R,
-        terms: Terms,
-        read: impl FnOnce(R::Response) -> Result<T>,
-    ) -> Result<T> {
-        let connection = self.connect().await?;
-        let outcome = connection.send(request, terms).await.and_then(read);
-        if outcome.as_ref().is_err_and(Error::is_retriable) {
-            *self.coordinator() = None;
-        }
-        outcome
+    /// Removes a member, unless it is gone already, so that the others need not wait for its session to end.
+    pub async fn evict(&self, member_id: &str) -> Result<()> {
+        let members = vec![LeavingMember { member_id: member_id.into(), group_instance_id: None }];
+        let request = LeaveGroupRequest { group_id: self.id().into(), member_id: member_id.into(), members };
+        let read = |response: LeaveGroupResponse| match response.error_code {
+            ErrorCode::UNKNOWN_MEMBER_ID => Ok(()),
+            code => self.check(code),
+        };
+        self.ask(request, read).await
     }
 
-    async fn connect(&self) -> Result<Connection> {
-        if let Some(connection) = self.coordinator().clone() {
-            return Ok(connection);
-        }
-        let found = self.client.send_to_any(FindCoordinatorRequest { key: self.id.clone(), key_type: 0 }).await?;
-        self.check(found.error_code)?;
-        let connection = Connection::open(&self.client.dialer, address(&found.host, found.port));
-        Ok(self.coordinator().insert(connection).clone())
-    }
-
-    fn coordinator(&self) -> MutexGuard<'_, Option<Connection>> {
-        self.coordinator.lock().unwrap_or_else(PoisonError::into_inner)
+    async fn ask<R: Request + Clone, T>(&self, request: R, read: impl Fn(R::Response) -> Result<T>) -> Result<T> {
+        self.coordinator.insist(request, Terms::USUAL, &mut false, read).await
     }
 
     fn check(&self, code: ErrorCode) -> Result<()> {
-        check(format_args!("group `{}`", self.id), code, None)
+        self.coordinator.check(code)
+    }
+
+    fn check_outcomes(&self, topics: &[TopicOutcomes]) -> Result<()> {
+        topics.iter().try_for_each(|TopicOutcomes { name, partitions }| {
+            partitions.iter().try_for_each(|outcome| {
+                self.check_partition(&TopicPartition::new(name.as_str(), outcome.partition), outcome.error_code)
+            })
+        })
     }
 
     fn check_partition(&self, partition: &TopicPartition, code: ErrorCode) -> Result<()> {
         match code {
             ErrorCode::UNKNOWN_TOPIC_OR_PARTITION => Err(Error::UnknownTopic { topic: partition.topic.clone() }),
-            code => check(format_args!("the offset of group `{}` in {partition}", self.id), code, None),
+            code => check(format_args!("the offset of group `{}` in {partition}", self.id()), code, None),
         }
+    }
+}
+
+impl GroupOffsets<'_> {
+    /// Sends them in `request`, which names the transaction.
+    pub(crate) async fn send(self, request: TxnOffsetCommitRequest, terms: Terms, strays: &mut bool) -> Result<()> {
+        let Self { group, generation, offsets } = self;
+        let entries = offsets.iter().map(|(at, Committed { offset, metadata })| {
+            let (partition, offset, metadata) = (at.partition, *offset, metadata.clone());
+            (at, TxnOffsetCommitPartition { partition, offset, metadata, ..Default::default() })
+        });
+        let request = TxnOffsetCommitRequest {
+            group_id: group.id().into(),
+            generation_id: generation.map_or(-1, |generation| generation.number),
+            member_id: generation.map(|generation| generation.member_id.clone()).unwrap_or_default(),
+            group_instance_id: generation.and_then(|generation| generation.instance_id.clone()),
+            topics: by_topic(entries, |name, partitions| TxnOffsetCommitTopic { name, partitions }),
+            ..request
+        };
+        group.coordinator.insist(request, terms, strays, |response| group.check_outcomes(&response.topics)).await
     }
 }

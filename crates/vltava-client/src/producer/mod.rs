@@ -7,6 +7,7 @@
 mod accumulator;
 mod queue;
 mod sender;
+mod transaction;
 
 use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
@@ -14,11 +15,13 @@ use std::time::Duration;
 pub use accumulator::{Accumulator, BatchOptions, TopicSlot};
 use sender::{Sender, Shipment};
 use tokio::sync::{mpsc, oneshot};
+pub use transaction::TransactionOptions;
+use transaction::Transactions;
 use vltava_host::Task;
 use vltava_wire::records::SealedBatch;
 use vltava_wire::{TopicPartition, Uuid};
 
-use crate::{Client, Error, Result};
+use crate::{Client, Error, GroupOffsets, Result};
 
 /// How a [`Producer`] sends.
 #[derive(Clone, Debug)]
@@ -63,10 +66,12 @@ pub struct Delivered {
 /// An idempotent producer with `acks=all`. Dropping it abandons what has not been acknowledged.
 #[derive(Debug)]
 pub struct Producer {
+    client: Client,
+    options: ProducerOptions,
+    transactions: Option<Transactions>,
     shipments: mpsc::UnboundedSender<Shipment>,
     awaited: VecDeque<Awaited>,
     awaited_bytes: usize,
-    buffer_bytes: usize,
     delivered: BTreeMap<TopicPartition, Delivered>,
     _sender: Task<()>,
 }
@@ -81,31 +86,73 @@ struct Awaited {
 impl Producer {
     /// A producer for the client's cluster. It connects when it has something to send.
     pub fn new(client: &Client, options: ProducerOptions) -> Self {
+        Self::start(client, options, None)
+    }
+
+    /// A producer whose batches count only once they are committed. A transaction begins with its first batch.
+    ///
+    /// Any earlier producer with this id is shut out, and its open transaction is ended, before this returns.
+    pub async fn transactional(client: &Client, options: ProducerOptions, whose: &TransactionOptions) -> Result<Self> {
+        Ok(Self::start(client, options, Some(Transactions::init(client, whose).await?)))
+    }
+
+    fn start(client: &Client, options: ProducerOptions, transactions: Option<Transactions>) -> Self {
         let (shipments, inbox) = mpsc::unbounded_channel();
         Self {
+            _sender: client.host().spawn(Sender::new(client, options.clone(), transactions.as_ref()).run(inbox)),
+            client: client.clone(),
+            options,
+            transactions,
             shipments,
             awaited: VecDeque::new(),
             awaited_bytes: 0,
-            buffer_bytes: options.buffer_bytes,
             delivered: BTreeMap::new(),
-            _sender: client.host().spawn(Sender::new(client, options).run(inbox)),
         }
     }
 
-    /// Hands over batches, waiting only while the buffer is full. An error is that of an earlier batch.
+    /// Hands over batches, waiting only while the buffer is full. An error may be that of an earlier batch.
     pub async fn send(&mut self, batches: impl IntoIterator<Item = (TopicPartition, SealedBatch)>) -> Result<()> {
+        let batches = Vec::from_iter(batches);
+        let stamp = match self.transactions.as_mut().filter(|_| !batches.is_empty()) {
+            Some(transactions) => Some(transactions.add(batches.iter().map(|(partition, _)| partition)).await?),
+            None => None,
+        };
         for (partition, batch) in batches {
             while self.awaited.front().is_some_and(|oldest| {
-                !oldest.outcome.is_empty() || self.awaited_bytes + batch.size() > self.buffer_bytes
+                !oldest.outcome.is_empty() || self.awaited_bytes + batch.size() > self.options.buffer_bytes
             }) {
                 self.settle_oldest().await?;
             }
             let (receipt, outcome) = oneshot::channel();
             self.awaited_bytes += batch.size();
             self.awaited.push_back(Awaited { partition: partition.clone(), size: batch.size(), outcome });
-            self.shipments.send(Shipment { partition, batch, receipt }).map_err(|_| Error::Closed)?;
+            self.shipments.send(Shipment { partition, batch, stamp, receipt }).map_err(|_| Error::Closed)?;
         }
         Ok(())
+    }
+
+    /// Whether a transaction has begun and not ended.
+    pub fn in_transaction(&self) -> bool {
+        self.transactions.as_ref().is_some_and(Transactions::is_open)
+    }
+
+    /// Makes a group's offsets part of the transaction.
+    pub async fn send_offsets(&mut self, offsets: GroupOffsets<'_>) -> Result<()> {
+        self.transactions()?.add_offsets(offsets).await
+    }
+
+    /// Commits the transaction, if one is open, once all its batches are acknowledged. After an error the commit may or
+    /// may not have happened, unless the error is that of a batch or of the offsets.
+    pub async fn commit(&mut self) -> Result<()> {
+        self.flush().await?;
+        self.transactions()?.commit().await
+    }
+
+    /// Aborts the transaction, if one is open, and drops the batches that are still waiting.
+    pub async fn abort(&mut self) -> Result<()> {
+        let transactions = self.transactions.take().ok_or(Error::NotTransactional)?;
+        *self = Self::start(&self.client, self.options.clone(), Some(transactions));
+        self.transactions()?.abort().await
     }
 
     /// Waits until every batch has been acknowledged, or until the first of them fails.
@@ -121,12 +168,20 @@ impl Producer {
         self.delivered.remove(partition)
     }
 
+    fn transactions(&mut self) -> Result<&mut Transactions> {
+        self.transactions.as_mut().ok_or(Error::NotTransactional)
+    }
+
     async fn settle_oldest(&mut self) -> Result<()> {
         let Some(oldest) = self.awaited.front_mut() else { return Ok(()) };
         let outcome = (&mut oldest.outcome).await.unwrap_or(Err(Error::Closed));
         if let Some(Awaited { partition, size, .. }) = self.awaited.pop_front() {
             self.awaited_bytes -= size;
-            self.delivered.insert(partition, outcome?);
+            let delivered = match &mut self.transactions {
+                Some(transactions) => transactions.doom_on(outcome)?,
+                None => outcome?,
+            };
+            self.delivered.insert(partition, delivered);
         }
         Ok(())
     }

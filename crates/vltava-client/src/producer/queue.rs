@@ -8,7 +8,7 @@ use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
 use tokio::sync::oneshot;
-use vltava_wire::records::{ProducerStamp, SealedBatch, next_sequence};
+use vltava_wire::records::{BatchHeader, ProducerStamp, SealedBatch, next_sequence};
 use vltava_wire::{BufferPool, ErrorCode, TopicPartition};
 
 use super::Delivered;
@@ -36,6 +36,8 @@ pub(super) struct Queue {
     /// The oldest batch's stamp. `None` until the producer has an id, and again once the epoch has run out.
     stamp: Option<ProducerStamp>,
     spent_id: Option<i64>,
+    /// If so, only the coordinator may change the epoch.
+    is_transactional: bool,
     route: Option<(Route, Instant)>,
     in_flight: usize,
     ignored_outcomes: usize,
@@ -52,12 +54,20 @@ impl Queue {
             pending: VecDeque::new(),
             stamp: None,
             spent_id: None,
+            is_transactional: false,
             route: None,
             in_flight: 0,
             ignored_outcomes: 0,
             acknowledged_at: None,
             too_large: usize::MAX,
             patience,
+        }
+    }
+
+    /// Numbers the next batches for a transaction. The epoch changes only while no batch is waiting.
+    pub(super) fn enter_transaction(&mut self, first: ProducerStamp) {
+        if self.stamp.is_none_or(|stamp| (stamp.id, stamp.epoch) != (first.id, first.epoch)) {
+            (self.stamp, self.is_transactional, self.acknowledged_at) = (Some(first), true, None);
         }
     }
 
@@ -110,6 +120,9 @@ impl Queue {
         let earlier = self.pending.iter().take(self.in_flight).map(|pending| pending.batch.header.count);
         let mut batch = next.batch.clone();
         batch.header.producer = ProducerStamp { sequence: earlier.fold(stamp.sequence, next_sequence), ..stamp };
+        if self.is_transactional {
+            batch.header.attributes |= BatchHeader::TRANSACTIONAL;
+        }
         self.in_flight += 1;
         Some(batch)
     }
@@ -144,7 +157,7 @@ impl Queue {
                 ErrorCode::OUT_OF_ORDER_SEQUENCE_NUMBER
                 | ErrorCode::UNKNOWN_PRODUCER_ID
                 | ErrorCode::INVALID_PRODUCER_EPOCH,
-            ) => {
+            ) if !self.is_transactional => {
                 tracing::warn!("{error}; starting a new sequence");
                 self.start_new_sequence();
                 self.patience.fail_anyway(error, now, random)
@@ -196,7 +209,7 @@ impl Queue {
 
     /// A higher epoch also shuts out any copy of an old batch that is still on its way.
     fn start_new_sequence(&mut self) {
-        let Some(stamp) = self.stamp else { return };
+        let Some(stamp) = self.stamp.filter(|_| !self.is_transactional) else { return };
         self.stamp = stamp.epoch.checked_add(1).map(|epoch| ProducerStamp { epoch, sequence: 0, ..stamp });
         self.spent_id = self.stamp.is_none().then_some(stamp.id);
     }

@@ -8,11 +8,14 @@ use std::task::{Context, Poll, ready};
 use tokio::sync::mpsc;
 use vltava_host::BoxFuture;
 use vltava_wire::TopicPartition;
-use vltava_wire::messages::{InitProducerIdRequest, ProducePartition, ProduceRequest, ProduceResponse, ProduceTopic};
+use vltava_wire::messages::{
+    InitProducerIdRequest, PRODUCE_THAT_ADDS, ProducePartition, ProduceRequest, ProduceResponse, ProduceTopic,
+};
 use vltava_wire::records::{ProducerStamp, SealedBatch};
 
 use super::ProducerOptions;
 use super::queue::{Queue, Receipt};
+use super::transaction::Transactions;
 use crate::connection::{Connections, Terms};
 use crate::error::check;
 use crate::metadata::{Metadata, by_topic};
@@ -24,6 +27,8 @@ const REMEMBERED_BATCHES: usize = 5;
 pub(super) struct Shipment {
     pub(super) partition: TopicPartition,
     pub(super) batch: SealedBatch,
+    /// In a transaction, the stamp of its epoch.
+    pub(super) stamp: Option<ProducerStamp>,
     pub(super) receipt: Receipt,
 }
 
@@ -38,6 +43,8 @@ type Preparation = (Metadata, Option<ProducerStamp>);
 pub(super) struct Sender {
     client: Client,
     options: ProducerOptions,
+    transactional_id: Option<String>,
+    terms: Terms,
     connections: Connections,
     queues: BTreeMap<TopicPartition, Queue>,
     identity: Option<ProducerStamp>,
@@ -49,10 +56,13 @@ pub(super) struct Sender {
 }
 
 impl Sender {
-    pub(super) fn new(client: &Client, options: ProducerOptions) -> Self {
+    pub(super) fn new(client: &Client, options: ProducerOptions, transactions: Option<&Transactions>) -> Self {
+        let plain = Terms { highest_version: PRODUCE_THAT_ADDS - 1, ..Terms::USUAL };
         Self {
             client: client.clone(),
             options,
+            transactional_id: transactions.map(|transactions| transactions.id().into()),
+            terms: transactions.map_or(plain, Transactions::produce_terms),
             connections: Connections::new(&client.dialer),
             queues: BTreeMap::new(),
             identity: None,
@@ -77,9 +87,10 @@ impl Sender {
                 count = inbox.recv_many(&mut arrived, usize::MAX) => if count == 0 { return },
                 () = host.sleep_until_some(wake_at) => {}
             }
-            for Shipment { partition, batch, receipt } in arrived.drain(..) {
+            for Shipment { partition, batch, stamp, receipt } in arrived.drain(..) {
                 let patience = self.client.patience(self.options.delivery_timeout);
                 let queue = self.queues.entry(partition).or_insert_with_key(|key| Queue::new(key.clone(), patience));
+                stamp.into_iter().for_each(|stamp| queue.enter_transaction(stamp));
                 queue.push(batch, receipt);
             }
         }
@@ -133,9 +144,9 @@ impl Sender {
             .iter()
             .map(|(at, batch)| (at, ProducePartition { partition: at.partition, records: batch.to_pieces() }));
         let topics = by_topic(entries, |name, partitions| ProduceTopic { name, partitions });
-        let request =
-            ProduceRequest { transactional_id: None, acks: -1, timeout_ms: self.client.broker_timeout(), topics };
-        let outcome = Box::pin(self.connections.to(&leader).send(request, Terms::USUAL));
+        let transactional_id = self.transactional_id.clone();
+        let request = ProduceRequest { transactional_id, acks: -1, timeout_ms: self.client.broker_timeout(), topics };
+        let outcome = Box::pin(self.connections.to(&leader).send(request, self.terms));
         let partitions = load.into_iter().map(|(partition, _)| partition).collect();
         self.in_flight.entry(leader).or_default().push_back(Errand { partitions, outcome });
     }

@@ -78,6 +78,13 @@ structures! {
     }
 }
 
+impl ApiVersionsRequest {
+    /// With this library's name and version.
+    pub fn ours() -> Self {
+        Self { client_software_name: "vltava".into(), client_software_version: env!("CARGO_PKG_VERSION").into() }
+    }
+}
+
 /// Written out by hand, as the one message with tagged fields that matter.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct ApiVersionsResponse {

@@ -14,9 +14,6 @@ use super::values::{Values, bytes, millis, number, one_of, text};
 use super::{Config, Connection};
 use crate::{Error, ErrorKind, OffsetReset, Result};
 
-/// The name under which members agree that they are ours.
-const ASSIGNOR: &str = "vltava";
-
 /// Half of the largest frame that a client or the embedded broker reads, which leaves room for what surrounds records.
 const LARGEST_TRANSFER: usize = vltava_wire::frame::MAX_FRAME_BYTES / 2;
 
@@ -145,7 +142,7 @@ fn batch(values: &Values<'_>) -> Result<BatchOptions> {
 }
 
 fn member(values: &Values<'_>) -> Result<MemberOptions> {
-    let mut options = MemberOptions::new(ASSIGNOR);
+    let mut options = MemberOptions::default();
     options.session_timeout = values.required("session.timeout.ms", millis(1))?;
     let usual = options.heartbeat_interval.min(options.session_timeout / 3);
     options.heartbeat_interval = values.optional("heartbeat.interval.ms", millis(1))?.unwrap_or(usual);

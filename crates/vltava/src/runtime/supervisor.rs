@@ -17,7 +17,7 @@ use tokio::sync::{mpsc, oneshot};
 use vltava_client::{Generation, Member, MemberEvent};
 use vltava_host::Task;
 use vltava_state::StateDir;
-use vltava_wire::messages::{JoinedMember, MemberAssignment};
+use vltava_wire::messages::{JoinGroupProtocol, JoinedMember, MemberAssignment};
 
 use super::assignor::{Candidate, assign};
 use super::protocol::Protocol;
@@ -156,10 +156,11 @@ impl Supervisor {
                 if self.tell_workers(|| worker::Rebalance::Prepare).await? {
                     let (threads, owned) = (self.workers.len(), self.assigned.clone());
                     let candidate = Candidate { threads, owned, generation: self.generation };
-                    self.member.join(round, self.protocol.write_subscription(&candidate)?);
+                    let metadata = self.protocol.write_subscription(&candidate)?;
+                    self.member.join(round, vec![JoinGroupProtocol { name: "vltava".into(), metadata }]);
                 }
             }
-            MemberEvent::Assign(round, members) => self.member.assign(round, self.lead(members)?),
+            MemberEvent::Assign(round, _, members) => self.member.assign(round, self.lead(members)?),
             MemberEvent::Assigned(generation, assignment) => self.apply(generation, assignment).await?,
             MemberEvent::Lost => {
                 tracing::warn!("the group went on without this instance; its uncommitted work is dropped");

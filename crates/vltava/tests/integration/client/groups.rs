@@ -3,12 +3,13 @@
 use std::thread;
 
 use vltava_client::{Committed, Generation, Group, Member, MemberEvent, MemberOptions};
+use vltava_wire::messages::JoinGroupProtocol;
 use vltava_wire::messages::{HeartbeatRequest, JoinedMember, MemberAssignment};
 
 use crate::support::*;
 
 fn member(client: &vltava_client::Client, rig: &Rig, session_timeout: Duration) -> Member {
-    let mut options = MemberOptions::new("test");
+    let mut options = MemberOptions::default();
     (options.session_timeout, options.heartbeat_interval) = (session_timeout, Duration::from_millis(50));
     Member::new(client, &rig.id, options)
 }
@@ -17,8 +18,10 @@ fn member(client: &vltava_client::Client, rig: &Rig, session_timeout: Duration) 
 fn rebalance(member: &mut Member, name: &'static str) -> (Generation, String) {
     loop {
         match block_on(member.next()).unwrap() {
-            MemberEvent::Rebalance(round) => member.join(round, name.into()),
-            MemberEvent::Assign(round, members) => {
+            MemberEvent::Rebalance(round) => {
+                member.join(round, vec![JoinGroupProtocol { name: "test".into(), metadata: name.into() }])
+            }
+            MemberEvent::Assign(round, _, members) => {
                 let share = |JoinedMember { member_id, metadata, .. }: &JoinedMember| MemberAssignment {
                     member_id: member_id.clone(),
                     assignment: format!("{} of {}", str::from_utf8(metadata).unwrap(), members.len()).into(),
