@@ -20,6 +20,11 @@ const START_TIMEOUT: Duration = Duration::from_secs(120);
 /// A node logs this once it answers requests, which is some time after its port opens.
 const READY_MESSAGE: &str = "Kafka Server started";
 const LOG_READY_MESSAGE: &str = "-Dorg.slf4j.simpleLogger.log.kafka.server.KafkaRaftServer=info";
+const LIGHT_SETTINGS: &str = "
+    log.cleaner.dedupe.buffer.size=4194304
+    num.network.threads=1
+    num.io.threads=3
+";
 
 pub(crate) struct Cluster {
     nodes: Vec<Node>,
@@ -30,6 +35,15 @@ pub(crate) struct Cluster {
 impl Cluster {
     /// Starts `size` nodes, with `extra_settings` added to their properties, and waits until all are ready.
     pub(crate) fn start(jars: &Jars, size: usize, extra_settings: &str) -> Result<Self> {
+        Self::start_with(jars, size, &[], extra_settings)
+    }
+
+    /// As [`Cluster::start`], for a light load on a small machine.
+    pub(crate) fn start_light(jars: &Jars, size: usize, extra_settings: &str) -> Result<Self> {
+        Self::start_with(jars, size, java::LIGHT, &format!("{LIGHT_SETTINGS}{extra_settings}"))
+    }
+
+    fn start_with(jars: &Jars, size: usize, jvm_options: &'static [&str], extra_settings: &str) -> Result<Self> {
         let data = TempDir::with_prefix("vltava-kafka-")?;
         let addresses = free_addresses(2 * size)?;
         let (brokers, controllers) = addresses.split_at(size);
@@ -38,7 +52,8 @@ impl Cluster {
         let mut nodes = Vec::new();
         for (id, (&broker, &controller)) in (1..).zip(brokers.iter().zip(controllers)) {
             let dir = data.path().join(id.to_string());
-            let node = Node { dir, class_path: jars.class_path(), address: broker, process: None };
+            let node =
+                Node { dir, class_path: jars.class_path(), jvm_options, address: broker, process: None, starts: 0 };
             node.format(&(node_settings(id, broker, controller) + &settings))?;
             nodes.push(node);
         }
@@ -55,14 +70,35 @@ impl Cluster {
     pub(crate) fn bootstrap(&self) -> String {
         self.nodes.iter().map(|node| node.address.to_string()).collect::<Vec<_>>().join(",")
     }
+
+    /// `kill -9` for the node at `index`, counting from 0.
+    pub(crate) fn kill(&mut self, index: usize) {
+        self.nodes[index].process = None;
+    }
+
+    /// Starts a node that was killed, and waits until it is ready.
+    pub(crate) fn restart(&mut self, index: usize) -> Result<()> {
+        self.nodes[index].start()?;
+        self.nodes[index].await_ready()
+    }
+
+    /// Copies what the nodes have logged into `dir`.
+    pub(crate) fn copy_logs(&self, dir: &Path) -> Result<()> {
+        for (id, node) in (1..).zip(&self.nodes) {
+            fs::copy(node.dir.join(Node::LOG), dir.join(format!("broker-{id}.log")))?;
+        }
+        Ok(())
+    }
 }
 
 /// A node's files and address outlast its process, so it can be killed and started again.
 struct Node {
     dir: PathBuf,
     class_path: PathBuf,
+    jvm_options: &'static [&'static str],
     address: SocketAddr,
     process: Option<Process>,
+    starts: usize,
 }
 
 impl Node {
@@ -78,10 +114,11 @@ impl Node {
     }
 
     fn start(&mut self) -> Result<()> {
-        let log = File::create(self.dir.join(Self::LOG))?;
+        let log = File::options().create(true).append(true).open(self.dir.join(Self::LOG))?;
         let mut server = self.jvm();
         server.args([LOG_READY_MESSAGE, "kafka.Kafka", Self::PROPERTIES]).stdout(log.try_clone()?).stderr(log);
         self.process = Some(Process::spawn(&mut server)?);
+        self.starts += 1;
         Ok(())
     }
 
@@ -95,13 +132,13 @@ impl Node {
                 bail!("Apache Kafka stopped as it started ({status}). Its log:\n{log}");
             }
             ensure!(Instant::now() < deadline, "Apache Kafka did not start in {START_TIMEOUT:?}. Its log:\n{log}");
-            Ok(log.contains(READY_MESSAGE).then_some(()))
+            Ok((log.matches(READY_MESSAGE).count() >= self.starts).then_some(()))
         })
     }
 
     fn jvm(&self) -> Command {
         let mut jvm = java::jvm(&self.class_path, "1g", "warn");
-        jvm.current_dir(&self.dir);
+        jvm.args(self.jvm_options).current_dir(&self.dir);
         jvm
     }
 }

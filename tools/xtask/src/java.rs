@@ -2,7 +2,7 @@
 
 use std::env;
 use std::ffi::OsStr;
-use std::fs::{self, File};
+use std::fs::{self, DirEntry, File};
 use std::path::PathBuf;
 use std::process::Command;
 
@@ -12,6 +12,9 @@ use crate::{process, workspace};
 
 const POM: &str = include_str!("../java/pom.xml");
 const JDK_PACKAGE: &str = "default-jdk-headless";
+
+/// Options for a [`jvm`] that has little to do: it starts sooner and takes less of the machine.
+pub(crate) const LIGHT: &[&str] = &["-Xmx384m", "-XX:TieredStopAtLevel=1", "-XX:-UseParallelGC", "-XX:+UseSerialGC"];
 
 /// The jars of one release of Apache Kafka.
 pub(crate) struct Jars {
@@ -68,8 +71,9 @@ impl Jars {
         let mut javac = Command::new("javac");
         javac.args(["--release", "17", "-proc:none", "-Xlint:all", "-Werror"]);
         javac.arg("-cp").arg(self.class_path()).arg("-d").arg(&classes);
-        for package in ["java/parity", "java/race"] {
-            for file in fs::read_dir(workspace::xtask_dir().join(package))? {
+        let entries = fs::read_dir(workspace::xtask_dir().join("java"))?.collect::<Result<Vec<_>, _>>()?;
+        for package in entries.iter().map(DirEntry::path).filter(|path| path.is_dir()) {
+            for file in fs::read_dir(package)? {
                 javac.args(Some(file?.path()).filter(|path| path.extension() == Some("java".as_ref())));
             }
         }

@@ -1,17 +1,19 @@
 //! The project's chores: tests on Apache Kafka, and benchmarks.
 
+mod chaos;
 mod cluster;
 mod interop;
 mod java;
 mod parity;
 mod process;
 mod race;
+mod recovery;
 mod workspace;
 
 use std::env;
 use std::process::ExitCode;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 
 const USAGE: &str = "\
 usage: cargo xtask COMMAND
@@ -19,6 +21,8 @@ usage: cargo xtask COMMAND
   interop [-- TEST_ARGS]  run the integration suite on Apache Kafka, and Kafka's clients on our broker
   parity                  compare the internal topics of each stateful operator with Java's, on Apache Kafka
   race [WORKLOADS]        race Java's Kafka Streams: `all`, or names with commas (default: filter,wordcount,count)
+  chaos [RUNS] [SEED]     kill and pause instances and brokers, and check exactly-once (default: 1 run, from seed 1)
+  recovery [MIB]          time recovery from a crash beside Java's Kafka Streams, with that much state (default: 1024)
   lint-java               compile the Java sources, with warnings as errors
 
 KAFKA_VERSION picks another release of Apache Kafka for the broker and its tools.";
@@ -42,6 +46,11 @@ fn run() -> Result<()> {
         ["parity"] => parity::run(),
         ["race"] => race::run("filter,wordcount,count"),
         ["race", workloads] => race::run(workloads),
+        ["chaos"] => chaos::run(1, 1),
+        ["chaos", runs] => chaos::run(number(runs)?, 1),
+        ["chaos", runs, first_seed] => chaos::run(number(runs)?, number(first_seed)?),
+        ["recovery"] => recovery::run(1024),
+        ["recovery", mebibytes] => recovery::run(number(mebibytes)?),
         ["lint-java"] => java::Jars::pinned()?.compile_sources().map(drop),
         [] | ["help" | "--help" | "-h"] => {
             println!("{USAGE}");
@@ -49,4 +58,8 @@ fn run() -> Result<()> {
         }
         _ => bail!("cannot understand `{}`\n\n{USAGE}", args.join(" ")),
     }
+}
+
+fn number(argument: &str) -> Result<u32> {
+    argument.parse().ok().filter(|&number| number > 0).with_context(|| format!("`{argument}` is not a positive number"))
 }

@@ -4,11 +4,11 @@
 //! so handles are dropped, and temporary directories removed, on that way out too.
 
 use std::io::ErrorKind;
-use std::process::{Child, Command, ExitStatus, Stdio};
+use std::process::{Child, ChildStdin, Command, ExitStatus, Stdio};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 
@@ -32,6 +32,22 @@ pub(crate) fn poll<T>(mut check: impl FnMut() -> Result<Option<T>>) -> Result<T>
         }
         thread::sleep(POLL_INTERVAL);
     }
+}
+
+/// Calls `check` until it holds, and fails with `goal` in the message if that takes longer than `limit`.
+pub(crate) fn wait_for(goal: &str, limit: Duration, mut check: impl FnMut() -> Result<bool>) -> Result<()> {
+    let deadline = Instant::now() + limit;
+    poll(|| {
+        let done = check()?;
+        ensure!(done || Instant::now() < deadline, "waited {limit:?} in vain for {goal}");
+        Ok(done.then_some(()))
+    })
+}
+
+/// Lets `time` pass, and calls `check` meanwhile.
+pub(crate) fn watch(time: Duration, mut check: impl FnMut() -> Result<()>) -> Result<()> {
+    let end = Instant::now() + time;
+    poll(|| check().map(|()| (Instant::now() >= end).then_some(())))
 }
 
 /// Fails, saying what to install, unless `program` can be started.
@@ -61,18 +77,54 @@ pub(crate) fn run(goal: &str, command: &mut Command) -> Result<()> {
     Ok(())
 }
 
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Signal {
+    Stop,
+    Continue,
+    Terminate,
+}
+
 /// A running child. Dropping it is `kill -9`.
 pub(crate) struct Process(Child);
 
 impl Process {
     pub(crate) fn spawn(command: &mut Command) -> Result<Self> {
-        let child = command.stdin(Stdio::null()).spawn();
+        Self::start(command.stdin(Stdio::null()))
+    }
+
+    /// Also gives the child's standard input.
+    pub(crate) fn spawn_piped(command: &mut Command) -> Result<(Self, ChildStdin)> {
+        let mut process = Self::start(command.stdin(Stdio::piped()))?;
+        let input = process.0.stdin.take().context("the child has no standard input")?;
+        Ok((process, input))
+    }
+
+    fn start(command: &mut Command) -> Result<Self> {
+        let child = command.spawn();
         child.map(Self).with_context(|| format!("cannot start `{}`", command.get_program().display()))
     }
 
     /// `None` while it runs.
     pub(crate) fn exit_status(&mut self) -> Result<Option<ExitStatus>> {
         Ok(self.0.try_wait()?)
+    }
+
+    #[cfg(unix)]
+    pub(crate) fn signal(&mut self, signal: Signal) -> Result<()> {
+        use rustix::process as os;
+        // Once its exit has been seen, its id may be another's.
+        ensure!(self.exit_status()?.is_none(), "cannot send {signal:?} to a process that has exited");
+        let signal = match signal {
+            Signal::Stop => os::Signal::STOP,
+            Signal::Continue => os::Signal::CONT,
+            Signal::Terminate => os::Signal::TERM,
+        };
+        Ok(os::kill_process(os::Pid::from_child(&self.0), signal)?)
+    }
+
+    #[cfg(not(unix))]
+    pub(crate) fn signal(&mut self, signal: Signal) -> Result<()> {
+        bail!("cannot send {signal:?} on this system")
     }
 }
 

@@ -1,0 +1,138 @@
+//! The payments that go in and the records that come out, both through `Relay.java`.
+
+use std::ffi::OsStr;
+use std::fs::File;
+use std::io::{BufRead, BufReader, Write};
+use std::process::ChildStdin;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Instant;
+
+use anyhow::{Context, Result, ensure};
+use fastrand::Rng;
+
+use super::audit::{BY_MERCHANT, PAYMENTS, Transcript};
+use super::{PATIENCE, Run};
+use crate::java;
+use crate::process::{self, Process};
+
+const PAYMENTS_A_SECOND: f64 = 400.0;
+/// How many accounts there are, and how many merchants.
+const KEYS: u32 = 500;
+const TRANSCRIPT: &str = "committed-records.txt";
+
+/// How many payments have come out at the far end.
+#[derive(Default)]
+pub(super) struct Progress(AtomicUsize);
+
+impl Progress {
+    pub(super) fn outputs(&self) -> usize {
+        self.0.load(Ordering::Relaxed)
+    }
+}
+
+pub(super) struct Traffic<'a> {
+    relay: Process,
+    input: Option<ChildStdin>,
+    output: BufReader<File>,
+    /// The part of a line that the relay has written so far.
+    line: String,
+    transcript: Transcript,
+    progress: &'a Progress,
+    random: Rng,
+    sent: usize,
+    began: Instant,
+}
+
+impl<'a> Traffic<'a> {
+    /// Returns once the application's topics exist.
+    pub(super) fn start(
+        run: &Run,
+        bootstrap: &str,
+        class_path: &OsStr,
+        seed: u64,
+        progress: &'a Progress,
+    ) -> Result<Self> {
+        let mut command = java::jvm(class_path, "128m", "warn");
+        command.args(java::LIGHT).args(["chaos.Relay", bootstrap, &run.application]);
+        let (relay, input) = Process::spawn_piped(command.stdout(run.log(TRANSCRIPT)?).stderr(run.log("relay.log")?))?;
+        let mut traffic = Self {
+            relay,
+            input: Some(input),
+            output: BufReader::new(File::open(run.dir.join(TRANSCRIPT))?),
+            line: String::new(),
+            transcript: Transcript::default(),
+            progress,
+            random: Rng::with_seed(seed),
+            sent: 0,
+            began: Instant::now(),
+        };
+        traffic.pay(0, 0)?;
+        process::wait_for("the first payment", PATIENCE, || {
+            traffic.follow().map(|()| !traffic.transcript.topic(PAYMENTS).is_empty())
+        })?;
+        traffic.began = Instant::now();
+        Ok(traffic)
+    }
+
+    /// Sends the payments that are due, and reads what has come out.
+    pub(super) fn flow(&mut self) -> Result<()> {
+        self.follow()?;
+        while (self.sent as f64) < self.began.elapsed().as_secs_f64() * PAYMENTS_A_SECOND {
+            let (account, merchant) = (self.key(), self.key());
+            self.pay(account, merchant)?;
+        }
+        Ok(())
+    }
+
+    /// Makes every row of every store show itself in an output.
+    pub(super) fn pay_everyone(&mut self) -> Result<()> {
+        (0..KEYS).try_for_each(|key| self.pay(key, key))
+    }
+
+    pub(super) fn is_drained(&mut self) -> Result<bool> {
+        self.follow()?;
+        Ok(self.transcript.topic(PAYMENTS).len() >= self.sent && self.transcript.is_complete())
+    }
+
+    /// Checks the outputs that have been read so far.
+    pub(super) fn audit(&self) -> Result<()> {
+        self.transcript.audit_outputs()
+    }
+
+    /// Reads outputs and changelogs to their ends, checks them, and returns the number of payments.
+    pub(super) fn finish(mut self) -> Result<usize> {
+        self.input = None;
+        process::wait_for("the last transaction to end", PATIENCE, || Ok(self.relay.exit_status()?.is_some()))?;
+        ensure!(self.relay.exit_status()?.is_some_and(|status| status.success()), "the relay failed");
+        self.read()?;
+        self.transcript.audit_outputs()?;
+        self.transcript.audit_changelogs()?;
+        Ok(self.sent)
+    }
+
+    /// Some keys are in every transaction, and others rest for seconds.
+    fn key(&mut self) -> u32 {
+        let bound = self.random.u32(1..=KEYS);
+        self.random.u32(..bound)
+    }
+
+    fn pay(&mut self, account: u32, merchant: u32) -> Result<()> {
+        let line = format!("a{account} {} m{merchant} {}\n", self.sent, self.random.u32(1..10_000));
+        self.sent += 1;
+        self.input.as_mut().context("the input is closed")?.write_all(line.as_bytes()).context("the relay failed")
+    }
+
+    fn follow(&mut self) -> Result<()> {
+        ensure!(self.relay.exit_status()?.is_none(), "the relay failed");
+        self.read()
+    }
+
+    fn read(&mut self) -> Result<()> {
+        while self.output.read_line(&mut self.line)? > 0 && self.line.ends_with('\n') {
+            self.transcript.add(self.line.trim_end())?;
+            self.line.clear();
+        }
+        self.progress.0.store(self.transcript.topic(BY_MERCHANT).len(), Ordering::Relaxed);
+        Ok(())
+    }
+}
