@@ -28,6 +28,9 @@ impl Broker {
     ///
     /// Requests read and write files on the host's I/O thread, so give the broker a host of its own.
     pub fn start(host: &Host, options: Options) -> Result<Self, Error> {
+        if !(1..=2).contains(&options.transaction_version) {
+            return Err(Error::TransactionVersion { version: options.transaction_version });
+        }
         let files = Files { host: host.clone(), sync: options.sync };
         let lock = directory::claim(&files, &options.dir)?;
         let listening = host.listen(&options.listen);

@@ -47,8 +47,10 @@ impl Round<'_> {
                 self.tend(&partition.log, &topic.config.log);
             }
         }
-        let (log, config) = self.node.coordinator.lock().offsets.log();
-        self.tend(&log, &config);
+        let [offsets, groups] = self.node.coordinator.lock().logs();
+        for journal in [offsets, groups, self.node.transactions.log()] {
+            self.tend(&journal, &LogConfig::COMPACT);
+        }
     }
 
     /// A step that fails does not hold up the next: on a full disk, it is retention that makes room.

@@ -73,6 +73,13 @@ pub enum Error {
         /// What is wrong with it.
         source: io::Error,
     },
+
+    /// [`Options::transaction_version`](crate::Options::transaction_version) was given a version that does not exist.
+    #[error("the broker's transaction version must be 1 or 2, not {version}")]
+    TransactionVersion {
+        /// The version as it was given.
+        version: i16,
+    },
 }
 
 impl Error {

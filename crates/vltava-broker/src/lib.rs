@@ -11,8 +11,8 @@
 //! ```
 //!
 //! `server` reads frames and `requests` answers them, one file for each kind, out of the `node`: its `topics`, whose
-//! partitions are `log`s, and its `groups`. All of that runs on the host's I/O thread. The `cleaner` has a thread of
-//! its own for whatever is slow: syncing, retention and compaction.
+//! partitions are `log`s, and its `groups` and `transactions`, which keep `journal`s. All of that runs on the host's I/O
+//! thread. The `cleaner` has a thread of its own for whatever is slow: syncing, retention and compaction.
 
 #![deny(clippy::indexing_slicing)]
 
@@ -23,6 +23,7 @@ mod error;
 mod files;
 mod groups;
 mod identity;
+mod journal;
 mod limits;
 mod log;
 mod node;
@@ -31,6 +32,7 @@ mod refusal;
 mod requests;
 mod server;
 mod topics;
+mod transactions;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

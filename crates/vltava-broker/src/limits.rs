@@ -38,8 +38,13 @@ pub(crate) const MEMBER_PROTOCOLS: usize = 32;
 pub(crate) const SESSION_TIMEOUT_MS: RangeInclusive<i32> = 1000..=1_800_000;
 /// The metadata of one committed offset.
 pub(crate) const OFFSET_METADATA_BYTES: usize = 4096;
-/// All the offsets in one commit, as they are stored.
+/// One write to a journal, such as all the offsets in a commit.
 pub(crate) const COMMIT_BYTES: usize = 32 << 20;
+
+/// Transactional ids, in use or not yet expired.
+pub(crate) const TRANSACTIONAL_IDS: usize = 100_000;
+/// A transaction's timeout, as Kafka's `transaction.max.timeout.ms`.
+pub(crate) const TRANSACTION_TIMEOUT_MS: RangeInclusive<i32> = 1..=900_000;
 
 const _: () = assert!(REQUEST_BYTES < MAX_FRAME_BYTES && COMMIT_BYTES < MAX_FRAME_BYTES);
 const _: () = assert!(2 * BROKER_PARTITIONS <= REQUEST_ITEMS, "a request can name every topic and partition");

@@ -11,6 +11,7 @@ use crate::files::Files;
 use crate::groups::Coordinator;
 use crate::identity::Identity;
 use crate::topics::Topics;
+use crate::transactions::Transactions;
 
 /// The id of the only broker in the cluster.
 pub(crate) const NODE_ID: i32 = 1;
@@ -24,6 +25,7 @@ pub(crate) struct Node {
     pub(crate) identity: Identity,
     pub(crate) topics: Topics,
     pub(crate) coordinator: Coordinator,
+    pub(crate) transactions: Transactions,
     pub(crate) pool: BufferPool,
 }
 
@@ -33,9 +35,13 @@ impl Node {
         let pool = BufferPool::new(IDLE_BUFFER_BYTES);
         let topics = Topics::open(files, options.dir.join("topics"))?;
         let identity = Identity::open(files, &options.dir, !topics.all().is_empty())?;
-        let coordinator = Coordinator::open(files, options.dir.join("offsets"), &pool)?;
+        let coordinator = Coordinator::open(files, &options.dir, &pool)?;
         coordinator.lock().offsets.retain_topics(|id| topics.by_id(id).is_some());
-        Ok(Self { host: files.host.clone(), options, advertised, identity, topics, coordinator, pool })
+        let transactions = Transactions::open(files, &options.dir, &pool)?;
+        let host = files.host.clone();
+        let node = Self { host, options, advertised, identity, topics, coordinator, transactions, pool };
+        node.ledger().recover();
+        Ok(node)
     }
 }
 

@@ -13,6 +13,7 @@ pub struct Options {
     pub(crate) sync: bool,
     pub(crate) auto_create_topics: bool,
     pub(crate) cleanup_interval: Duration,
+    pub(crate) transaction_version: i16,
 }
 
 impl Options {
@@ -25,6 +26,7 @@ impl Options {
             sync: false,
             auto_create_topics: false,
             cleanup_interval: Duration::from_secs(5),
+            transaction_version: 2,
         }
     }
 
@@ -57,6 +59,12 @@ impl Options {
     /// How often retention and compaction run, after a first time at the start. Every five seconds by default.
     pub fn cleanup_interval(mut self, interval: Duration) -> Self {
         self.cleanup_interval = interval;
+        self
+    }
+
+    /// The `transaction.version` that clients are offered: 2, the default, as in Kafka 4, or 1 as before it.
+    pub fn transaction_version(mut self, version: i16) -> Self {
+        self.transaction_version = version;
         self
     }
 }

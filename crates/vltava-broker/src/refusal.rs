@@ -19,10 +19,6 @@ impl Refusal {
         Self { code, message: Some(message.as_ref().chars().take(MESSAGE_CHARS).collect()) }
     }
 
-    pub(crate) fn no_transactions() -> Self {
-        Self::new(ErrorCode::INVALID_REQUEST, "the embedded broker does not support transactions")
-    }
-
     /// The refusal in `outcome`, or one whose code is `NONE`.
     pub(crate) fn of<T>(outcome: Result<T, Self>) -> Self {
         outcome.err().unwrap_or_default()

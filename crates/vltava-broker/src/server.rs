@@ -11,7 +11,7 @@ use vltava_host::{Listener, Socket, SocketReader};
 
 use crate::broker::Stop;
 use crate::node::Node;
-use crate::{limits, requests};
+use crate::{limits, requests, transactions};
 
 /// Accepting fails when the process is out of file handles, and would fail again at once.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
@@ -22,12 +22,14 @@ const FRAME_RESERVE: usize = 1 << 20;
 /// Serves until the broker stops, and returns when every connection is closed.
 pub(crate) async fn run(node: Arc<Node>, listener: Box<dyn Listener>, mut stop: Stop) {
     let mut connections = FuturesUnordered::new();
-    let mut timers = pin!(node.coordinator.keep_time(&node.host));
+    let mut group_timers = pin!(node.coordinator.keep_time(&node.host));
+    let mut transaction_timers = pin!(transactions::keep_time(&node));
     loop {
         let accepted = tokio::select! {
             biased;
             () = stop.due() => break,
-            never = &mut timers => match never {},
+            never = &mut group_timers => match never {},
+            never = &mut transaction_timers => match never {},
             Some(_) = connections.next() => continue,
             accepted = listener.accept() => accepted,
         };

@@ -44,6 +44,8 @@ pub(crate) struct Group {
     pub(super) members: BTreeMap<String, Member>,
     /// Ids that were handed out and have not joined yet, and until when they may.
     pub(super) invited: BTreeMap<String, Instant>,
+    /// Whether it has a generation, an assignment or a static member's id that the next start would not know.
+    pub(super) is_unsaved: bool,
 }
 
 /// Who a request claims to come from.
@@ -65,6 +67,7 @@ impl Group {
             leader: String::new(),
             members: BTreeMap::new(),
             invited: BTreeMap::new(),
+            is_unsaved: false,
         }
     }
 
@@ -95,7 +98,7 @@ impl Group {
                     member.assignment = Bytes::copy_from_slice(&share.assignment);
                 }
             }
-            self.phase = Phase::Stable;
+            (self.phase, self.is_unsaved) = (Phase::Stable, true);
         }
         if self.phase == Phase::Stable {
             for member in self.members.values_mut().filter(|member| member.syncing.is_some()) {
@@ -137,6 +140,16 @@ impl Group {
         }
         self.hear(caller, now)?;
         if self.phase == Phase::Syncing { Err(ErrorCode::REBALANCE_IN_PROGRESS) } else { Ok(()) }
+    }
+
+    /// Whether `caller` may commit offsets in a transaction. It may in any phase, and need not say who it is.
+    pub(crate) fn admit_transactional_commit(&mut self, caller: Caller<'_>) -> Result<(), ErrorCode> {
+        let is_anonymous = caller.member_id.is_empty() && caller.instance_id.is_none();
+        if caller.generation < 0 && (is_anonymous || self.is_empty()) {
+            return Ok(());
+        }
+        self.identify(caller.member_id, caller.instance_id)?;
+        if caller.generation == self.generation { Ok(()) } else { Err(ErrorCode::ILLEGAL_GENERATION) }
     }
 
     /// Acts on every deadline up to `now`.
@@ -230,7 +243,7 @@ impl Group {
         if caller.generation != generation {
             return Err(ErrorCode::ILLEGAL_GENERATION);
         }
-        member.last_heard = now;
+        (member.last_heard, member.is_only_remembered) = (now, false);
         Ok(member)
     }
 

@@ -36,6 +36,7 @@ impl Applicant {
             protocols: self.request.protocols,
             assignment: Bytes::new(),
             last_heard: now,
+            is_only_remembered: false,
             has_synced: false,
             joining: Some(reply),
             syncing: None,
@@ -77,6 +78,8 @@ impl Group {
         match former_id.and_then(|former_id| self.members.remove_entry(&former_id)) {
             Some(former) => self.readmit(id, member, former, now),
             None => {
+                // They may have died with the broker, in one process, whose next run must not wait out their sessions.
+                self.expel(now, |_, member| member.is_only_remembered && member.instance_id.is_none());
                 self.members.insert(id, member);
                 self.start_joining(now);
             }
@@ -89,6 +92,7 @@ impl Group {
     fn readmit(&mut self, id: String, member: Member, (former_id, mut former): (String, Member), now: Instant) {
         let has_restarted = id != former_id;
         let error_code = if has_restarted { ErrorCode::FENCED_INSTANCE_ID } else { ErrorCode::REBALANCE_IN_PROGRESS };
+        self.is_unsaved |= has_restarted;
         former.turn_away(&former_id, error_code, now);
         let is_unchanged = member.protocols == former.protocols;
         let Member { instance_id, assignment, has_synced, .. } = former;
@@ -142,8 +146,9 @@ impl Group {
         self.protocol = self.vote().cloned().unwrap_or_default();
         self.phase = if self.members.is_empty() { Phase::Empty } else { Phase::Syncing };
         (self.generation, self.since) = (self.generation.checked_add(1).unwrap_or(1), now);
+        self.is_unsaved = true;
         for member in self.members.values_mut() {
-            (member.assignment, member.has_synced) = (Bytes::new(), false);
+            (member.assignment, member.has_synced, member.last_heard) = (Bytes::new(), false, now);
         }
         for id in self.members.keys().cloned().collect::<Vec<_>>() {
             self.welcome(&id, now);

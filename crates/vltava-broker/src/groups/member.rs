@@ -21,6 +21,8 @@ pub(super) struct Member {
     pub(super) protocols: Vec<JoinGroupProtocol>,
     pub(super) assignment: Bytes,
     pub(super) last_heard: Instant,
+    /// Whether nothing has come from it since the broker started.
+    pub(super) is_only_remembered: bool,
     /// Whether it has asked for its assignment in this generation.
     pub(super) has_synced: bool,
     pub(super) joining: Option<Reply<JoinGroupResponse>>,

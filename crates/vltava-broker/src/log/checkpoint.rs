@@ -12,6 +12,7 @@ use super::Log;
 use super::compaction::Progress;
 use super::epochs::Epochs;
 use super::producers::Producers;
+use super::transactions::Transactions;
 use crate::error::Result;
 use crate::lock;
 
@@ -24,14 +25,16 @@ pub(super) struct History {
     /// The offsets of the last batch that was noted.
     pub(super) last_batch: std::ops::Range<i64>,
     pub(super) producers: Producers,
+    pub(super) transactions: Transactions,
     pub(super) epochs: Epochs,
     pub(super) compaction: Progress,
 }
 
 impl History {
-    pub(super) fn note(&mut self, header: &BatchHeader, now: i64) {
+    pub(super) fn note(&mut self, header: &BatchHeader, body: &[u8], now: i64) {
         self.last_batch = header.base_offset..header.next_offset();
         self.producers.note(header, now);
+        self.transactions.note(header, body);
         self.epochs.note(header.leader_epoch, header.base_offset);
     }
 
@@ -39,6 +42,7 @@ impl History {
     pub(super) fn forget_from(&mut self, offset: i64) {
         self.last_batch = offset..offset;
         self.producers.forget_from(offset);
+        self.transactions.forget_from(offset);
         self.epochs.forget_from(offset);
     }
 }

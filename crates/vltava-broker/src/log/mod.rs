@@ -7,7 +7,7 @@
 //! |---|---|
 //! | `BASE.log` | A segment's batches ([`entry`]) |
 //! | `BASE.index` | A summary of the segment's first bytes, so that a start need not read them ([`segment`]) |
-//! | `checkpoint` | Producers, epochs and the progress of compaction, as of some offset ([`checkpoint`]) |
+//! | `checkpoint` | Producers, transactions, epochs and the progress of compaction, as of some offset ([`checkpoint`]) |
 //! | `OFFSET.start` | Nothing: its name is the log's first offset, so moving that needs no room on the disk |
 
 mod checkpoint;
@@ -16,6 +16,7 @@ mod config;
 mod entry;
 mod epochs;
 mod location;
+mod marker;
 mod producers;
 mod read;
 mod recovery;
@@ -23,18 +24,22 @@ mod retention;
 mod segment;
 #[cfg(test)]
 mod tests;
+mod transactions;
 
+use vltava_wire::ErrorCode;
 use vltava_wire::records::BatchHeader;
 
 pub(crate) use checkpoint::checkpoint_if_due;
 pub(crate) use compaction::Compactor;
 pub(crate) use config::LogConfig;
 pub(crate) use location::Location;
+pub(crate) use marker::Marker;
 pub(crate) use producers::Appended;
-pub(crate) use read::Found;
+pub(crate) use read::{Found, Isolation};
 pub(crate) use retention::apply_retention;
 
 use crate::error::{At, Result};
+use crate::refusal::Refusal;
 use checkpoint::History;
 use segment::Segment;
 
@@ -67,12 +72,34 @@ impl Log {
         self.active.end_offset
     }
 
+    /// The offset below which every transaction has ended.
+    pub(crate) fn stable_offset(&self) -> i64 {
+        self.history.transactions.first_open_offset().map_or(self.end_offset(), |open| open.max(self.start_offset))
+    }
+
+    pub(crate) fn transactions(&self) -> &transactions::Transactions {
+        &self.history.transactions
+    }
+
     pub(crate) fn producers(&self) -> &producers::Producers {
         &self.history.producers
     }
 
     pub(crate) fn epochs(&self) -> &epochs::Epochs {
         &self.history.epochs
+    }
+
+    /// `None` if the batch is to be appended, and where it went the first time if it is a repeat.
+    pub(crate) fn check(&self, header: &BatchHeader, counts_from_zero: bool) -> Result<Option<Appended>, Refusal> {
+        if header.is(BatchHeader::CONTROL) {
+            return Ok(None);
+        }
+        let (id, earlier) = (header.producer.id, self.producers().check(header, counts_from_zero)?);
+        if earlier.is_none() && !header.is(BatchHeader::TRANSACTIONAL) && self.transactions().is_open(id) {
+            let problem = format!("producer {id} has an open transaction, and sent a batch that is not part of it");
+            return Err(Refusal::new(ErrorCode::INVALID_TXN_STATE, problem));
+        }
+        Ok(earlier)
     }
 
     /// Gives a batch the next offsets and writes it. After a failure the log is as it was.
@@ -86,7 +113,7 @@ impl Log {
         }
         self.write(&entry)?;
         self.active.note(&header, entry.len(), now);
-        self.history.note(&header, now);
+        self.history.note(&header, body, now);
         Ok(Appended::of(&header))
     }
 

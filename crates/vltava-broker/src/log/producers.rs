@@ -47,6 +47,8 @@ impl Sequences {
 struct Producer {
     epoch: i16,
     last_heard: i64,
+    /// Whether it was a marker that brought the epoch.
+    is_epoch_unused: bool,
     batches: VecDeque<(Sequences, Appended)>,
 }
 
@@ -54,14 +56,19 @@ struct Producer {
 pub(crate) struct Producers(BTreeMap<i64, Producer>);
 
 impl Producers {
+    pub(crate) fn epoch(&self, id: i64) -> Option<i16> {
+        self.0.get(&id).map(|known| known.epoch)
+    }
+
     /// `None` if the batch is to be appended, and where it went the first time if it is a repeat.
-    pub(crate) fn check(&self, header: &BatchHeader) -> Result<Option<Appended>, Refusal> {
+    pub(super) fn check(&self, header: &BatchHeader, counts_from_zero: bool) -> Result<Option<Appended>, Refusal> {
         let ProducerStamp { id, epoch, sequence } = header.producer;
-        let Some(known) = self.0.get(&id) else { return Ok(None) };
+        let stranger = Producer { epoch, is_epoch_unused: counts_from_zero, ..Producer::default() };
+        let known = self.0.get(&id).unwrap_or(&stranger);
         let expected = if epoch < known.epoch {
             let problem = format!("producer {id} sent epoch {epoch}, but has reached epoch {}", known.epoch);
             return Err(Refusal::new(ErrorCode::INVALID_PRODUCER_EPOCH, problem));
-        } else if epoch > known.epoch {
+        } else if epoch > known.epoch || known.is_epoch_unused {
             0
         } else if let Some((_, appended)) = known.batches.iter().find(|(sent, _)| *sent == Sequences::of(header)) {
             return Ok(Some(*appended));
@@ -79,21 +86,28 @@ impl Producers {
         if header.producer.id < 0 {
             return;
         }
-        let producer = self.0.entry(header.producer.id).or_default();
-        if producer.epoch != header.producer.epoch {
-            producer.batches.clear();
-        } else if producer.batches.len() >= REMEMBERED_BATCHES {
-            producer.batches.pop_front();
+        let ProducerStamp { id, epoch, .. } = header.producer;
+        let fresh = || Producer { epoch, is_epoch_unused: true, ..Producer::default() };
+        let producer = self.0.entry(id).or_insert_with(fresh);
+        if producer.epoch != epoch {
+            *producer = fresh();
         }
-        (producer.epoch, producer.last_heard) = (header.producer.epoch, now);
-        producer.batches.push_back((Sequences::of(header), Appended::of(header)));
+        producer.last_heard = now;
+        if !header.is(BatchHeader::CONTROL) {
+            if producer.batches.len() >= REMEMBERED_BATCHES {
+                producer.batches.pop_front();
+            }
+            producer.batches.push_back((Sequences::of(header), Appended::of(header)));
+            producer.is_epoch_unused = false;
+        }
     }
 
     /// Forgets the producers that have been silent for a day, and the longest silent if there are too many.
-    pub(super) fn expire(&mut self, now: i64) {
-        self.0.retain(|_, producer| now.saturating_sub(producer.last_heard) < EXPIRY_MS);
+    pub(super) fn expire(&mut self, now: i64, is_in_transaction: impl Fn(i64) -> bool) {
+        self.0.retain(|&id, producer| now.saturating_sub(producer.last_heard) < EXPIRY_MS || is_in_transaction(id));
         if let Some(excess @ 1..) = self.0.len().checked_sub(limits::PARTITION_PRODUCERS) {
-            let mut by_age: Vec<_> = self.0.iter().map(|(&id, producer)| (producer.last_heard, id)).collect();
+            let idle = self.0.iter().filter(|&(&id, _)| !is_in_transaction(id));
+            let mut by_age: Vec<_> = idle.map(|(&id, producer)| (producer.last_heard, id)).collect();
             by_age.sort_unstable();
             for (_, id) in by_age.iter().take(excess) {
                 self.0.remove(id);

@@ -2,17 +2,35 @@
 
 use bytes::Bytes;
 use vltava_wire::BufferPool;
+use vltava_wire::messages::AbortedTransaction;
 use vltava_wire::records::{Batch, RawRecord};
 
 use super::entry::Scanner;
 use super::{Location, Log};
 use crate::error::{Error, Result};
 
+/// How far a reader may go.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Isolation {
+    /// To the log's end.
+    Uncommitted,
+    /// To the first transaction that is open.
+    Committed,
+}
+
+impl Isolation {
+    pub(crate) fn of(level: i8) -> Self {
+        if level == 0 { Self::Uncommitted } else { Self::Committed }
+    }
+}
+
 /// Whole batches from one segment.
 #[derive(Debug, Default)]
 pub(crate) struct Stretch {
     pub(crate) batches: Bytes,
-    /// Whether the log goes on after them.
+    /// For a reader of committed records, the transactions among them that it has to skip.
+    pub(crate) aborted: Vec<AbortedTransaction>,
+    /// Whether the reader could go on after them.
     pub(crate) has_more: bool,
 }
 
@@ -25,10 +43,19 @@ pub(crate) struct Found {
 }
 
 impl Log {
+    /// The offset at which a reader has to wait.
+    pub(crate) fn readable_end(&self, isolation: Isolation) -> i64 {
+        match isolation {
+            Isolation::Uncommitted => self.end_offset(),
+            Isolation::Committed => self.stable_offset(),
+        }
+    }
+
     /// The batches from the one that covers or follows `offset`, up to `limit` bytes. With `at_least_one`, the first
     /// is exempt from the limit. Damage ends the stretch, and is an error once the reader has come to it.
-    pub(crate) fn read(&self, offset: i64, limit: usize, at_least_one: bool) -> Result<Stretch> {
-        if offset >= self.end_offset() {
+    pub(crate) fn read(&self, offset: i64, limit: usize, at_least_one: bool, isolation: Isolation) -> Result<Stretch> {
+        let end = self.readable_end(isolation);
+        if offset >= end {
             return Ok(Stretch::default());
         }
         let closed = self.closed.get(self.closed.partition_point(|segment| segment.end_offset <= offset));
@@ -36,7 +63,7 @@ impl Log {
         let mut scanner = Scanner::new(&self.location, segment, segment.mark_for_offset(offset))?;
         let (mut batches, mut reached) = (Vec::new(), offset);
         let mut read = || {
-            while let Some(front) = scanner.peek()? {
+            while let Some(front) = scanner.peek()?.filter(|front| front.header.base_offset < end) {
                 if front.header.next_offset() <= offset {
                     scanner.skip(front);
                 } else if batches.len() + front.batch_size <= limit || (at_least_one && batches.is_empty()) {
@@ -48,10 +75,12 @@ impl Log {
             }
             Ok(())
         };
-        match read() {
-            Err(error) if batches.is_empty() => Err(error),
-            _ => Ok(Stretch { batches: batches.into(), has_more: reached < self.end_offset() }),
-        }
+        read().or_else(|error| if batches.is_empty() { Err(error) } else { Ok(()) })?;
+        let aborted = match isolation {
+            Isolation::Committed if reached > offset => self.transactions().aborted_within(offset..reached).collect(),
+            _ => Vec::new(),
+        };
+        Ok(Stretch { batches: batches.into(), aborted, has_more: reached < end })
     }
 
     /// Shows every record to `visit`, which may object to it.

@@ -110,10 +110,10 @@ impl Recovery<'_> {
         let mut scanner = Scanner::beyond(self.location, segment)?;
         let mut read = || {
             while let Some(front) = scanner.peek()? {
-                scanner.take(front)?;
+                let batch = scanner.take(front)?;
                 segment.note(&front.header, front.entry_size(), now);
                 if front.header.base_offset >= self.checkpoint_offset {
-                    self.history.note(&front.header, now);
+                    self.history.note(&front.header, &batch.body(), now);
                 }
             }
             Ok(())

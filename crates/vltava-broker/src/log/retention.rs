@@ -2,7 +2,7 @@
 
 use std::sync::Mutex;
 
-use super::checkpoint::checkpoint;
+use super::checkpoint::{History, checkpoint};
 use super::{Log, LogConfig};
 use crate::error::Result;
 use crate::lock;
@@ -11,7 +11,8 @@ use crate::lock;
 pub(crate) fn apply_retention(log: &Mutex<Log>, config: &LogConfig, now: i64) -> Result<()> {
     let (start_offset, checkpoint_offset) = {
         let mut log = lock(log);
-        log.history.producers.expire(now);
+        let History { producers, transactions, .. } = &mut log.history;
+        producers.expire(now, |id| transactions.is_open(id));
         let Some(start_offset) = log.end_of_expired(config, now) else { return Ok(()) };
         if start_offset == log.end_offset() {
             log.roll()?;
@@ -31,7 +32,11 @@ pub(crate) fn apply_retention(log: &Mutex<Log>, config: &LogConfig, now: i64) ->
 fn remove_below(log: &Mutex<Log>, offset: i64) -> Result<()> {
     let location = lock(log).location.clone();
     location.sync()?;
-    let expired: Vec<_> = lock(log).closed.extract_if(.., |segment| segment.end_offset <= offset).collect();
+    let expired: Vec<_> = {
+        let mut log = lock(log);
+        log.history.transactions.forget_below(offset);
+        log.closed.extract_if(.., |segment| segment.end_offset <= offset).collect()
+    };
     expired.iter().try_for_each(|segment| location.remove_segment(segment.base_offset))
 }
 

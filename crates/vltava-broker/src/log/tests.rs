@@ -79,7 +79,7 @@ impl Subject {
     fn read(&self, from: i64, limit: usize) -> BTreeMap<i64, Row> {
         let (log, mut position, mut rows) = (lock(&self.log), from, BTreeMap::new());
         while position < log.end_offset() {
-            let batches = log.read(position, limit, true).unwrap().batches;
+            let batches = log.read(position, limit, true, Isolation::Uncommitted).unwrap().batches;
             assert!(!batches.is_empty(), "a reader is stuck at {position}");
             for batch in Batches::new(batches).map(Result::unwrap) {
                 assert!(batch.header().next_offset() > position);
@@ -160,7 +160,8 @@ fn marks_lead_to_any_offset_and_time_in_a_long_segment() {
     let at_marks: Vec<_> = (0..log.end_offset()).filter(|&at| log.active.mark_for_offset(at).offset == at).collect();
     assert!(at_marks.len() > 3, "{at_marks:?}");
     for offset in at_marks.iter().flat_map(|&at| [(at - 1).max(0), at, at + 20, at + 49]) {
-        let batch = Batches::new(log.read(offset, 0, true).unwrap().batches).next().unwrap().unwrap();
+        let batch =
+            Batches::new(log.read(offset, 0, true, Isolation::Uncommitted).unwrap().batches).next().unwrap().unwrap();
         assert!((batch.header().base_offset..batch.header().next_offset()).contains(&offset));
         let first = subject.appended.iter().position(|(row, _)| row.timestamp >= offset);
         assert_eq!(log.find_time(offset, &subject.pool).unwrap().map(|found| found.offset as usize), first);

@@ -7,6 +7,7 @@ use vltava_wire::messages::*;
 use vltava_wire::{ErrorCode, Pieces};
 
 use super::{Call, Handler, count_nested};
+use crate::log::Isolation;
 use crate::refusal::Refusal;
 use crate::topics::{Topic, Waiter};
 use crate::{limits, lock};
@@ -22,7 +23,7 @@ impl Handler for FetchRequest {
         if self.session_epoch > 0 {
             return FetchResponse { error_code: ErrorCode::FETCH_SESSION_ID_NOT_FOUND, ..Default::default() };
         }
-        let waiter = Waiter::new(size(self.min_bytes));
+        let waiter = Waiter::new(size(self.min_bytes), Isolation::of(self.isolation_level));
         let mut gathering = Gathering::new(call, &self, &waiter);
         let response = gathering.gather();
         if gathering.is_urgent || gathering.bytes >= size(self.min_bytes) || self.max_wait_ms <= 0 {
@@ -77,15 +78,17 @@ impl<'a> Gathering<'a> {
         }
         partition.watch(self.waiter);
         let room = size(self.request.max_bytes).min(limits::FETCH_BYTES).saturating_sub(self.bytes);
-        let stretch = log.read(wanted.fetch_offset, room.min(size(wanted.partition_max_bytes)), self.bytes == 0);
+        let limit = room.min(size(wanted.partition_max_bytes));
+        let stretch = log.read(wanted.fetch_offset, limit, self.bytes == 0, self.waiter.isolation);
         let stretch = stretch.map_err(|error| Refusal::from(error).code)?;
         self.bytes += stretch.batches.len();
         self.is_urgent |= stretch.has_more;
         Ok(FetchedPartition {
             partition: wanted.partition,
             high_watermark: log.end_offset(),
-            last_stable_offset: log.end_offset(),
+            last_stable_offset: log.stable_offset(),
             log_start_offset: log.start_offset(),
+            aborted_transactions: stretch.aborted,
             records: Pieces::from(stretch.batches),
             ..Default::default()
         })

@@ -1,4 +1,4 @@
-//! FindCoordinator. Only groups have one.
+//! FindCoordinator. This broker is every group's and every transaction's.
 
 use vltava_wire::ErrorCode;
 use vltava_wire::messages::{FindCoordinatorRequest, FindCoordinatorResponse};
@@ -13,11 +13,10 @@ const TRANSACTION: i8 = 1;
 impl Handler for FindCoordinatorRequest {
     async fn answer(self, &Call { node, .. }: &Call<'_>) -> FindCoordinatorResponse {
         let Refusal { code: error_code, message: error_message } = match self.key_type {
-            GROUP => {
+            GROUP | TRANSACTION => {
                 let (host, port) = (node.advertised.host.clone(), node.advertised.port);
                 return FindCoordinatorResponse { node_id: NODE_ID, host, port, ..Default::default() };
             }
-            TRANSACTION => Refusal::no_transactions(),
             other => Refusal::new(ErrorCode::INVALID_REQUEST, format!("there is no coordinator of type {other}")),
         };
         FindCoordinatorResponse { error_code, error_message, node_id: -1, port: -1, ..Default::default() }

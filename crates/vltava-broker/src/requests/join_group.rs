@@ -44,11 +44,12 @@ fn apply(
         accepts_invitation: header.version >= FIRST_VERSION_WITH_INVITATIONS,
         request,
     };
-    node.coordinator.change(|registry| {
+    let group_id = applicant.request.group_id.clone();
+    node.coordinator.change(&group_id, |registry| {
         let now = node.host.now();
         let group = match applicant.request.member_id.as_str() {
-            "" => registry.group_or_new(&applicant.request.group_id, now)?,
-            _ => registry.group(&applicant.request.group_id)?,
+            "" => registry.group_or_new(&group_id, now)?,
+            _ => registry.group(&group_id)?,
         };
         group.join(applicant, now)
     })

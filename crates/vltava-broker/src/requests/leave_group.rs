@@ -12,7 +12,7 @@ impl Handler for LeaveGroupRequest {
     }
 
     async fn answer(self, &Call { node, header, .. }: &Call<'_>) -> LeaveGroupResponse {
-        let outcome = node.coordinator.change(|registry| {
+        let outcome = node.coordinator.change(&self.group_id, |registry| {
             let (group, now) = (registry.group(&self.group_id)?, node.host.now());
             if header.version < FIRST_VERSION_WITH_LISTS {
                 group.leave(&self.member_id, None, now)?;

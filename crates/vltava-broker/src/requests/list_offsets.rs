@@ -5,7 +5,7 @@ use vltava_wire::messages::*;
 
 use super::{Call, Handler, count_nested, repeated};
 use crate::lock;
-use crate::log::Found;
+use crate::log::{Found, Isolation};
 use crate::node::Node;
 use crate::refusal::Refusal;
 
@@ -23,7 +23,7 @@ impl Handler for ListOffsetsRequest {
                 let partition = wanted.partition;
                 let found = match repeated.contains(&(&topic.name, partition)) {
                     true => Err(ErrorCode::INVALID_REQUEST.into()),
-                    false => find(call.node, &topic.name, wanted),
+                    false => find(call.node, &topic.name, wanted, Isolation::of(self.isolation_level)),
                 };
                 match found {
                     Ok(Some(Found { offset, timestamp, leader_epoch })) => {
@@ -38,7 +38,12 @@ impl Handler for ListOffsetsRequest {
     }
 }
 
-fn find(node: &Node, topic: &str, wanted: &ListOffsetsPartition) -> Result<Option<Found>, Refusal> {
+fn find(
+    node: &Node,
+    topic: &str,
+    wanted: &ListOffsetsPartition,
+    isolation: Isolation,
+) -> Result<Option<Found>, Refusal> {
     let topic = node.topics.get(topic)?;
     let log = lock(&topic.partition(wanted.partition)?.log);
     node.identity.check_epoch(wanted.current_leader_epoch)?;
@@ -46,11 +51,13 @@ fn find(node: &Node, topic: &str, wanted: &ListOffsetsPartition) -> Result<Optio
         let written_in = log.epochs().at(offset).filter(|_| offset < log.end_offset());
         Some(Found { offset, timestamp: -1, leader_epoch: written_in.unwrap_or(node.identity.epoch) })
     };
+    let end = log.readable_end(isolation);
+    let is_readable = |found: &Found| found.offset < end;
     match wanted.timestamp {
         ListOffsetsPartition::EARLIEST => Ok(edge(log.start_offset())),
-        ListOffsetsPartition::LATEST => Ok(edge(log.end_offset())),
-        ListOffsetsPartition::MAX_TIMESTAMP => Ok(log.find_latest_time(&node.pool)?),
+        ListOffsetsPartition::LATEST => Ok(edge(end)),
+        ListOffsetsPartition::MAX_TIMESTAMP => Ok(log.find_latest_time(&node.pool)?.filter(is_readable)),
         ..0 => Err(ErrorCode::UNSUPPORTED_VERSION.into()),
-        timestamp => Ok(log.find_time(timestamp, &node.pool)?),
+        timestamp => Ok(log.find_time(timestamp, &node.pool)?.filter(is_readable)),
     }
 }

@@ -3,6 +3,8 @@
 //! Every version that `vltava-wire` declares is served. A request that is unknown, malformed or too large has no
 //! answer, and closes its connection.
 
+mod add_offsets;
+mod add_partitions;
 mod alter_configs;
 mod api_versions;
 mod create_partitions;
@@ -12,6 +14,7 @@ mod delete_records;
 mod delete_topics;
 mod describe_configs;
 mod describe_groups;
+mod end_txn;
 mod epoch_end;
 mod fetch;
 mod find_coordinator;
@@ -26,14 +29,15 @@ mod offset_commit;
 mod offset_fetch;
 mod produce;
 mod sync_group;
+mod txn_offset_commit;
 
 use std::collections::BTreeSet;
 use std::io;
 
 use bytes::Bytes;
-use vltava_wire::Pieces;
 use vltava_wire::frame::{self, RequestHeader};
 use vltava_wire::messages::*;
+use vltava_wire::{ErrorCode, Pieces};
 
 use crate::limits;
 use crate::node::Node;
@@ -43,6 +47,16 @@ struct Call<'a> {
     node: &'a Node,
     header: &'a RequestHeader,
     peer: &'a str,
+}
+
+impl Call<'_> {
+    /// `code` as the client knows it, if the request has had `PRODUCER_FENCED` since `first_version`.
+    fn fenced_since(&self, first_version: i16, code: ErrorCode) -> ErrorCode {
+        match code {
+            ErrorCode::PRODUCER_FENCED if self.header.version < first_version => ErrorCode::INVALID_PRODUCER_EPOCH,
+            other => other,
+        }
+    }
 }
 
 /// A request that this broker answers.
@@ -104,6 +118,10 @@ served![
     DeleteRecordsRequest,
     InitProducerIdRequest,
     EpochEndRequest,
+    AddPartitionsRequest,
+    AddOffsetsRequest,
+    EndTxnRequest,
+    TxnOffsetCommitRequest,
     DescribeConfigsRequest,
     CreatePartitionsRequest,
     DeleteGroupsRequest,
@@ -114,7 +132,7 @@ served![
 pub(crate) async fn answer(node: &Node, peer: &str, frame: Bytes) -> io::Result<Pieces> {
     let (header, body) = frame::read_request_header(frame).map_err(invalid)?;
     if header.api_key == ApiVersionsRequest::KEY && !ApiVersionsRequest::VERSIONS.contains(&header.version) {
-        return api_versions::refuse(header.correlation_id).map_err(invalid);
+        return api_versions::refuse(node, header.correlation_id).map_err(invalid);
     }
     dispatch(&Call { node, header: &header, peer }, body).await
 }
@@ -147,6 +165,12 @@ fn invalid(problem: impl ToString) -> io::Error {
 /// Counts the elements of a list, and those of the list inside each.
 fn count_nested<T>(outer: &[T], inner: impl Fn(&T) -> usize) -> usize {
     outer.iter().map(|element| 1 + inner(element)).sum()
+}
+
+/// Gives `code` to every partition that has no error of its own.
+fn fail_the_rest(topics: &mut [TopicOutcomes], code: ErrorCode) {
+    let outcomes = topics.iter_mut().flat_map(|topic| &mut topic.partitions);
+    outcomes.filter(|one| one.error_code == ErrorCode::NONE).for_each(|one| one.error_code = code);
 }
 
 /// The values that occur more than once.

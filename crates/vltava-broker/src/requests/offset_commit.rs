@@ -3,10 +3,11 @@
 use vltava_wire::ErrorCode;
 use vltava_wire::messages::*;
 
-use super::{Call, Handler, count_nested};
-use crate::groups::{Caller, Committed, Place};
+use super::{Call, Handler, count_nested, fail_the_rest};
+use crate::groups::{Caller, Committed};
 use crate::limits;
 use crate::node::Node;
+use crate::topics::Place;
 
 impl Handler for OffsetCommitRequest {
     fn items(&self) -> usize {
@@ -17,38 +18,38 @@ impl Handler for OffsetCommitRequest {
         let mut offsets = Vec::new();
         let topics = std::mem::take(&mut self.topics).into_iter().map(|OffsetCommitTopic { name, partitions }| {
             let partitions = partitions.into_iter().map(|sent| {
-                let partition = sent.partition;
-                let outcome = check(node, &name, sent).map(|offset| offsets.push(offset));
+                let OffsetCommitPartition { partition, offset, leader_epoch, metadata } = sent;
+                let checked = check(node, &name, partition, Committed { offset, leader_epoch, metadata });
+                let outcome = checked.map(|offset| offsets.push(offset));
                 PartitionOutcome { partition, error_code: outcome.err().unwrap_or_default() }
             });
             TopicOutcomes { partitions: partitions.collect(), name }
         });
         let mut topics: Vec<_> = topics.collect();
-        if let Err(error_code) = commit(node, &self, offsets) {
-            let outcomes = topics.iter_mut().flat_map(|topic| &mut topic.partitions);
-            outcomes.filter(|one| one.error_code == ErrorCode::NONE).for_each(|one| one.error_code = error_code);
+        if let Err(code) = commit(node, &self, offsets) {
+            fail_the_rest(&mut topics, code);
         }
         OffsetCommitResponse { throttle_time_ms: 0, topics }
     }
 }
 
-fn check(node: &Node, topic: &str, sent: OffsetCommitPartition) -> Result<(Place, Committed), ErrorCode> {
-    let OffsetCommitPartition { partition, offset, leader_epoch, metadata } = sent;
-    let topic = node.topics.get(topic)?;
-    topic.partition(partition)?;
-    if metadata.len() > limits::OFFSET_METADATA_BYTES {
+pub(super) fn check(
+    node: &Node,
+    topic: &str,
+    partition: i32,
+    sent: Committed,
+) -> Result<(Place, Committed), ErrorCode> {
+    let place = node.topics.place(topic, partition)?;
+    if sent.metadata.len() > limits::OFFSET_METADATA_BYTES {
         return Err(ErrorCode::OFFSET_METADATA_TOO_LARGE);
     }
-    Ok((Place { topic_id: topic.id.0, partition }, Committed { offset, leader_epoch, metadata }))
+    Ok((place, sent))
 }
 
 fn commit(node: &Node, request: &OffsetCommitRequest, offsets: Vec<(Place, Committed)>) -> Result<(), ErrorCode> {
     let (mut registry, now) = (node.coordinator.lock(), node.host.now());
     let (member_id, instance_id) = (request.member_id.as_str(), request.group_instance_id.as_deref());
-    let group = match request.generation_id {
-        ..0 => registry.group_or_new(&request.group_id, now)?,
-        _ => registry.groups.get_mut(&request.group_id).ok_or(ErrorCode::ILLEGAL_GENERATION)?,
-    };
-    group.admit_commit(Caller { member_id, instance_id, generation: request.generation_id }, now)?;
-    registry.offsets.commit(&request.group_id, offsets).map_err(|refusal| refusal.code)
+    let caller = Caller { member_id, instance_id, generation: request.generation_id };
+    registry.group_to_commit(&request.group_id, caller, now)?.admit_commit(caller, now)?;
+    registry.commit(&request.group_id, None, offsets)
 }

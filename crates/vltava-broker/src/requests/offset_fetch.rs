@@ -2,11 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use vltava_wire::Uuid;
 use vltava_wire::messages::*;
+use vltava_wire::{ErrorCode, Uuid};
 
 use super::{Call, Handler, count_nested};
-use crate::groups::{Committed, Place};
+use crate::groups::Committed;
+use crate::topics::Place;
 
 impl Handler for OffsetFetchRequest {
     fn items(&self) -> usize {
@@ -15,15 +16,22 @@ impl Handler for OffsetFetchRequest {
 
     async fn answer(self, &Call { node, .. }: &Call<'_>) -> OffsetFetchResponse {
         let offsets = &node.coordinator.lock().offsets;
+        let look_up = |place: Place| match self.require_stable && offsets.is_pending(&self.group_id, place) {
+            true => {
+                CommittedPartition { error_code: ErrorCode::UNSTABLE_OFFSET_COMMIT, ..describe(place.partition, None) }
+            }
+            false => describe(place.partition, offsets.get(&self.group_id, place)),
+        };
         let topics = match self.topics {
             Some(wanted) => {
                 let mut seen = BTreeSet::new();
                 let topics = wanted.into_iter().map(|TopicPartitions { name, partitions }| {
                     let topic_id = node.topics.get(&name).ok().map(|topic| topic.id.0);
                     let partitions = partitions.into_iter().filter_map(|partition| {
-                        let place = topic_id.map(|topic_id| Place { topic_id, partition });
-                        let committed = place.and_then(|place| offsets.get(&self.group_id, place));
-                        place.is_none_or(|place| seen.insert(place)).then(|| describe(partition, committed))
+                        match topic_id.map(|topic_id| Place { topic_id, partition }) {
+                            Some(place) => seen.insert(place).then(|| look_up(place)),
+                            None => Some(describe(partition, None)),
+                        }
                     });
                     CommittedTopic { partitions: partitions.collect(), name }
                 });
@@ -31,9 +39,9 @@ impl Handler for OffsetFetchRequest {
             }
             None => {
                 let mut by_name = BTreeMap::<_, Vec<_>>::new();
-                for (place, committed) in offsets.of(&self.group_id) {
+                for place in offsets.places(&self.group_id) {
                     if let Some(topic) = node.topics.by_id(Uuid(place.topic_id)) {
-                        by_name.entry(topic.name.clone()).or_default().push(describe(place.partition, Some(committed)));
+                        by_name.entry(topic.name.clone()).or_default().push(look_up(place));
                     }
                 }
                 by_name

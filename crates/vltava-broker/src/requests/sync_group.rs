@@ -11,7 +11,8 @@ impl Handler for SyncGroupRequest {
     }
 
     async fn answer(self, &Call { node, .. }: &Call<'_>) -> SyncGroupResponse {
-        let pending = node.coordinator.change(|registry| registry.group(&self.group_id)?.sync(self, node.host.now()));
+        let id = self.group_id.clone();
+        let pending = node.coordinator.change(&id, |registry| registry.group(&id)?.sync(self, node.host.now()));
         let outcome = async { pending?.await.map_err(|_| ErrorCode::REBALANCE_IN_PROGRESS) };
         outcome.await.unwrap_or_else(|error_code| SyncGroupResponse { error_code, ..Default::default() })
     }

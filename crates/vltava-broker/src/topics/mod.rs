@@ -45,6 +45,13 @@ impl Topic {
     }
 }
 
+/// A partition of a topic, whatever that is called.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) struct Place {
+    pub(crate) topic_id: u128,
+    pub(crate) partition: i32,
+}
+
 #[derive(Serialize, Deserialize)]
 struct Definition {
     name: String,
@@ -95,6 +102,11 @@ impl Topics {
 
     pub(crate) fn get(&self, name: &str) -> Result<Arc<Topic>, ErrorCode> {
         lock(&self.catalog).get(name).ok_or(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION)
+    }
+
+    pub(crate) fn place(&self, name: &str, partition: i32) -> Result<Place, ErrorCode> {
+        let topic = self.get(name)?;
+        topic.partition(partition).map(|_| Place { topic_id: topic.id.0, partition })
     }
 
     pub(crate) fn by_id(&self, id: Uuid) -> Option<Arc<Topic>> {

@@ -8,7 +8,7 @@ use vltava_wire::ErrorCode;
 use vltava_wire::records::SealedBatch;
 
 use crate::lock;
-use crate::log::{Appended, Log, LogConfig};
+use crate::log::{Appended, Isolation, Log, LogConfig};
 use crate::refusal::Refusal;
 
 pub(crate) struct Partition {
@@ -22,17 +22,30 @@ impl Partition {
         Arc::new(Self { log: Mutex::new(log), waiters: Mutex::default(), is_closed: AtomicBool::new(false) })
     }
 
-    /// Appends a batch, unless its producer has sent it before.
-    pub(crate) fn append(&self, batch: &SealedBatch, config: &LogConfig) -> Result<Appended, Refusal> {
+    /// Appends a batch, unless its producer has sent it before. With `counts_from_zero`, a producer that the log does not
+    /// know has to start at sequence 0.
+    pub(crate) fn append(
+        &self,
+        batch: &SealedBatch,
+        config: &LogConfig,
+        counts_from_zero: bool,
+    ) -> Result<Appended, Refusal> {
         let mut log = lock(&self.log);
         if self.is_closed.load(Ordering::Relaxed) {
             return Err(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION.into());
         }
-        if let Some(earlier) = log.producers().check(&batch.header)? {
+        if let Some(earlier) = log.check(&batch.header, counts_from_zero)? {
             return Ok(earlier);
         }
+        let stable_before = log.stable_offset();
         let appended = log.append(batch.header, &batch.body, config)?;
-        self.tell_waiters(batch.size());
+        let stable_bytes = match stable_before {
+            offset if offset == log.stable_offset() => 0,
+            offset if offset == appended.base_offset => batch.size(),
+            // A marker has released records whose size is not known here.
+            _ => usize::MAX,
+        };
+        self.tell_waiters(batch.size(), stable_bytes);
         Ok(appended)
     }
 
@@ -47,23 +60,28 @@ impl Partition {
     pub(super) fn close(&self) {
         let _no_append_under_way = lock(&self.log);
         self.is_closed.store(true, Ordering::Relaxed);
-        self.tell_waiters(usize::MAX);
+        self.tell_waiters(usize::MAX, usize::MAX);
     }
 
-    fn tell_waiters(&self, bytes: usize) {
-        lock(&self.waiters).retain(|waiter| waiter.upgrade().inspect(|waiter| waiter.credit(bytes)).is_some());
+    fn tell_waiters(&self, bytes: usize, stable_bytes: usize) {
+        let credit = |waiter: &Arc<Waiter>| match waiter.isolation {
+            Isolation::Uncommitted => waiter.credit(bytes),
+            Isolation::Committed => waiter.credit(stable_bytes),
+        };
+        lock(&self.waiters).retain(|waiter| waiter.upgrade().inspect(credit).is_some());
     }
 }
 
 /// A wait for some number of bytes, from any of several partitions.
 pub(crate) struct Waiter {
+    pub(crate) isolation: Isolation,
     missing: AtomicUsize,
     satisfied: Notify,
 }
 
 impl Waiter {
-    pub(crate) fn new(bytes: usize) -> Arc<Self> {
-        Arc::new(Self { missing: AtomicUsize::new(bytes), satisfied: Notify::new() })
+    pub(crate) fn new(bytes: usize, isolation: Isolation) -> Arc<Self> {
+        Arc::new(Self { isolation, missing: AtomicUsize::new(bytes), satisfied: Notify::new() })
     }
 
     pub(crate) fn credit(&self, bytes: usize) {

@@ -20,7 +20,7 @@ fn a_newer_client_is_told_which_versions_there_are() {
     client.send(&ApiVersionsRequest::default(), 99).unwrap();
     let response = client.receive::<ApiVersionsRequest>(0).unwrap();
     assert_eq!(response.error_code, ErrorCode::UNSUPPORTED_VERSION);
-    assert_eq!(response.api_keys[0], ApiVersion { api_key: 0, min_version: 0, max_version: 11 });
+    assert_eq!(response.api_keys[0], ApiVersion { api_key: 0, min_version: 0, max_version: 12 });
     assert_eq!(client.call(ApiVersionsRequest::default()).api_keys, response.api_keys);
 }
 

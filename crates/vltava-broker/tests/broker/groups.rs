@@ -76,19 +76,57 @@ fn a_group_is_listed_described_and_deleted_once_it_is_empty() {
 }
 
 #[test]
-fn offsets_outlast_a_restart_and_members_do_not() {
+fn offsets_outlast_a_restart() {
     let (mut rig, mut client) = Rig::with_topic(&[]);
     let metadata = "m".repeat(4096);
     assert_eq!(client.commit(3, &metadata), Ok(()));
     assert_eq!(client.commit(4, &"m".repeat(4097)), Err(ErrorCode::OFFSET_METADATA_TOO_LARGE));
-    let member = enter(&mut client, 60_000);
 
     let mut client = rig.restart();
-    assert_eq!(commit_as(&mut client, &member), Err(ErrorCode::UNKNOWN_MEMBER_ID));
     assert_eq!(describe(&mut client).state, "Empty");
     let partitions = vec![CommittedPartition { offset: 3, leader_epoch: 7, metadata, ..Default::default() }];
     let all = client.call(OffsetFetchRequest { group_id: "g".into(), ..Default::default() });
     assert_eq!(all.topics, [CommittedTopic { name: "t".into(), partitions }]);
+}
+
+#[test]
+fn a_member_outlasts_a_restart_with_its_generation_and_assignment() {
+    let (mut rig, mut client) = Rig::with_topic(&[]);
+    let member = enter(&mut client, 60_000);
+    let before = describe(&mut client);
+    let mut client = rig.restart();
+    assert_eq!(describe(&mut client), before);
+    assert_eq!(commit_as(&mut client, &member), Ok(()));
+}
+
+#[test]
+fn a_generation_that_never_got_its_assignment_is_not_repeated() {
+    let (mut rig, mut client) = Rig::with_topic(&[]);
+    let member_id = enter(&mut client, 60_000).member_id;
+    assert_eq!(client.call(join_request(&member_id, 60_000)).generation_id, 2);
+    let mut client = rig.restart();
+    assert_eq!(describe(&mut client).state, "PreparingRebalance");
+    assert_eq!(client.call(join_request(&member_id, 60_000)).generation_id, 3);
+}
+
+#[test]
+fn a_member_that_died_with_the_broker_does_not_hold_up_its_successor() {
+    let (mut rig, mut client) = Rig::with_topic(&[]);
+    let dead = enter(&mut client, 600_000);
+    let mut client = rig.restart();
+    assert_eq!(enter(&mut client, 600_000).generation_id, 2);
+    assert_eq!(commit_as(&mut client, &dead), Err(ErrorCode::UNKNOWN_MEMBER_ID));
+}
+
+#[test]
+fn a_generation_that_a_full_disk_kept_from_being_saved_is_saved_before_its_offsets() {
+    let (mut rig, mut client) = Rig::with_topic(&[]);
+    let old = enter(&mut client, 600_000);
+    rig.controls.disk_is_full.store(true, SeqCst);
+    let new = enter(&mut rig.restart(), 600_000);
+    rig.controls.disk_is_full.store(false, SeqCst);
+    assert_eq!(commit_as(&mut rig.client(), &new), Ok(()));
+    assert_eq!(commit_as(&mut rig.restart(), &old), Err(ErrorCode::UNKNOWN_MEMBER_ID));
 }
 
 #[test]

@@ -50,8 +50,8 @@ fn a_faulty_batch_is_refused_with_the_reason_and_leaves_nothing() {
         (edited(|batch| batch.header.attributes = BatchHeader::CONTROL), ErrorCode::INVALID_RECORD, "control"),
         (
             edited(|batch| batch.header.attributes = BatchHeader::TRANSACTIONAL),
-            ErrorCode::INVALID_REQUEST,
-            "transactions",
+            ErrorCode::INVALID_RECORD,
+            "producer id",
         ),
         (swapped.to_pieces(), ErrorCode::INVALID_RECORD, "consecutive"),
         (batch(&["a=1", "keyless"]).to_pieces(), ErrorCode::INVALID_RECORD, "without a key"),
@@ -78,9 +78,6 @@ fn a_request_that_cannot_be_served_says_why() {
     assert_eq!(refusal(|request| request.acks = 2), ErrorCode::INVALID_REQUIRED_ACKS);
     assert_eq!(refusal(|request| request.topics[0].name = "u".into()), ErrorCode::UNKNOWN_TOPIC_OR_PARTITION);
     assert_eq!(refusal(|request| request.topics[0].partitions[0].partition = 1), ErrorCode::UNKNOWN_TOPIC_OR_PARTITION);
-    assert_eq!(refusal(|request| request.transactional_id = Some("x".into())), ErrorCode::INVALID_REQUEST);
-    let coordinator = client.call(FindCoordinatorRequest { key: "x".into(), key_type: 1 });
-    assert!(coordinator.error_message.unwrap().contains("does not support transactions"));
 }
 
 #[test]

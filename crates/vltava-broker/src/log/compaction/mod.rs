@@ -3,6 +3,10 @@
 //! A round reads the *dirty* records, which no round has seen, into a table of each key's latest offset. It then
 //! rewrites the closed segments up to there without the records that the table supersedes. If the table fills up, the
 //! round stops short and the next one goes on. The log is locked only to plan, and to swap a finished file in.
+//!
+//! A round stays below the first open transaction. An aborted one's records supersede nothing, and go at once. The log
+//! then forgets the abort, and only in a later round does its marker go: a reader that is told of an abort skips its
+//! producer's records until it meets a marker.
 
 mod keys;
 mod progress;
@@ -11,11 +15,13 @@ mod rewrite;
 use std::sync::Mutex;
 
 use vltava_wire::BufferPool;
+use vltava_wire::records::BatchHeader;
 
 use super::checkpoint::checkpoint;
 use super::entry::Scanner;
 use super::read::each_record;
 use super::segment::Segment;
+use super::transactions::Transactions;
 use super::{Location, Log, LogConfig};
 use crate::error::Result;
 use crate::{limits, lock};
@@ -39,12 +45,14 @@ struct Plan {
     location: Location,
     segments: Vec<Segment>,
     progress: Progress,
+    transactions: Transactions,
 }
 
 /// What the dirty records turned out to hold.
 struct Survey {
     latest: LatestOffsets,
     end_offset: i64,
+    /// Markers count, since they are kept for as long.
     has_tombstones: bool,
 }
 
@@ -55,10 +63,12 @@ impl Compactor<'_> {
         // A record may go only when the one that supersedes it is safe, and its producer is remembered.
         checkpoint(self.log)?;
         let Some(survey) = self.survey(&plan)? else { return Ok(()) };
-        let rewriter = Rewriter {
+        let mut rewriter = Rewriter {
             compactor: self,
             location: &plan.location,
             latest: &survey.latest,
+            transactions: &plan.transactions,
+            unmarked: Default::default(),
             expired_below: plan.progress.expired_below(self.now),
         };
         let mut rest = plan.segments.as_slice();
@@ -68,7 +78,11 @@ impl Compactor<'_> {
             }
         }
         let keep_tombstones_ms = survey.has_tombstones.then_some(self.config.delete_retention_ms);
-        lock(self.log).history.compaction.advance(survey.end_offset, keep_tombstones_ms, self.now);
+        {
+            let history = &mut lock(self.log).history;
+            history.compaction.advance(survey.end_offset, keep_tombstones_ms, self.now);
+            history.transactions.forget_below(survey.end_offset);
+        }
         checkpoint(self.log)
     }
 
@@ -89,7 +103,10 @@ impl Compactor<'_> {
         }
         let progress = &log.history.compaction;
         let is_dirty = |segment: &Segment| segment.end_offset > progress.clean_offset;
-        let segments = || log.closed.iter().take_while(|segment| !is_dirty(segment) || is_ripe(segment));
+        let stable_offset = log.stable_offset();
+        let is_ready =
+            |segment: &&Segment| segment.end_offset <= stable_offset && (!is_dirty(segment) || is_ripe(segment));
+        let segments = || log.closed.iter().take_while(is_ready);
         let dirty = || segments().filter(|segment| is_dirty(segment));
         let dirty_bytes: u64 = dirty().map(|segment| segment.size).sum();
         let all_bytes: u64 = segments().map(|segment| segment.size).sum();
@@ -100,12 +117,13 @@ impl Compactor<'_> {
             location: log.location.clone(),
             segments: segments().cloned().collect(),
             progress: progress.clone(),
+            transactions: log.transactions().clone(),
         };
         Ok(is_worthwhile.then(plan))
     }
 
     /// `None` if the broker is stopping.
-    fn survey(&self, Plan { location, segments, progress }: &Plan) -> Result<Option<Survey>> {
+    fn survey(&self, Plan { location, segments, progress, transactions }: &Plan) -> Result<Option<Survey>> {
         let latest = LatestOffsets::new(&location.files.host);
         let mut survey = Survey { latest, end_offset: progress.clean_offset, has_tombstones: false };
         for segment in segments.iter().filter(|segment| segment.end_offset > progress.clean_offset) {
@@ -113,6 +131,11 @@ impl Compactor<'_> {
             while let Some(batch) = scanner.next()? {
                 if (self.stopping)() {
                     return Ok(None);
+                }
+                let is_marker = batch.header().is(BatchHeader::CONTROL);
+                survey.has_tombstones |= is_marker && batch.header().base_offset >= progress.clean_offset;
+                if is_marker || transactions.is_aborted(batch.header()) {
+                    continue;
                 }
                 each_record(location, &batch, self.pool, |offset, record| {
                     if offset >= progress.clean_offset && survey.latest.len() < self.key_limit {

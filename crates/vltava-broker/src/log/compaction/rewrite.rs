@@ -4,6 +4,7 @@
 //! last batch, empty if need be, so it ends where the run did. That is how a start recognises the other segments as
 //! left over, and how a consumer gets past the end of the run.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use vltava_wire::records::{Batch, BatchBuilder, BatchHeader, Compression, RawRecord};
@@ -17,6 +18,7 @@ use crate::log::Location;
 use crate::log::entry::{self, Scanner};
 use crate::log::read::{each_record, unusable};
 use crate::log::segment::Segment;
+use crate::log::transactions::Transactions;
 
 const WRITE_BYTES: usize = 256 << 10;
 const COMPRESSION_BITS: i16 = 7;
@@ -25,13 +27,16 @@ pub(super) struct Rewriter<'a> {
     pub(super) compactor: &'a Compactor<'a>,
     pub(super) location: &'a Location,
     pub(super) latest: &'a LatestOffsets,
-    /// Tombstones below this offset have been kept for long enough.
+    pub(super) transactions: &'a Transactions,
+    /// The producers of which records have been kept since their last marker.
+    pub(super) unmarked: BTreeSet<i64>,
+    /// Tombstones and markers below this offset have been kept for long enough.
     pub(super) expired_below: i64,
 }
 
 impl Rewriter<'_> {
     /// Replaces `run`, and says so, unless the broker is stopping.
-    pub(super) fn merge(&self, run: &[Segment]) -> Result<bool> {
+    pub(super) fn merge(&mut self, run: &[Segment]) -> Result<bool> {
         let Some((first, others)) = run.split_first() else { return Ok(true) };
         let (files, path) = (&self.location.files, self.location.segment(first.base_offset));
         let draft = path.with_added_extension(DRAFT);
@@ -55,7 +60,7 @@ impl Rewriter<'_> {
         Ok(true)
     }
 
-    fn write(&self, run: &[Segment], mut merged: Segment, draft: &Path) -> Result<Option<Segment>> {
+    fn write(&mut self, run: &[Segment], mut merged: Segment, draft: &Path) -> Result<Option<Segment>> {
         let end_offset = run.last().map(|last| last.end_offset);
         let (mut file, mut pending) = (self.location.files.create(draft)?, Vec::new());
         for segment in run {
@@ -80,14 +85,23 @@ impl Rewriter<'_> {
     }
 
     /// What remains of a batch, as an entry. It keeps its offsets, its producer and its compression.
-    fn filter(&self, batch: &Batch, keep_empty: bool) -> Result<Option<(BatchHeader, Vec<u8>)>> {
+    fn filter(&mut self, batch: &Batch, keep_empty: bool) -> Result<Option<(BatchHeader, Vec<u8>)>> {
         let (old, pool) = (*batch.header(), self.compactor.pool);
+        if old.is(BatchHeader::CONTROL) {
+            let is_needed = self.unmarked.remove(&old.producer.id) || old.base_offset >= self.expired_below;
+            return Ok((is_needed || keep_empty).then(|| (old, entry::encode(&old, &batch.body()))));
+        }
         let mut kept = BatchBuilder::default();
-        each_record(self.location, batch, pool, |offset, record| {
-            if self.keeps(offset, record) {
-                kept.push_at((offset - old.base_offset) as i32, record);
-            }
-        })?;
+        if !self.transactions.is_aborted(&old) {
+            each_record(self.location, batch, pool, |offset, record| {
+                if self.keeps(offset, record) {
+                    kept.push_at((offset - old.base_offset) as i32, record);
+                }
+            })?;
+        }
+        if kept.count() > 0 && old.is(BatchHeader::TRANSACTIONAL) {
+            self.unmarked.insert(old.producer.id);
+        }
         let (header, body) = match kept.count() {
             0 if !keep_empty => return Ok(None),
             0 => {

@@ -71,9 +71,10 @@ impl Admission<'_> {
         };
         check_size(stored.size(), config)?;
         stored.header.producer = sent.producer;
+        let attributes = codec as i16 | sent.attributes & BatchHeader::TRANSACTIONAL;
         (stored.header.attributes, stored.header.max_timestamp) = match config.log_append_time {
-            true => (codec as i16 | BatchHeader::LOG_APPEND_TIME, self.now),
-            false => (codec as i16, max_timestamp),
+            true => (attributes | BatchHeader::LOG_APPEND_TIME, self.now),
+            false => (attributes, max_timestamp),
         };
         Ok(stored)
     }
@@ -83,8 +84,8 @@ impl Admission<'_> {
             Err(ErrorCode::UNSUPPORTED_COMPRESSION_TYPE.into())
         } else if header.is(BatchHeader::CONTROL) {
             Err(invalid("a client may not write a control batch"))
-        } else if header.is(BatchHeader::TRANSACTIONAL) {
-            Err(Refusal::no_transactions())
+        } else if header.is(BatchHeader::TRANSACTIONAL) && header.producer.id < 0 {
+            Err(invalid("a transactional batch must have a producer id"))
         } else if header.base_offset != 0 {
             Err(invalid("a batch's base offset must be 0"))
         } else if header.count == 0 || header.last_offset_delta != header.count - 1 {
