@@ -51,8 +51,16 @@ impl Metadata {
         self.brokers.values()
     }
 
+    pub(crate) fn into_brokers(self) -> BTreeMap<i32, Arc<str>> {
+        self.brokers
+    }
+
+    pub(crate) fn broker(&self, id: i32) -> Option<&Arc<str>> {
+        self.brokers.get(&id)
+    }
+
     pub(crate) fn controller(&self) -> Result<&Arc<str>> {
-        self.brokers.get(&self.controller).ok_or_else(|| Error::refused("the cluster", ErrorCode::NOT_CONTROLLER))
+        self.broker(self.controller).ok_or_else(|| Error::refused("the cluster", ErrorCode::NOT_CONTROLLER))
     }
 
     pub(crate) fn info(&self, name: &str) -> Result<TopicInfo> {
@@ -71,7 +79,7 @@ impl Metadata {
         Ok(Route { address, leader_epoch: found.leader_epoch, topic_id: topic.topic_id })
     }
 
-    fn topic(&self, name: &str) -> Result<&MetadataTopic> {
+    pub(crate) fn topic(&self, name: &str) -> Result<&MetadataTopic> {
         match self.topics.get(name).map(|topic| (topic, topic.error_code)) {
             Some((topic, ErrorCode::NONE)) => Ok(topic),
             Some((_, ErrorCode::UNKNOWN_TOPIC_OR_PARTITION)) => Err(Error::UnknownTopic { topic: name.into() }),

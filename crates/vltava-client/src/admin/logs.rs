@@ -18,6 +18,8 @@ pub enum OffsetQuery {
     Start,
     /// The offset at which a consumer with this isolation would stop for now.
     End(Isolation),
+    /// The first record whose timestamp is at least this, or else the end.
+    Time(i64, Isolation),
 }
 
 /// A place in a log.
@@ -43,10 +45,26 @@ impl Client {
         partitions: &[TopicPartition],
         query: OffsetQuery,
     ) -> Result<BTreeMap<TopicPartition, LogOffset>> {
-        let (timestamp, isolation) = match query {
-            OffsetQuery::Start => (ListOffsetsPartition::EARLIEST, Isolation::ReadUncommitted),
-            OffsetQuery::End(isolation) => (ListOffsetsPartition::LATEST, isolation),
-        };
+        let list = |timestamp, isolation| self.list_offsets(partitions, timestamp, isolation);
+        match query {
+            OffsetQuery::Start => list(ListOffsetsPartition::EARLIEST, Isolation::ReadUncommitted).await,
+            OffsetQuery::End(isolation) => list(ListOffsetsPartition::LATEST, isolation).await,
+            OffsetQuery::Time(timestamp, isolation) => {
+                // The ends come first, so that a record written between the two questions is not passed over.
+                let mut places = list(ListOffsetsPartition::LATEST, isolation).await?;
+                let found = list(timestamp.max(0), isolation).await?;
+                places.extend(found.into_iter().filter(|(_, found)| found.offset >= 0));
+                Ok(places)
+            }
+        }
+    }
+
+    async fn list_offsets(
+        &self,
+        partitions: &[TopicPartition],
+        timestamp: i64,
+        isolation: Isolation,
+    ) -> Result<BTreeMap<TopicPartition, LogOffset>> {
         let ask = |questions: &[Question<'_, ()>]| {
             let entries = questions.iter().map(|&(at, current_leader_epoch, ())| {
                 (at, ListOffsetsPartition { partition: at.partition, current_leader_epoch, timestamp })

@@ -1,9 +1,10 @@
-//! Creating, describing, configuring and deleting topics.
+//! Creating, describing, growing and deleting topics.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use vltava_wire::ErrorCode;
 use vltava_wire::messages::*;
+use vltava_wire::{ErrorCode, TopicPartition};
 
 use crate::client::millis;
 use crate::error::check;
@@ -35,6 +36,20 @@ impl NewTopic {
         self.settings.insert(key.into(), value.to_string());
         self
     }
+}
+
+/// The brokers that keep one partition, by their ids.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Replicas {
+    /// The partition.
+    pub partition: TopicPartition,
+    /// The one that takes writes, unless the partition is offline.
+    pub leader: Option<i32>,
+    /// All of them, the preferred leader first.
+    pub all: Vec<i32>,
+    /// Those that have kept up with the leader.
+    pub in_sync: Vec<i32>,
 }
 
 impl Client {
@@ -127,28 +142,51 @@ impl Client {
         .await
     }
 
-    /// A topic's settings, defaults included.
-    pub async fn topic_settings(&self, name: &str) -> Result<BTreeMap<String, String>> {
-        let resource = ConfigResource { resource_type: TOPIC_RESOURCE, name: name.into(), keys: None };
-        let request = DescribeConfigsRequest { resources: vec![resource], ..Default::default() };
+    /// Gives a topic `count` partitions in all, unless it has just that many, and waits until they show.
+    pub async fn create_partitions(&self, name: &str, count: u32) -> Result<TopicInfo> {
+        let growing =
+            GrowingTopic { name: name.into(), count: count.try_into().unwrap_or(i32::MAX), assignments: None };
+        let request =
+            CreatePartitionsRequest { topics: vec![growing], timeout_ms: self.broker_timeout(), validate_only: false };
+        let subject = format!("cannot add partitions to topic `{name}`");
+        self.topic(name).await?;
         self.retry(|| async {
-            let described = only(name, self.send_to_any(request.clone()).await?.resources)?;
-            check_topic(name, described.error_code, described.error_message)?;
-            Ok(described.configs.into_iter().filter_map(|config| Some((config.name, config.value?))).collect())
+            let grown = only(name, self.send_to_controller(request.clone()).await?.topics)?;
+            match grown.error_code {
+                // It has that many already, perhaps from an attempt whose answer was lost.
+                ErrorCode::INVALID_PARTITIONS if self.topic(name).await?.partitions.get() == count => Ok(()),
+                code => check(&subject, code, grown.error_message),
+            }
+        })
+        .await?;
+        self.retry(|| async {
+            let info = self.metadata([name]).await?.info(name)?;
+            (info.partitions.get() >= count)
+                .then_some(info)
+                .ok_or_else(|| Error::refused(&subject, ErrorCode::REQUEST_TIMED_OUT))
         })
         .await
     }
 
-    /// Changes one of a topic's settings.
-    pub async fn set_topic_setting(&self, name: &str, key: &str, value: &str) -> Result<()> {
-        let configs = vec![AlterConfig { name: key.into(), operation: 0, value: Some(value.into()) }];
-        let resource = AlterResource { resource_type: TOPIC_RESOURCE, name: name.into(), configs };
-        let request = AlterConfigsRequest { resources: vec![resource], validate_only: false };
+    /// Where each of a topic's partitions is kept, in the order of their numbers.
+    pub async fn replicas(&self, name: &str) -> Result<Vec<Replicas>> {
         self.retry(|| async {
-            let altered = only(name, self.send_to_controller(request.clone()).await?.resources)?;
-            check_topic(name, altered.error_code, altered.error_message)
+            let mut partitions = self.metadata([name]).await?.topic(name)?.partitions.clone();
+            partitions.sort_by_key(|found| found.partition);
+            let describe = |found: MetadataPartition| Replicas {
+                partition: TopicPartition::new(name, found.partition),
+                leader: Some(found.leader_id).filter(|&id| id >= 0),
+                all: found.replica_nodes,
+                in_sync: found.isr_nodes,
+            };
+            Ok(partitions.into_iter().map(describe).collect())
         })
         .await
+    }
+
+    /// Each live broker's id and address.
+    pub async fn brokers(&self) -> Result<BTreeMap<i32, Arc<str>>> {
+        self.retry(|| async { Ok(self.metadata([]).await?.into_brokers()) }).await
     }
 
     /// How long a broker may work on a request: a little less than we wait, so that it is the broker that says why.
@@ -156,18 +194,11 @@ impl Client {
         millis(self.options().request_timeout / 10 * 9)
     }
 
-    async fn send_to_controller<R: Request>(&self, request: R) -> Result<R::Response> {
+    pub(super) async fn send_to_controller<R: Request>(&self, request: R) -> Result<R::Response> {
         self.send(self.metadata([]).await?.controller()?, request).await
     }
 }
 
 fn only<T>(topic: &str, answers: Vec<T>) -> Result<T> {
     answers.into_iter().next().ok_or_else(|| Error::unanswered(format_args!("topic `{topic}`")))
-}
-
-fn check_topic(name: &str, code: ErrorCode, detail: Option<String>) -> Result<()> {
-    match code {
-        ErrorCode::UNKNOWN_TOPIC_OR_PARTITION => Err(Error::UnknownTopic { topic: name.into() }),
-        code => check(format_args!("the settings of topic `{name}`"), code, detail),
-    }
 }

@@ -1,10 +1,14 @@
 //! Reading partitions.
 //!
-//! A [`Consumer`] keeps one fetch in flight to each leader. The socket is read in the background, so the next
+//! A [`Consumer`] keeps one fetch in flight to each broker. The socket is read in the background, so the next
 //! response arrives while the caller works on the last one, but nothing more is asked for until the caller polls.
+//!
+//! When a partition has a new leader, that leader is first asked where the epoch of the last batch ends, since an
+//! unclean election may have replaced records that were already read.
 
 mod chunk;
 mod cursor;
+mod request;
 
 use std::collections::{BTreeMap, VecDeque};
 use std::future::poll_fn;
@@ -14,21 +18,13 @@ use std::time::{Duration, Instant};
 
 pub use chunk::Chunk;
 use cursor::Cursor;
+use request::{Answer, Request, Response};
 use vltava_host::BoxFuture;
-use vltava_wire::messages::{FetchPartition, FetchRequest, FetchResponse, FetchTopic, FetchedPartition};
-use vltava_wire::{TopicPartition, Uuid};
+use vltava_wire::TopicPartition;
 
-use crate::client::millis;
-use crate::connection::{Connections, Terms};
-use crate::error::check;
-use crate::metadata::{Metadata, Route, by_topic};
+use crate::connection::Connections;
+use crate::metadata::Metadata;
 use crate::{Client, Error, Result};
-
-/// A fetch that leaves a partition out waits at most this long, since the partition cannot join it until it returns.
-const PARTIAL_FETCH_WAIT: Duration = Duration::from_millis(10);
-
-/// The last version of Fetch that names topics, for clusters that give them no ids.
-const FETCH_BY_NAME: i16 = 12;
 
 /// Whether a consumer sees the records of open and aborted transactions.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -54,7 +50,7 @@ pub struct ConsumerOptions {
     pub partition_bytes: usize,
     /// `fetch.max.wait.ms`.
     pub max_wait: Duration,
-    /// `client.rack`.
+    /// `client.rack`. A leader may then send the consumer to a follower in that rack.
     pub rack: Option<String>,
 }
 
@@ -71,12 +67,6 @@ impl Default for ConsumerOptions {
     }
 }
 
-struct Fetch {
-    /// Each partition asked for, with its topic's id.
-    asked: Vec<(TopicPartition, Uuid)>,
-    response: BoxFuture<'static, Result<FetchResponse>>,
-}
-
 struct Lookup {
     partitions: Vec<TopicPartition>,
     metadata: BoxFuture<'static, Result<Metadata>>,
@@ -88,7 +78,9 @@ pub struct Consumer {
     options: ConsumerOptions,
     connections: Connections,
     cursors: BTreeMap<TopicPartition, Cursor>,
-    fetches: BTreeMap<Arc<str>, Fetch>,
+    requests: BTreeMap<Arc<str>, Request>,
+    /// The last that was looked up, for the addresses of followers.
+    metadata: Option<Metadata>,
     lookup: Option<Lookup>,
     ready: VecDeque<(TopicPartition, Result<Chunk>)>,
     /// Counts the chunks delivered, to tell which partition has waited longest.
@@ -103,7 +95,8 @@ impl Consumer {
             options,
             connections: Connections::new(&client.dialer),
             cursors: BTreeMap::new(),
-            fetches: BTreeMap::new(),
+            requests: BTreeMap::new(),
+            metadata: None,
             lookup: None,
             ready: VecDeque::new(),
             turn: 0,
@@ -112,15 +105,23 @@ impl Consumer {
 
     /// Starts reading a partition at `offset`, or moves there if it is being read.
     pub fn assign(&mut self, partition: TopicPartition, offset: i64) {
+        self.assign_after(partition, offset, -1);
+    }
+
+    /// As [`Consumer::assign`], after a record that was written in `leader_epoch`. If the log has since lost that
+    /// record, the outcome is [`Error::Truncated`].
+    pub fn assign_after(&mut self, partition: TopicPartition, offset: i64, leader_epoch: i32) {
         self.unassign(&partition);
         let patience = self.client.patience(self.client.options().retry_timeout);
-        self.cursors.insert(partition, Cursor::new(offset, patience));
+        self.cursors.insert(partition, Cursor::new(offset, leader_epoch, patience));
     }
 
     /// Stops reading a partition. Nothing more is delivered for it.
     pub fn unassign(&mut self, partition: &TopicPartition) {
-        if let Some(Route { address, .. }) = self.cursors.remove(partition).and_then(|cursor| cursor.route) {
-            self.abandon_fetch(&address);
+        if let Some(broker) =
+            self.cursors.remove(partition).as_ref().filter(|it| it.is_asked_for).and_then(Cursor::source)
+        {
+            self.abandon(broker);
         }
         self.ready.retain(|(ready, _)| ready != partition);
     }
@@ -128,8 +129,13 @@ impl Consumer {
     /// Stops or resumes fetching a partition. What has already been asked for is still delivered.
     pub fn set_paused(&mut self, partition: &TopicPartition, paused: bool) {
         if let Some(cursor) = self.cursors.get_mut(partition) {
-            cursor.paused = paused;
+            cursor.paused_at = paused.then(|| cursor.paused_at.unwrap_or_else(|| self.client.host().now()));
         }
+    }
+
+    /// The partitions that rest after an error.
+    pub fn stopped(&self) -> impl Iterator<Item = &TopicPartition> {
+        self.cursors.iter().filter(|(_, cursor)| cursor.stopped).map(|(partition, _)| partition)
     }
 
     /// Waits for a chunk: records, or just news of where a partition ends. Cancelling the call loses nothing.
@@ -160,25 +166,29 @@ impl Consumer {
         self.ready.pop_front().map(|(_, chunk)| chunk).transpose()
     }
 
-    /// Sends a fetch to each leader that has none in flight, and looks for the leaders that are unknown.
+    /// Sends a request to each broker that has none in flight, and looks for the leaders that are unknown.
     fn ask(&mut self, now: Instant) {
-        let mut by_leader = BTreeMap::<Arc<str>, Vec<TopicPartition>>::new();
-        let (mut unrouted, mut leaves_some_out) = (Vec::new(), false);
+        let waiting = self.cursors.values().filter(|cursor| !cursor.is_asked_for && !cursor.is_paused());
+        let is_held = |broker: &&Arc<str>| self.requests.get(*broker).is_some_and(|request| request.is_held);
+        let in_the_way: Vec<_> = waiting.filter_map(Cursor::source).filter(is_held).cloned().collect();
+        in_the_way.iter().for_each(|broker| self.abandon(broker));
+
+        let mut by_broker = BTreeMap::<Arc<str>, Vec<TopicPartition>>::new();
+        let (mut unrouted, mut expects_more) = (Vec::new(), false);
         for (partition, cursor) in &self.cursors {
-            match &cursor.route {
+            match cursor.source() {
                 _ if cursor.stopped => {}
-                Some(route) if !cursor.paused => {
-                    if !self.fetches.contains_key(&route.address) {
-                        by_leader.entry(route.address.clone()).or_default().push(partition.clone());
-                    }
-                }
-                Some(_) => leaves_some_out = true,
+                Some(_) if cursor.is_paused() => expects_more |= cursor.may_resume_soon(now),
+                Some(broker) if self.requests.contains_key(broker) => {}
+                Some(broker) => by_broker.entry(broker.clone()).or_default().push(partition.clone()),
                 None => unrouted.extend(cursor.patience.waits_until(now).is_none().then(|| partition.clone())),
             }
         }
-        for (leader, partitions) in by_leader {
-            let fetch = self.fetch(&leader, partitions, leaves_some_out);
-            self.fetches.insert(leader, fetch);
+        for (broker, partitions) in by_broker {
+            let wanted = partitions.iter().filter_map(|at| self.cursors.get_key_value(at)).collect();
+            let request = Request::send(self.connections.to(&broker), &self.options, wanted, expects_more);
+            self.mark(&request, true);
+            self.requests.insert(broker, request);
         }
         if self.lookup.is_none() && !unrouted.is_empty() {
             let metadata = self.client.metadata(unrouted.iter().map(|partition| &*partition.topic));
@@ -189,46 +199,6 @@ impl Consumer {
         }
     }
 
-    fn fetch(&mut self, leader: &Arc<str>, partitions: Vec<TopicPartition>, leaves_some_out: bool) -> Fetch {
-        let options = &self.options;
-        let mut wanted: Vec<_> = partitions.iter().filter_map(|at| Some((at, self.cursors.get(at)?))).collect();
-        // A broker fills its response in the order asked, so whoever has waited longest goes first.
-        wanted.sort_by_key(|(_, cursor)| cursor.served_at);
-        let wait = match wanted.iter().all(|(_, cursor)| cursor.knows_end()) {
-            false => Duration::ZERO,
-            true if leaves_some_out => options.max_wait.min(PARTIAL_FETCH_WAIT),
-            true => options.max_wait,
-        };
-        let asked: Vec<_> = wanted.iter().map(|&(at, cursor)| (at.clone(), cursor.topic_id)).collect();
-        let ids: BTreeMap<&str, Uuid> = asked.iter().map(|(at, id)| (&*at.topic, *id)).collect();
-        let entries = wanted.iter().map(|&(at, cursor)| {
-            let entry = FetchPartition {
-                partition: at.partition,
-                current_leader_epoch: cursor.route.as_ref().map_or(-1, |route| route.leader_epoch),
-                fetch_offset: cursor.position,
-                partition_max_bytes: clamp(options.partition_bytes),
-                ..Default::default()
-            };
-            (at, entry)
-        });
-        let request = FetchRequest {
-            max_wait_ms: millis(wait),
-            min_bytes: clamp(options.min_bytes),
-            max_bytes: clamp(options.max_bytes),
-            isolation_level: options.isolation as i8,
-            topics: by_topic(entries, |name, partitions| FetchTopic {
-                topic_id: ids.get(&*name).copied().unwrap_or_default(),
-                name,
-                partitions,
-            }),
-            ..Default::default()
-        };
-        let highest_version = if ids.values().any(|&id| id == Uuid::ZERO) { FETCH_BY_NAME } else { i16::MAX };
-        let response =
-            self.connections.to(leader).send(request, Terms { held_for: wait, highest_version, ..Terms::USUAL });
-        Fetch { asked, response: Box::pin(response) }
-    }
-
     /// Completes once a response has been taken in.
     fn poll_responses(&mut self, context: &mut Context<'_>) -> Poll<()> {
         if let Some(lookup) = &mut self.lookup
@@ -237,23 +207,19 @@ impl Consumer {
             let partitions = std::mem::take(&mut lookup.partitions);
             self.lookup = None;
             partitions.into_iter().for_each(|partition| self.take_route(partition, &metadata));
+            self.metadata = metadata.ok().or(self.metadata.take());
             return Poll::Ready(());
         }
         let answered =
-            self.fetches.iter_mut().find_map(|(leader, fetch)| match fetch.response.as_mut().poll(context) {
-                Poll::Ready(response) => Some((leader.clone(), std::mem::take(&mut fetch.asked), response)),
+            self.requests.iter_mut().find_map(|(broker, request)| match request.response.as_mut().poll(context) {
+                Poll::Ready(response) => Some((broker.clone(), std::mem::take(&mut request.asked), response)),
                 Poll::Pending => None,
             });
-        let Some((leader, asked, response)) = answered else { return Poll::Pending };
-        self.fetches.remove(&leader);
-        let response = response.and_then(|response| {
-            check(format_args!("cannot fetch from {leader}"), response.error_code, None).map(|()| response)
-        });
-        for (partition, topic_id) in asked {
-            match response.as_ref().map(|response| find(response, &partition, topic_id)) {
-                Ok(Some(fetched)) => self.take_fetched(partition, fetched),
-                Ok(None) => self.take_failure(partition.clone(), Error::unanswered(partition)),
-                Err(error) => self.take_failure(partition, error.clone()),
+        let Some((broker, asked, response)) = answered else { return Poll::Pending };
+        self.requests.remove(&broker);
+        for partition in asked {
+            if let Err(error) = self.take_answer(&partition, &response) {
+                self.take_failure(partition, error);
             }
         }
         Poll::Ready(())
@@ -262,30 +228,35 @@ impl Consumer {
     fn take_route(&mut self, partition: TopicPartition, metadata: &Result<Metadata>) {
         let Some(cursor) = self.cursors.get_mut(&partition) else { return };
         let route = metadata.as_ref().map_err(Error::clone).and_then(|metadata| metadata.route(&partition));
-        match route.and_then(|route| cursor.follow(&partition, route)) {
-            // The leader may be holding a fetch that lacks this partition.
-            Ok(leader) if !cursor.knows_end() => self.abandon_fetch(&leader),
-            Ok(_) => {}
-            Err(error) => self.take_failure(partition, error),
+        if let Err(error) = route.and_then(|route| cursor.follow(&partition, route)) {
+            self.take_failure(partition, error);
         }
     }
 
-    fn take_fetched(&mut self, partition: TopicPartition, fetched: &FetchedPartition) {
-        let Some(cursor) = self.cursors.get_mut(&partition) else { return };
-        match cursor.advance(&partition, fetched, self.options.isolation) {
-            Ok(Some(chunk)) => {
-                self.turn += 1;
-                cursor.served_at = if chunk.size() > 0 { self.turn } else { cursor.served_at };
-                self.ready.push_back((partition, Ok(chunk)));
+    fn take_answer(&mut self, partition: &TopicPartition, response: &Result<Response>) -> Result<()> {
+        let Some(cursor) = self.cursors.get_mut(partition) else { return Ok(()) };
+        cursor.is_asked_for = false;
+        match response.as_ref().map_err(Error::clone)?.answer(partition, cursor.topic_id)? {
+            Answer::EpochEnd(end) => cursor.verify(partition, end)?,
+            Answer::Elsewhere(replica) => {
+                let follower = self.metadata.as_ref().and_then(|metadata| metadata.broker(replica));
+                cursor.redirect(partition, follower, self.client.host().now())?;
             }
-            Ok(None) => {}
-            Err(error) => self.take_failure(partition, error),
+            Answer::Fetched(fetched) => {
+                if let Some(chunk) = cursor.advance(partition, fetched, self.options.isolation)? {
+                    self.turn += 1;
+                    cursor.served_at = if chunk.size() > 0 { self.turn } else { cursor.served_at };
+                    self.ready.push_back((partition.clone(), Ok(chunk)));
+                }
+                cursor.reconsider_follower(self.client.host());
+            }
         }
+        Ok(())
     }
 
     fn take_failure(&mut self, partition: TopicPartition, error: Error) {
         let (host, Some(cursor)) = (self.client.host(), self.cursors.get_mut(&partition)) else { return };
-        cursor.route = None;
+        cursor.forget_route();
         if let Err(error) = cursor.patience.fail(error, host.now(), host.random()) {
             cursor.stopped = true;
             self.ready.push_back((partition, Err(error)));
@@ -293,9 +264,18 @@ impl Consumer {
     }
 
     /// A request cannot be withdrawn, except by hanging up.
-    fn abandon_fetch(&mut self, leader: &str) {
-        if self.fetches.remove(leader).is_some() {
-            self.connections.close(leader);
+    fn abandon(&mut self, broker: &str) {
+        if let Some(request) = self.requests.remove(broker) {
+            self.mark(&request, false);
+            self.connections.close(broker);
+        }
+    }
+
+    fn mark(&mut self, request: &Request, is_asked_for: bool) {
+        for partition in &request.asked {
+            if let Some(cursor) = self.cursors.get_mut(partition) {
+                cursor.is_asked_for = is_asked_for;
+            }
         }
     }
 }
@@ -304,16 +284,4 @@ impl std::fmt::Debug for Consumer {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_struct("Consumer").field("partitions", &self.cursors.keys()).finish_non_exhaustive()
     }
-}
-
-fn find<'a>(response: &'a FetchResponse, partition: &TopicPartition, topic_id: Uuid) -> Option<&'a FetchedPartition> {
-    let topics = response.topics.iter().filter(|topic| match topic.topic_id {
-        Uuid::ZERO => topic.name == *partition.topic,
-        id => id == topic_id,
-    });
-    topics.flat_map(|topic| &topic.partitions).find(|fetched| fetched.partition == partition.partition)
-}
-
-fn clamp(bytes: usize) -> i32 {
-    bytes.try_into().unwrap_or(i32::MAX)
 }

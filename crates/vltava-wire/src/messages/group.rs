@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 
-use crate::{ErrorCode, Field, Reader, Result, Writer};
+use crate::{ErrorCode, Field, Reader, Result, TopicPartition, Writer};
 
 request!(11 "JoinGroup": JoinGroupRequest -> JoinGroupResponse, versions 0..=7, flexible 6);
 request!(12 "Heartbeat": HeartbeatRequest -> HeartbeatResponse, versions 0..=4, flexible 4);
@@ -104,6 +104,28 @@ structures! {
     TopicPartitions {
         name: String,
         partitions: Vec<i32>,
+    }
+}
+
+impl TopicPartitions {
+    /// Gathers neighbouring partitions of one topic.
+    pub fn gather<'a>(partitions: impl IntoIterator<Item = &'a TopicPartition>) -> Vec<Self> {
+        let mut topics = Vec::<Self>::new();
+        for TopicPartition { topic, partition } in partitions {
+            match topics.last_mut() {
+                Some(last) if last.name == **topic => last.partitions.push(*partition),
+                _ => topics.push(Self { name: topic.to_string(), partitions: vec![*partition] }),
+            }
+        }
+        topics
+    }
+
+    /// Each partition of each topic.
+    pub fn flatten(topics: &[Self]) -> impl Iterator<Item = TopicPartition> {
+        topics.iter().flat_map(|Self { name, partitions }| {
+            let topic = std::sync::Arc::<str>::from(name.as_str());
+            partitions.iter().map(move |&partition| TopicPartition::new(topic.clone(), partition))
+        })
     }
 }
 

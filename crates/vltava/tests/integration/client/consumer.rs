@@ -1,8 +1,9 @@
 //! A consumer delivers every record once, and its position never sticks.
 
-use vltava_client::{Client, Consumer, ConsumerOptions};
+use vltava_client::{Client, Consumer, ConsumerOptions, Error};
 use vltava_wire::messages::*;
 
+use super::elections::Elections;
 use crate::support::*;
 
 fn consumer(client: &Client, partition: &TopicPartition, offset: i64, partition_bytes: usize) -> Consumer {
@@ -108,4 +109,101 @@ fn changes_of_leader_and_lost_connections_cost_no_record() {
     });
     let mut consumer = consumer(&proxy.client(), &partition, 0, 1);
     assert_eq!([(); 5].map(|()| next(&mut consumer)), [[0], [1], [2], [3], [4]]);
+}
+
+#[test]
+fn a_new_leader_with_a_shorter_log_is_noticed_although_the_log_has_grown_again() {
+    let rig = Rig::new();
+    let (proxy, partition) = (Proxy::new(&rig), first_partition(&rig.topic::<Text, Text>("t", 1)));
+    let elections = Elections::stage(&proxy);
+    produce(&rig.client, &partition, [batch("a b c")]).unwrap();
+    let mut consumer = consumer(&proxy.client(), &partition, 0, 1 << 20);
+    assert_eq!(next(&mut consumer), [0, 1, 2]);
+
+    elections.elect_leader_with(3);
+    produce(&rig.client, &partition, [batch("d")]).unwrap();
+    assert_eq!(next(&mut consumer), [3]);
+
+    elections.elect_leader_with(2);
+    produce(&rig.client, &partition, [batch("e")]).unwrap();
+    let error = block_on(consumer.poll()).unwrap_err();
+    assert!(matches!(error, Error::Truncated { offset: 4, end: 2, .. }), "{error}");
+}
+
+#[test]
+fn a_consumer_with_a_rack_reads_from_the_follower_and_returns_to_the_leader_when_that_fails() {
+    const FOLLOWER: i32 = 77;
+    let rig = Rig::new();
+    let (leader, follower, redirections) = (Proxy::new(&rig), Proxy::new(&rig), Counter::default());
+    let partition = first_partition(&rig.topic::<Text, Text>("t", 1));
+    produce(&rig.client, &partition, ["a"; 3].map(batch)).unwrap();
+    let port = follower.address.rsplit_once(':').unwrap().1.parse().unwrap();
+    leader.intercept(move |request: MetadataRequest, forward| {
+        let mut response = forward(request)?;
+        response.brokers.push(MetadataBroker { node_id: FOLLOWER, host: "127.0.0.1".into(), port, rack: None });
+        Some(response)
+    });
+    leader.intercept(move |request: FetchRequest, forward| {
+        let redirects = request.rack_id == "east" && redirections.add(1) == 0;
+        let mut response = forward(request)?;
+        if redirects {
+            response.topics[0].partitions[0] =
+                FetchedPartition { preferred_read_replica: FOLLOWER, ..Default::default() };
+        }
+        Some(response)
+    });
+    let followed = Counter::default();
+    let fetches = followed.clone();
+    follower.intercept(move |request: FetchRequest, forward| {
+        let mut response = forward(request)?;
+        if fetches.add(1) == 2 {
+            response.topics[0].partitions[0] =
+                FetchedPartition { error_code: ErrorCode::OFFSET_OUT_OF_RANGE, ..Default::default() };
+        }
+        Some(response)
+    });
+
+    let mut options = ConsumerOptions::default();
+    (options.rack, options.partition_bytes) = (Some("east".into()), 1);
+    let mut consumer = Consumer::new(&leader.client(), options);
+    consumer.assign(partition, 0);
+    assert_eq!([(); 3].map(|()| next(&mut consumer)), [[0], [1], [2]]);
+    assert_eq!(followed.get(), 3);
+}
+
+#[test]
+fn no_partition_waits_behind_a_fetch_that_the_broker_holds() {
+    let rig = Rig::new();
+    let (proxy, topic) = (Proxy::new(&rig), rig.topic::<Text, Text>("t", 2));
+    let [quiet, busy] = [0, 1].map(|number| TopicPartition::new(topic.name(), number));
+    produce(&rig.client, &busy, ["a"; 3].map(batch)).unwrap();
+    let (held, refusals) = (Counter::default(), Counter::default());
+    let holds = held.clone();
+    proxy.intercept(move |request: FetchRequest, forward| {
+        let asked = &request.topics[0].partitions;
+        holds.add((asked.len() == 1 && request.max_wait_ms > 1000).into());
+        let refuses = asked.iter().any(|it| it.fetch_offset == 1) && refusals.add(1) == 0;
+        let mut response = forward(request)?;
+        for fetched in response.topics[0].partitions.iter_mut().filter(|it| refuses && it.partition == 1) {
+            fetched.error_code = ErrorCode::NOT_LEADER_OR_FOLLOWER;
+        }
+        Some(response)
+    });
+    let mut options = ConsumerOptions::default();
+    (options.max_wait, options.partition_bytes) = (HOUR, 1);
+    let mut consumer = Consumer::new(&proxy.client(), options);
+    let await_hold = |consumer: &mut Consumer| {
+        let before = held.get();
+        eventually(|| consumer.try_poll().is_ok() && held.get() > before);
+    };
+
+    consumer.assign(quiet, 0);
+    await_hold(&mut consumer);
+    consumer.assign(busy.clone(), 0);
+    assert_eq!(next(&mut consumer), [0], "assigned");
+    assert_eq!(next(&mut consumer), [1], "routed anew");
+    consumer.set_paused(&busy, true);
+    await_hold(&mut consumer);
+    consumer.set_paused(&busy, false);
+    assert_eq!(next(&mut consumer), [2], "resumed");
 }

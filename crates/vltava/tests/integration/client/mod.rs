@@ -2,5 +2,6 @@
 
 mod admin;
 mod consumer;
+mod elections;
 mod groups;
 mod producer;
