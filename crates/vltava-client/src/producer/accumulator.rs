@@ -95,11 +95,16 @@ impl Accumulator {
     /// Adds a record to the partition that Java's producer would choose for its key.
     #[inline]
     pub fn append(&mut self, topic: TopicSlot, record: &RawRecord<'_>) -> Result<()> {
-        let partition = match record.key {
+        self.append_to(topic, self.choose(topic, record.key), record)
+    }
+
+    /// The partition for the next record with this key, counted round the topic's partitions.
+    #[inline]
+    pub fn choose(&self, topic: TopicSlot, key: Option<&[u8]>) -> u32 {
+        match key {
             Some(key) => partition_for(key, topic.partitions),
             None => self.turns[self.open[topic.first].topic],
-        };
-        self.append_to(topic, partition, record)
+        }
     }
 
     /// Adds a record to a given partition, counted round the topic's partitions.
@@ -130,6 +135,11 @@ impl Accumulator {
     pub fn take_full(&mut self) -> Vec<(TopicPartition, SealedBatch)> {
         self.size -= self.sealed.iter().map(|(_, batch)| batch.size()).sum::<usize>();
         mem::take(&mut self.sealed)
+    }
+
+    /// Has one partition's open batch count as full.
+    pub fn close(&mut self, topic: TopicSlot, partition: u32) -> Result<()> {
+        self.seal(topic.first + (partition % topic.partitions) as usize)
     }
 
     /// Takes every batch, full or not.

@@ -6,6 +6,7 @@
 
 mod accumulator;
 mod queue;
+mod receipt;
 mod sender;
 mod transaction;
 
@@ -13,15 +14,28 @@ use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
 pub use accumulator::{Accumulator, BatchOptions, TopicSlot};
+use receipt::Receipt;
+pub use receipt::{Delivered, Outcome, Parcel};
 use sender::{Sender, Shipment};
 use tokio::sync::{mpsc, oneshot};
 pub use transaction::TransactionOptions;
 use transaction::Transactions;
 use vltava_host::Task;
-use vltava_wire::records::SealedBatch;
-use vltava_wire::{TopicPartition, Uuid};
+use vltava_wire::TopicPartition;
+use vltava_wire::records::{ProducerStamp, SealedBatch};
 
 use crate::{Client, Error, GroupOffsets, Result};
+
+/// Who must have a batch before it counts as delivered.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Acks {
+    /// Nobody: it is enough that the batch has been written to the socket.
+    None = 0,
+    /// The leader.
+    Leader = 1,
+    /// Every replica that is in sync.
+    All = -1,
+}
 
 /// How a [`Producer`] sends.
 #[derive(Clone, Debug)]
@@ -37,6 +51,13 @@ pub struct ProducerOptions {
     pub delivery_timeout: Duration,
     /// `metadata.max.age.ms`: how long a partition's leader and epoch are trusted.
     pub metadata_max_age: Duration,
+    /// `acks`.
+    pub acks: Acks,
+    /// `enable.idempotence`, which needs [`Acks::All`]. Without it a retry may write a batch twice, and order is kept by
+    /// sending a partition's batches one at a time.
+    pub is_idempotent: bool,
+    /// `retries`: how often a batch may be sent again.
+    pub retries: u32,
 }
 
 impl Default for ProducerOptions {
@@ -47,23 +68,14 @@ impl Default for ProducerOptions {
             max_in_flight: 5,
             delivery_timeout: Duration::from_secs(120),
             metadata_max_age: Duration::from_secs(300),
+            acks: Acks::All,
+            is_idempotent: true,
+            retries: u32::MAX,
         }
     }
 }
 
-/// Where an acknowledged batch ended up.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Delivered {
-    /// The offset after its last record. Unknown if the broker said only that it had the batch already.
-    pub next_offset: Option<i64>,
-    /// The epoch of the leader that took it, as far as the producer knows.
-    pub leader_epoch: i32,
-    /// The topic's id, as far as the producer knows.
-    pub topic_id: Uuid,
-}
-
-/// An idempotent producer with `acks=all`. Dropping it abandons what has not been acknowledged.
+/// A producer: by default an idempotent one, with `acks=all`. Dropping it abandons what has not been acknowledged.
 #[derive(Debug)]
 pub struct Producer {
     client: Client,
@@ -113,10 +125,7 @@ impl Producer {
     /// Hands over batches, waiting only while the buffer is full. An error may be that of an earlier batch.
     pub async fn send(&mut self, batches: impl IntoIterator<Item = (TopicPartition, SealedBatch)>) -> Result<()> {
         let batches = Vec::from_iter(batches);
-        let stamp = match self.transactions.as_mut().filter(|_| !batches.is_empty()) {
-            Some(transactions) => Some(transactions.add(batches.iter().map(|(partition, _)| partition)).await?),
-            None => None,
-        };
+        let stamp = self.enlist(batches.iter().map(|(partition, _)| partition).collect()).await?;
         for (partition, batch) in batches {
             while self.awaited.front().is_some_and(|oldest| {
                 !oldest.outcome.is_empty() || self.awaited_bytes + batch.size() > self.options.buffer_bytes
@@ -126,9 +135,23 @@ impl Producer {
             let (receipt, outcome) = oneshot::channel();
             self.awaited_bytes += batch.size();
             self.awaited.push_back(Awaited { partition: partition.clone(), size: batch.size(), outcome });
+            let receipt = Receipt::Sent(Some(receipt));
             self.shipments.send(Shipment { partition, batch, stamp, receipt }).map_err(|_| Error::Closed)?;
         }
         Ok(())
+    }
+
+    /// Hands over batches whose fates go to `outcomes`, in order for each partition. A failure spares the batches
+    /// behind it where that is safe.
+    ///
+    /// The producer keeps no account of them. It is for the caller to bound their memory, and to see every one
+    /// delivered before it commits.
+    pub async fn post(&mut self, parcels: Vec<Parcel>, outcomes: &mpsc::UnboundedSender<Outcome>) -> Result<()> {
+        let stamp = self.enlist(parcels.iter().map(|parcel| &parcel.partition).collect()).await?;
+        parcels.into_iter().try_for_each(|Parcel { partition, batch, deadline }| {
+            let receipt = Receipt::Posted { outcomes: outcomes.clone(), deadline };
+            self.shipments.send(Shipment { partition, batch, stamp, receipt }).map_err(|_| Error::Closed)
+        })
     }
 
     /// Whether a transaction has begun and not ended.
@@ -166,6 +189,14 @@ impl Producer {
     /// Takes the last acknowledgement that [`Producer::send`] or [`Producer::flush`] saw for a partition.
     pub fn take_delivered(&mut self, partition: &TopicPartition) -> Option<Delivered> {
         self.delivered.remove(partition)
+    }
+
+    /// Adds the partitions to the transaction, if the producer has transactions.
+    async fn enlist(&mut self, partitions: Vec<&TopicPartition>) -> Result<Option<ProducerStamp>> {
+        match self.transactions.as_mut().filter(|_| !partitions.is_empty()) {
+            Some(transactions) => transactions.add(partitions.into_iter()).await.map(Some),
+            None => Ok(None),
+        }
     }
 
     fn transactions(&mut self) -> Result<&mut Transactions> {

@@ -7,11 +7,10 @@
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
-use tokio::sync::oneshot;
 use vltava_wire::records::{BatchHeader, ProducerStamp, SealedBatch, next_sequence};
 use vltava_wire::{BufferPool, ErrorCode, TopicPartition};
 
-use super::Delivered;
+use super::receipt::{Delivered, Receipt};
 use crate::metadata::Route;
 use crate::patience::Patience;
 use crate::{Error, Result};
@@ -20,13 +19,12 @@ use crate::{Error, Result};
 /// first would be shut out for good. So batches overlap only this soon after an acknowledgement.
 const KNOWN_TO_BROKER_FOR: Duration = Duration::from_secs(10);
 
-pub(super) type Receipt = oneshot::Sender<Result<Delivered>>;
-
 #[derive(Debug)]
 struct Pending {
     batch: SealedBatch,
-    /// Of the pieces of a split batch, only the last has the receipt.
-    receipt: Option<Receipt>,
+    receipt: Receipt,
+    /// How often it has been sent.
+    attempts: u32,
 }
 
 #[derive(Debug)]
@@ -45,10 +43,12 @@ pub(super) struct Queue {
     /// The size of the smallest batch that the topic has refused.
     too_large: usize,
     patience: Patience,
+    retries: u32,
+    last_failure: Option<Error>,
 }
 
 impl Queue {
-    pub(super) fn new(partition: TopicPartition, patience: Patience) -> Self {
+    pub(super) fn new(partition: TopicPartition, patience: Patience, retries: u32) -> Self {
         Self {
             partition,
             pending: VecDeque::new(),
@@ -61,6 +61,8 @@ impl Queue {
             acknowledged_at: None,
             too_large: usize::MAX,
             patience,
+            retries,
+            last_failure: None,
         }
     }
 
@@ -72,12 +74,24 @@ impl Queue {
     }
 
     pub(super) fn push(&mut self, batch: SealedBatch, receipt: Receipt) {
-        self.pending.push_back(Pending { batch, receipt: Some(receipt) });
+        self.pending.push_back(Pending { batch, receipt, attempts: 0 });
     }
 
-    /// When a pause after a failure ends.
-    pub(super) fn waits_until(&self, now: Instant) -> Option<Instant> {
-        self.patience.waits_until(now)
+    /// When a pause after a failure ends, or the oldest batch's time is up.
+    pub(super) fn wake_at(&self, now: Instant) -> Option<Instant> {
+        self.pending.front().and_then(|oldest| oldest.receipt.deadline()).into_iter().chain(self.waits_until(now)).min()
+    }
+
+    /// Gives up the batches whose time is up. `timeout` is how long they had.
+    pub(super) fn expire(&mut self, now: Instant, timeout: Duration) {
+        let is_late = |pending: &&Pending| pending.receipt.deadline().is_some_and(|deadline| deadline <= now);
+        let late = self.pending.iter().take_while(is_late).count();
+        if late > 0 {
+            let last = self.last_failure.clone();
+            let last = last.unwrap_or_else(|| Error::refused(&self.partition, ErrorCode::REQUEST_TIMED_OUT));
+            self.patience.reset();
+            self.give_up(late.max(self.in_doubt()), &Error::GaveUp { after: timeout, last: Box::new(last) });
+        }
     }
 
     /// Whether it has something to send, but lacks a fresh route or a producer id.
@@ -108,7 +122,8 @@ impl Queue {
 
     /// Stamps the next batch, if one may be sent now and it fits in `room`.
     pub(super) fn next_batch(&mut self, now: Instant, room: usize, buffers: &BufferPool) -> Option<SealedBatch> {
-        let may_overlap = self.acknowledged_at.is_some_and(|at| now - at < KNOWN_TO_BROKER_FOR);
+        let is_numbered = self.stamp?.id >= 0;
+        let may_overlap = is_numbered && self.acknowledged_at.is_some_and(|at| now - at < KNOWN_TO_BROKER_FOR);
         if self.ignored_outcomes > 0 || self.waits_until(now).is_some() || self.in_flight > 0 && !may_overlap {
             return None;
         }
@@ -119,10 +134,14 @@ impl Queue {
         }
         let earlier = self.pending.iter().take(self.in_flight).map(|pending| pending.batch.header.count);
         let mut batch = next.batch.clone();
-        batch.header.producer = ProducerStamp { sequence: earlier.fold(stamp.sequence, next_sequence), ..stamp };
+        if is_numbered {
+            batch.header.producer = ProducerStamp { sequence: earlier.fold(stamp.sequence, next_sequence), ..stamp };
+        }
         if self.is_transactional {
             batch.header.attributes |= BatchHeader::TRANSACTIONAL;
         }
+        let attempts = &mut self.pending.get_mut(self.in_flight)?.attempts;
+        *attempts = attempts.saturating_add(1);
         self.in_flight += 1;
         Some(batch)
     }
@@ -145,7 +164,9 @@ impl Queue {
     pub(super) fn fail(&mut self, error: Error, now: Instant, random: u64) {
         self.ignored_outcomes += std::mem::take(&mut self.in_flight);
         self.acknowledged_at = None;
-        let Some(oldest) = self.pending.front().map(|oldest| &oldest.batch) else { return };
+        self.last_failure = Some(error.clone());
+        let Some(Pending { batch: oldest, receipt, attempts }) = self.pending.front() else { return };
+        let (stands_alone, is_spent) = (receipt.deadline().is_some(), *attempts > self.retries);
         let verdict = match error.code() {
             Some(ErrorCode::MESSAGE_TOO_LARGE | ErrorCode::RECORD_LIST_TOO_LARGE)
                 if oldest.header.count > 1 && oldest.size() < self.too_large =>
@@ -153,6 +174,7 @@ impl Queue {
                 self.too_large = oldest.size();
                 return;
             }
+            _ if is_spent => Err(error),
             Some(
                 ErrorCode::OUT_OF_ORDER_SEQUENCE_NUMBER
                 | ErrorCode::UNKNOWN_PRODUCER_ID
@@ -165,29 +187,53 @@ impl Queue {
             _ => self.patience.fail(error, now, random),
         };
         self.route = None;
-        if let Err(error) = verdict {
+        let Err(error) = verdict else { return };
+        let count = match error.code() {
             // Later batches fail too, or they would overtake this one when its sender tries again.
-            for receipt in self.pending.drain(..).filter_map(|pending| pending.receipt) {
-                let _ = receipt.send(Err(error.clone()));
-            }
-            self.start_new_sequence();
+            _ if !stands_alone || self.is_transactional => self.pending.len(),
+            // The broker has refused all that followed, for the gap that this batch left.
+            Some(
+                ErrorCode::MESSAGE_TOO_LARGE
+                | ErrorCode::RECORD_LIST_TOO_LARGE
+                | ErrorCode::INVALID_RECORD
+                | ErrorCode::INVALID_TIMESTAMP,
+            ) => 1,
+            _ if is_spent => self.in_doubt(),
+            _ => self.pending.len(),
+        };
+        self.give_up(count, &error);
+    }
+
+    /// How many batches the broker may have. In a new sequence it would not know them again.
+    fn in_doubt(&self) -> usize {
+        self.pending.iter().rposition(|pending| pending.attempts > 0).map_or(0, |last| last + 1)
+    }
+
+    fn give_up(&mut self, count: usize, error: &Error) {
+        self.ignored_outcomes += std::mem::take(&mut self.in_flight);
+        self.acknowledged_at = None;
+        for Pending { batch, receipt, .. } in self.pending.drain(..count) {
+            receipt.settle(&self.partition, &batch, Err(error.clone()));
         }
+        self.start_new_sequence();
+    }
+
+    fn waits_until(&self, now: Instant) -> Option<Instant> {
+        self.patience.waits_until(now)
     }
 
     fn acknowledge(&mut self, base_offset: i64, now: Instant) {
-        let (Some(Pending { batch, receipt }), Some(stamp), Some((route, _))) =
+        let (Some(Pending { batch, receipt, .. }), Some(stamp), Some((route, _))) =
             (self.pending.pop_front(), &mut self.stamp, &self.route)
         else {
             return;
         };
         stamp.sequence = next_sequence(stamp.sequence, batch.header.count);
-        self.acknowledged_at = Some(now);
+        (self.acknowledged_at, self.last_failure) = (Some(now), None);
         self.patience.reset();
-        if let Some(receipt) = receipt {
-            let next_offset = (base_offset >= 0).then(|| base_offset.saturating_add(batch.header.count.into()));
-            let _ =
-                receipt.send(Ok(Delivered { next_offset, leader_epoch: route.leader_epoch, topic_id: route.topic_id }));
-        }
+        let next_offset = (base_offset >= 0).then(|| base_offset.saturating_add(batch.header.count.into()));
+        let delivered = Delivered { next_offset, leader_epoch: route.leader_epoch, topic_id: route.topic_id };
+        receipt.settle(&self.partition, &batch, Ok(delivered));
     }
 
     /// Halves the next batch until it is smaller than any that the topic has refused.
@@ -199,7 +245,10 @@ impl Queue {
             match next.batch.split(buffers) {
                 Ok([first, second]) => {
                     next.batch = second;
-                    self.pending.insert(self.in_flight, Pending { batch: first, receipt: None });
+                    next.attempts = next.attempts.saturating_sub(1);
+                    let first =
+                        Pending { batch: first, receipt: next.receipt.for_first_piece(), attempts: next.attempts };
+                    self.pending.insert(self.in_flight, first);
                 }
                 // It goes whole, and the broker's refusal becomes its outcome.
                 Err(cause) => return tracing::warn!("cannot split a batch for {}: {cause}", self.partition),
@@ -209,139 +258,11 @@ impl Queue {
 
     /// A higher epoch also shuts out any copy of an old batch that is still on its way.
     fn start_new_sequence(&mut self) {
-        let Some(stamp) = self.stamp.filter(|_| !self.is_transactional) else { return };
+        let Some(stamp) = self.stamp.filter(|stamp| stamp.id >= 0 && !self.is_transactional) else { return };
         self.stamp = stamp.epoch.checked_add(1).map(|epoch| ProducerStamp { epoch, sequence: 0, ..stamp });
         self.spent_id = self.stamp.is_none().then_some(stamp.id);
     }
 }
 
 #[cfg(test)]
-mod tests {
-    use vltava_host::Backoff;
-    use vltava_wire::Uuid;
-    use vltava_wire::records::{BatchBuilder, Compression, RawRecord};
-
-    use super::*;
-
-    const SECOND: Duration = Duration::from_secs(1);
-
-    struct Rig {
-        queue: Queue,
-        now: Instant,
-    }
-
-    impl Rig {
-        fn new(epoch: i16, sequence: i32) -> Self {
-            let patience = Patience::new(Backoff::new(SECOND / 10, SECOND), 60 * SECOND);
-            let mut rig = Self { queue: Queue::new(TopicPartition::new("t", 0), patience), now: Instant::now() };
-            rig.prepare(ProducerStamp { id: 1, epoch, sequence });
-            rig
-        }
-
-        fn prepare(&mut self, identity: ProducerStamp) {
-            let route = Route { address: "leader".into(), leader_epoch: 0, topic_id: Uuid(1) };
-            self.queue.prepare(route, self.now + 300 * SECOND, Some(identity));
-        }
-
-        fn push(&mut self, records: usize) -> oneshot::Receiver<Result<Delivered>> {
-            let mut builder = BatchBuilder::default();
-            (0..records).for_each(|_| builder.push(&RawRecord { value: Some(&[0; 100]), ..RawRecord::default() }));
-            let (receipt, outcome) = oneshot::channel();
-            self.queue.push(builder.seal(Compression::None, &BufferPool::new(0)).unwrap(), receipt);
-            outcome
-        }
-
-        /// The epoch, sequence and count of every batch that may go now.
-        fn send(&mut self) -> Vec<(i16, i32, i32)> {
-            std::iter::from_fn(|| self.queue.next_batch(self.now, usize::MAX, &BufferPool::new(0)))
-                .map(|batch| (batch.header.producer.epoch, batch.header.producer.sequence, batch.header.count))
-                .collect()
-        }
-
-        fn accept(&mut self, base_offset: i64) {
-            self.queue.settle(Ok(base_offset), self.now, 0);
-        }
-
-        /// Refuses the oldest batch in flight, lets the pause pass, and finds the leader again.
-        fn refuse(&mut self, code: ErrorCode) {
-            self.queue.settle(Err(Error::refused("t", code)), self.now, 0);
-            self.now += SECOND;
-            self.prepare(ProducerStamp { id: 1, epoch: 0, sequence: 0 });
-        }
-    }
-
-    #[test]
-    fn the_sequence_wraps_from_the_maximum_to_zero() {
-        let mut rig = Rig::new(0, i32::MAX - 1);
-        let _outcomes = [rig.push(1), rig.push(1), rig.push(1)];
-        assert_eq!(rig.send(), [(0, i32::MAX - 1, 1)]);
-        rig.accept(0);
-        assert_eq!(rig.send(), [(0, i32::MAX, 1), (0, 0, 1)]);
-    }
-
-    #[test]
-    fn a_spent_epoch_takes_a_new_producer_id() {
-        let mut rig = Rig::new(i16::MAX, 7);
-        let _outcome = rig.push(1);
-        rig.send();
-        rig.refuse(ErrorCode::OUT_OF_ORDER_SEQUENCE_NUMBER);
-        assert!(rig.queue.needs_preparing(rig.now) && rig.send().is_empty());
-        rig.prepare(ProducerStamp { id: 2, epoch: 0, sequence: 0 });
-        assert_eq!(rig.send(), [(0, 0, 1)]);
-    }
-
-    #[test]
-    fn the_first_batch_goes_alone_until_it_is_acknowledged() {
-        let mut rig = Rig::new(0, 0);
-        let _outcomes = [rig.push(2), rig.push(3), rig.push(1)];
-        assert_eq!(rig.send(), [(0, 0, 2)]);
-        rig.refuse(ErrorCode::NOT_LEADER_OR_FOLLOWER);
-        assert_eq!(rig.send(), [(0, 0, 2)]);
-        rig.accept(0);
-        assert_eq!(rig.send(), [(0, 2, 3), (0, 5, 1)]);
-    }
-
-    #[test]
-    fn after_a_failure_everything_in_flight_is_repeated_with_the_same_numbers() {
-        let mut rig = Rig::new(0, 0);
-        let [_, mut second, mut third] = [rig.push(1), rig.push(1), rig.push(1)];
-        rig.send();
-        rig.accept(10);
-        assert_eq!(rig.send().len(), 2);
-        rig.refuse(ErrorCode::NOT_ENOUGH_REPLICAS);
-        assert_eq!(rig.send(), []);
-        rig.refuse(ErrorCode::OUT_OF_ORDER_SEQUENCE_NUMBER);
-        assert_eq!(rig.send(), [(0, 1, 1)]);
-        rig.accept(11);
-        assert_eq!(rig.send(), [(0, 2, 1)]);
-        assert_eq!(second.try_recv().unwrap().unwrap().next_offset, Some(12));
-        assert!(third.try_recv().is_err());
-    }
-
-    #[test]
-    fn a_split_batch_is_acknowledged_with_its_last_piece() {
-        let mut rig = Rig::new(0, 0);
-        let mut outcome = rig.push(5);
-        rig.send();
-        rig.refuse(ErrorCode::MESSAGE_TOO_LARGE);
-        assert_eq!(rig.send(), [(0, 0, 2)]);
-        rig.accept(0);
-        assert!(outcome.try_recv().is_err());
-        assert_eq!(rig.send(), [(0, 2, 3)]);
-        rig.accept(2);
-        assert_eq!(outcome.try_recv().unwrap().unwrap().next_offset, Some(5));
-    }
-
-    #[test]
-    fn one_record_that_is_too_large_fails_with_all_behind_it() {
-        let mut rig = Rig::new(0, 0);
-        let outcomes = [rig.push(1), rig.push(1)];
-        rig.send();
-        rig.refuse(ErrorCode::MESSAGE_TOO_LARGE);
-        for mut outcome in outcomes {
-            assert_eq!(outcome.try_recv().unwrap().unwrap_err().code(), Some(ErrorCode::MESSAGE_TOO_LARGE));
-        }
-        let _later = rig.push(1);
-        assert_eq!(rig.send(), [(1, 0, 1)]);
-    }
-}
+mod tests;

@@ -13,9 +13,10 @@ use vltava_wire::messages::{
 };
 use vltava_wire::records::{ProducerStamp, SealedBatch};
 
-use super::ProducerOptions;
-use super::queue::{Queue, Receipt};
+use super::queue::Queue;
+use super::receipt::Receipt;
 use super::transaction::Transactions;
+use super::{Acks, ProducerOptions};
 use crate::connection::{Connections, Terms};
 use crate::error::check;
 use crate::metadata::{Metadata, by_topic};
@@ -57,15 +58,16 @@ pub(super) struct Sender {
 
 impl Sender {
     pub(super) fn new(client: &Client, options: ProducerOptions, transactions: Option<&Transactions>) -> Self {
-        let plain = Terms { highest_version: PRODUCE_THAT_ADDS - 1, ..Terms::USUAL };
+        let plain =
+            Terms { highest_version: PRODUCE_THAT_ADDS - 1, is_answered: options.acks != Acks::None, ..Terms::USUAL };
         Self {
             client: client.clone(),
+            identity: (!options.is_idempotent).then_some(ProducerStamp::NONE),
             options,
             transactional_id: transactions.map(|transactions| transactions.id().into()),
             terms: transactions.map_or(plain, Transactions::produce_terms),
             connections: Connections::new(&client.dialer),
             queues: BTreeMap::new(),
-            identity: None,
             preparing: None,
             in_flight: BTreeMap::new(),
             served_last: TopicPartition::new("", 0),
@@ -78,7 +80,8 @@ impl Sender {
         loop {
             // The pauses are read first: one that ends during the next two steps must still wake the loop.
             let now = host.now();
-            let wake_at = self.queues.values().filter_map(|queue| queue.waits_until(now)).min();
+            self.queues.values_mut().for_each(|queue| queue.expire(now, self.options.delivery_timeout));
+            let wake_at = self.queues.values().filter_map(|queue| queue.wake_at(now)).min();
             self.prepare();
             while self.dispatch() {}
             tokio::select! {
@@ -89,7 +92,10 @@ impl Sender {
             }
             for Shipment { partition, batch, stamp, receipt } in arrived.drain(..) {
                 let patience = self.client.patience(self.options.delivery_timeout);
-                let queue = self.queues.entry(partition).or_insert_with_key(|key| Queue::new(key.clone(), patience));
+                let queue = self
+                    .queues
+                    .entry(partition)
+                    .or_insert_with_key(|key| Queue::new(key.clone(), patience, self.options.retries));
                 stamp.into_iter().for_each(|stamp| queue.enter_transaction(stamp));
                 queue.push(batch, receipt);
             }
@@ -144,8 +150,8 @@ impl Sender {
             .iter()
             .map(|(at, batch)| (at, ProducePartition { partition: at.partition, records: batch.to_pieces() }));
         let topics = by_topic(entries, |name, partitions| ProduceTopic { name, partitions });
-        let transactional_id = self.transactional_id.clone();
-        let request = ProduceRequest { transactional_id, acks: -1, timeout_ms: self.client.broker_timeout(), topics };
+        let (transactional_id, acks) = (self.transactional_id.clone(), self.options.acks as i16);
+        let request = ProduceRequest { transactional_id, acks, timeout_ms: self.client.broker_timeout(), topics };
         let outcome = Box::pin(self.connections.to(&leader).send(request, self.terms));
         let partitions = load.into_iter().map(|(partition, _)| partition).collect();
         self.in_flight.entry(leader).or_default().push_back(Errand { partitions, outcome });
@@ -172,7 +178,10 @@ impl Sender {
     fn settle(&mut self, partitions: &[TopicPartition], response: &Result<ProduceResponse>) {
         let host = self.client.host();
         for partition in partitions {
-            let outcome = response.as_ref().map_err(Error::clone).and_then(|response| base_offset(response, partition));
+            let outcome = response.as_ref().map_err(Error::clone).and_then(|response| match self.options.acks {
+                Acks::None => Ok(-1),
+                _ => base_offset(response, partition),
+            });
             if let Some(queue) = self.queues.get_mut(partition) {
                 queue.settle(outcome, host.now(), host.random());
             }
