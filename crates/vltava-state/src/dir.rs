@@ -3,6 +3,7 @@
 //! ```text
 //! lock                    locked for as long as the directory or any of its stores is open
 //! format                  the format's version, in decimal
+//! NAME                    a note of the owner's
 //! stores/NAME/PARTITION/  a store's files, from its first checkpoint on
 //! ```
 
@@ -46,8 +47,31 @@ impl StateDir {
         if !is_legal(name) {
             return Err(Error::InvalidName { name: name.to_owned() });
         }
-        let lease = self.lock.lease(self.path.join("stores").join(name).join(partition.to_string()))?;
-        Lsm::open(lease, self.caches.clone()).map(Store::new)
+        Lsm::open(self.lock.lease(self.store_path(name, partition))?, self.caches.clone()).map(Store::new)
+    }
+
+    /// Whether a partition of a store has any files.
+    pub fn has_store(&self, name: &str, partition: i32) -> bool {
+        self.store_path(name, partition).exists()
+    }
+
+    /// The text last given to [`StateDir::set_note`], or none. A loss of power may leave an earlier one, or none.
+    pub fn note(&self, name: &'static str) -> Result<String> {
+        let path = self.path.join(name);
+        match fs::read(&path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(String::new()),
+            read => Ok(String::from_utf8_lossy(&read.map_err(Error::io(&path))?).into_owned()),
+        }
+    }
+
+    /// Replaces a note in one step.
+    pub fn set_note(&self, name: &'static str, text: &str) -> Result<()> {
+        let (path, draft) = (self.path.join(name), self.path.join(format!("{name}.new")));
+        fs::write(&draft, text).and_then(|()| fs::rename(&draft, &path)).map_err(Error::io(&path))
+    }
+
+    fn store_path(&self, name: &str, partition: i32) -> PathBuf {
+        self.path.join("stores").join(name).join(partition.to_string())
     }
 }
 

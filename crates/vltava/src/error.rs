@@ -4,6 +4,8 @@ use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
+use vltava_wire::ErrorCode;
+
 use crate::Origin;
 
 /// The result of anything in this crate that can fail.
@@ -33,6 +35,8 @@ pub enum ErrorKind {
     Topology,
     /// The cluster cannot be reached, or has refused a request.
     Kafka,
+    /// Another member or producer has taken this one's place.
+    Fenced,
     /// A topic that the topology reads or writes does not exist.
     MissingTopic,
     /// An internal topic exists, but is not fit for its job.
@@ -55,6 +59,10 @@ pub enum ErrorKind {
     Panic,
     /// A thread cannot be started, or does not respond.
     Runtime,
+    /// Starting, becoming ready or closing took longer than it was given.
+    Timeout,
+    /// Another instance failed, and chose [`Remedy::StopApplication`](crate::Remedy::StopApplication).
+    StoppedByPeer,
 }
 
 impl Error {
@@ -143,7 +151,11 @@ impl From<vltava_client::Error> for Error {
                 Self::new(ErrorKind::BadRecord, cause).at(Some(Origin::new(partition, offset)))
             }
             UnknownTopic { .. } => Self::new(ErrorKind::MissingTopic, error),
-            TopicRecreated { .. } | OffsetOutOfRange { .. } => Self::new(ErrorKind::DataLoss, error),
+            TopicRecreated { .. } | OffsetOutOfRange { .. } | Truncated { .. } => Self::new(ErrorKind::DataLoss, error),
+            Refused { code: ErrorCode::PRODUCER_FENCED | ErrorCode::FENCED_INSTANCE_ID, .. } => {
+                Self::new(ErrorKind::Fenced, error)
+            }
+            _ if error.is_fenced() => Self::new(ErrorKind::Fenced, error),
             _ => Self::new(ErrorKind::Kafka, error),
         }
     }

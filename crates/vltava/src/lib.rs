@@ -41,7 +41,7 @@ mod topic;
 mod topology;
 mod window;
 
-pub use app::{App, Running};
+pub use app::{App, Remedy, RestoreProgress, Running, State};
 pub use bytes::Bytes;
 pub use cluster::{Cluster, TopicReader};
 pub use config::Config;

@@ -21,6 +21,8 @@ use crate::{Client, Error, Result};
 pub struct Committed {
     /// The next offset to process.
     pub offset: i64,
+    /// The epoch in which the record before it was written, or -1.
+    pub leader_epoch: i32,
     /// Whatever the committer wants its successor to know.
     pub metadata: String,
 }
@@ -78,10 +80,10 @@ impl Group {
             self.check(response.error_code)?;
             let mut offsets = BTreeMap::new();
             for CommittedTopic { name, partitions } in response.topics {
-                for CommittedPartition { partition, offset, metadata, error_code, .. } in partitions {
+                for CommittedPartition { partition, offset, leader_epoch, metadata, error_code } in partitions {
                     let partition = TopicPartition::new(name.as_str(), partition);
                     self.check_partition(&partition, error_code)?;
-                    offsets.insert(partition, Committed { offset, metadata });
+                    offsets.insert(partition, Committed { offset, leader_epoch, metadata });
                 }
             }
             // A partition that is left out must not be taken for one that has no offset.
@@ -100,9 +102,9 @@ impl Group {
         generation: Option<&Generation>,
         offsets: &BTreeMap<TopicPartition, Committed>,
     ) -> Result<()> {
-        let entries = offsets.iter().map(|(at, Committed { offset, metadata })| {
-            let (partition, offset, metadata) = (at.partition, *offset, metadata.clone());
-            (at, OffsetCommitPartition { partition, offset, metadata, ..Default::default() })
+        let entries = offsets.iter().map(|(at, Committed { offset, leader_epoch, metadata })| {
+            let (partition, offset, leader_epoch) = (at.partition, *offset, *leader_epoch);
+            (at, OffsetCommitPartition { partition, offset, leader_epoch, metadata: metadata.clone() })
         });
         let request = OffsetCommitRequest {
             group_id: self.id().into(),
@@ -163,9 +165,9 @@ impl GroupOffsets<'_> {
     /// Sends them in `request`, which names the transaction.
     pub(crate) async fn send(self, request: TxnOffsetCommitRequest, terms: Terms, strays: &mut bool) -> Result<()> {
         let Self { group, generation, offsets } = self;
-        let entries = offsets.iter().map(|(at, Committed { offset, metadata })| {
-            let (partition, offset, metadata) = (at.partition, *offset, metadata.clone());
-            (at, TxnOffsetCommitPartition { partition, offset, metadata, ..Default::default() })
+        let entries = offsets.iter().map(|(at, Committed { offset, leader_epoch, metadata })| {
+            let (partition, offset, leader_epoch) = (at.partition, *offset, *leader_epoch);
+            (at, TxnOffsetCommitPartition { partition, offset, leader_epoch, metadata: metadata.clone() })
         });
         let request = TxnOffsetCommitRequest {
             group_id: group.id().into(),

@@ -39,6 +39,8 @@ macro_rules! request {
     };
 }
 
+/// Declares structures in Kafka's encoding, as the [module](crate::messages) describes.
+#[macro_export]
 macro_rules! structures {
     ($($name:ident { $($([$versions:pat])? $field:ident: $type:ty $(= $default:expr)?),* $(,)? })*) => {$(
         #[derive(Clone, Debug, PartialEq)]

@@ -12,7 +12,7 @@ use std::path::Path;
 
 pub(crate) use connection::{Bootstrap, Connection, Embedded};
 use java_properties::PropertiesIter;
-pub(crate) use settings::Settings;
+pub(crate) use settings::{Budget, Settings};
 
 use crate::{Error, ErrorKind, Result};
 

@@ -12,10 +12,17 @@ use vltava_wire::records::Compression;
 use super::keys::APPLICATION;
 use super::values::{Values, bytes, millis, number, one_of, text};
 use super::{Config, Connection};
+use crate::runtime::Placement;
 use crate::{Error, ErrorKind, OffsetReset, Result};
 
 /// Half of the largest frame that a client or the embedded broker reads, which leaves room for what surrounds records.
 const LARGEST_TRANSFER: usize = vltava_wire::frame::MAX_FRAME_BYTES / 2;
+
+/// It is by a heartbeat that a member learns of a rebalance, so this is most of the time that a failover takes.
+const HEARTBEAT_INTERVAL: Duration = Duration::from_millis(250);
+
+/// As good as for ever, and short enough for a clock to add.
+const CENTURY: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
 
 #[derive(Debug)]
 pub(crate) struct Settings {
@@ -24,7 +31,13 @@ pub(crate) struct Settings {
     /// This application's own directory.
     pub(crate) state_dir: PathBuf,
     pub(crate) threads: usize,
+    /// Set under exactly-once alone.
+    pub(crate) transaction_timeout: Option<Duration>,
     pub(crate) commit_interval: Duration,
+    pub(crate) placement: Placement,
+    /// The rack and the tags that copies of state should not have in common.
+    pub(crate) zones: BTreeMap<String, String>,
+    pub(crate) cleanup_delay: Duration,
     pub(crate) checkpoint_interval: Duration,
     pub(crate) purge_interval: Duration,
     pub(crate) linger: Duration,
@@ -59,7 +72,19 @@ pub(crate) struct Budget {
     pub(crate) block_cache: usize,
 }
 
+impl Budget {
+    /// The same memory, among another number of threads.
+    pub(crate) fn reshared(self, before: usize, now: usize) -> Self {
+        let share = |bytes: usize| bytes.saturating_mul(before).div_ceil(now);
+        let [fetched, unsent, cache, uncommitted, uncheckpointed] =
+            [self.fetched, self.unsent, self.cache, self.uncommitted, self.uncheckpointed].map(share);
+        Self { fetched, unsent, cache, uncommitted, uncheckpointed, ..self }
+    }
+}
+
 impl Settings {
+    pub(crate) const MOST_THREADS: usize = 1024;
+
     pub(crate) fn new(config: &Config) -> Result<Self> {
         let mut values = Values::new(config, &APPLICATION)?;
         let application_id = values.required("application.id", |id| {
@@ -69,10 +94,11 @@ impl Settings {
         })?;
         let state_dir =
             values.optional("state.dir", text)?.map_or_else(|| std::env::temp_dir().join("vltava"), PathBuf::from);
-        let threads = values.required("num.stream.threads", number(1..=1024))?;
+        let threads = values.required("num.stream.threads", number(1..=Self::MOST_THREADS))?;
         let budget = budget(&values, threads)?;
         let mut connection = Connection::new(&values, &application_id)?;
-        connection.client.retry_timeout = values.required("task.timeout.ms", millis(0))?;
+        connection.client.retry_timeout = values.optional("task.timeout.ms", millis(0))?.unwrap_or(CENTURY);
+        let (transaction_timeout, commit_interval) = guarantee(&values)?;
         connection.client.idle_buffer_bytes = budget.block_cache / 4;
         let resets =
             [("earliest", OffsetReset::Earliest), ("latest", OffsetReset::Latest), ("none", OffsetReset::Never)];
@@ -80,7 +106,15 @@ impl Settings {
             state_dir: state_dir.join(&application_id),
             application_id,
             threads,
-            commit_interval: values.required("commit.interval.ms", millis(0))?,
+            transaction_timeout,
+            commit_interval,
+            placement: Placement {
+                standbys: values.required("num.standby.replicas", number(0..=i32::MAX as usize))?,
+                warm_ups: values.required("max.warmup.replicas", number(1..=i32::MAX as usize))?,
+                acceptable_lag: values.required("acceptable.recovery.lag", number(0..=i64::MAX))?,
+            },
+            zones: zones(&values)?,
+            cleanup_delay: values.required("state.cleanup.delay.ms", millis(0))?,
             checkpoint_interval: values.required("state.checkpoint.interval.ms", millis(1))?,
             purge_interval: values.required("repartition.purge.interval.ms", millis(1))?,
             linger: values.required("linger.ms", millis(0))?,
@@ -88,7 +122,7 @@ impl Settings {
             reset: values.optional("auto.offset.reset", one_of(&resets))?,
             replication_factor: values.required("replication.factor", number(-1..=i16::MAX))?,
             window_margin_ms: values.required("windowstore.changelog.additional.retention.ms", number(0..=i64::MAX))?,
-            consumer: consumer(&values, budget)?,
+            consumer: consumer(&values, budget, transaction_timeout.is_some())?,
             producer: producer(&values, budget, connection.client.retry_timeout)?,
             batch: batch(&values)?,
             member: member(&values)?,
@@ -97,6 +131,30 @@ impl Settings {
             connection,
         })
     }
+}
+
+/// The timeout of transactions, if there are to be any, and the commit interval.
+fn guarantee(values: &Values<'_>) -> Result<(Option<Duration>, Duration)> {
+    let is_exact =
+        values.required("processing.guarantee", one_of(&[("at_least_once", false), ("exactly_once_v2", true)]))?;
+    let timeout = Some(values.required("transaction.timeout.ms", millis(1))?).filter(|_| is_exact);
+    let usual = Duration::from_millis(if is_exact { 100 } else { 1000 });
+    let interval = values.optional("commit.interval.ms", millis(0))?.unwrap_or(usual);
+    if timeout.is_some_and(|timeout| interval >= timeout) {
+        return Err(Error::new(ErrorKind::Config, "`commit.interval.ms` must be less than `transaction.timeout.ms`"));
+    }
+    Ok((timeout, interval))
+}
+
+fn zones(values: &Values<'_>) -> Result<BTreeMap<String, String>> {
+    let tags: BTreeMap<_, _> = values.family("client.tag.").collect();
+    let chosen = values.optional("rack.aware.assignment.tags", |list| {
+        let names = list.split(',').map(str::trim).filter(|name| !name.is_empty());
+        let zone = |name: &str| Some((format!("client.tag.{name}"), tags.get(name)?.to_string()));
+        names.map(zone).collect::<Option<BTreeMap<_, _>>>().ok_or("a list of names that each have a `client.tag.NAME`")
+    })?;
+    let rack = values.optional("client.rack", text)?.map(|rack| ("client.rack".to_owned(), rack));
+    Ok(chosen.into_iter().flatten().chain(rack).collect())
 }
 
 fn budget(values: &Values<'_>, threads: usize) -> Result<Budget> {
@@ -111,10 +169,12 @@ fn budget(values: &Values<'_>, threads: usize) -> Result<Budget> {
     })
 }
 
-fn consumer(values: &Values<'_>, budget: Budget) -> Result<ConsumerOptions> {
+fn consumer(values: &Values<'_>, budget: Budget, is_exact: bool) -> Result<ConsumerOptions> {
     let isolations = [("read_uncommitted", Isolation::ReadUncommitted), ("read_committed", Isolation::ReadCommitted)];
     let mut options = ConsumerOptions::default();
-    options.isolation = values.required("isolation.level", one_of(&isolations))?;
+    let allowed = &isolations[is_exact.into()..];
+    options.isolation = values.optional("isolation.level", one_of(allowed))?.unwrap_or(allowed[0].1);
+    options.rack = values.optional("client.rack", text)?;
     options.min_bytes = values.required("fetch.min.bytes", bytes(0))?;
     options.max_bytes =
         values.optional("fetch.max.bytes", bytes(1))?.unwrap_or(budget.fetched / 4).min(LARGEST_TRANSFER);
@@ -143,8 +203,11 @@ fn batch(values: &Values<'_>) -> Result<BatchOptions> {
 
 fn member(values: &Values<'_>) -> Result<MemberOptions> {
     let mut options = MemberOptions::default();
+    options.instance_id = values.optional("group.instance.id", |id| {
+        check_topic_name(id).map(|()| id.to_owned()).map_err(|why| format!("named as a topic is, but {why}"))
+    })?;
     options.session_timeout = values.required("session.timeout.ms", millis(1))?;
-    let usual = options.heartbeat_interval.min(options.session_timeout / 3);
+    let usual = HEARTBEAT_INTERVAL.min(options.session_timeout / 3);
     options.heartbeat_interval = values.optional("heartbeat.interval.ms", millis(1))?.unwrap_or(usual);
     options.rebalance_timeout = values.required("max.poll.interval.ms", millis(1))?;
     if options.heartbeat_interval >= options.session_timeout {

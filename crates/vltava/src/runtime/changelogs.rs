@@ -6,6 +6,7 @@ use vltava_client::{Chunk, Client, Isolation, OffsetQuery};
 use vltava_state::Position;
 use vltava_wire::TopicPartition;
 
+use super::Site;
 use crate::{Error, Result};
 
 /// What is known about a changelog's partition now.
@@ -16,14 +17,17 @@ pub(super) struct Log {
     /// Where the leader epoch of the store's checkpoint ends.
     epoch_end: Option<i64>,
     tombstones_kept_ms: i64,
+    /// How many offsets follow a running store's position even if it has missed nothing: its transaction's marker.
+    markers: i64,
 }
 
 /// Each changelog, in the order given.
 pub(super) async fn describe(
-    client: &Client,
+    site: &Site,
     checkpoints: &BTreeMap<TopicPartition, Option<Position>>,
 ) -> Result<Vec<Log>> {
-    let partitions: Vec<_> = checkpoints.keys().cloned().collect();
+    let (client, partitions) = (&site.client, Vec::from_iter(checkpoints.keys().cloned()));
+    let markers = site.settings().transaction_timeout.is_some().into();
     let mut topics = BTreeMap::new();
     for topic in partitions.iter().map(|partition| &partition.topic) {
         if !topics.contains_key(topic) {
@@ -39,7 +43,14 @@ pub(super) async fn describe(
     let epoch_ends = client.epoch_ends(&epochs.filter(|&(_, epoch)| epoch >= 0).collect()).await?;
     let log = |at: &TopicPartition| {
         let (&(id, tombstones_kept_ms), epoch_end) = (topics.get(&at.topic)?, epoch_ends.get(at).copied());
-        Some(Log { id, start: starts.get(at)?.offset, end: ends.get(at)?.offset, epoch_end, tombstones_kept_ms })
+        Some(Log {
+            id,
+            start: starts.get(at)?.offset,
+            end: ends.get(at)?.offset,
+            epoch_end,
+            tombstones_kept_ms,
+            markers,
+        })
     };
     partitions.iter().map(log).collect::<Option<_>>().ok_or_else(|| Error::internal("a changelog was not described"))
 }
@@ -64,7 +75,9 @@ pub(super) fn staleness(checkpoint: Position, log: &Log, now_ms: i64) -> Option<
         Some("the log was truncated below the checkpoint")
     } else if checkpoint.offset < log.start {
         Some("the log was trimmed past the checkpoint")
-    } else if checkpoint.offset < log.end && now_ms.saturating_sub(checkpoint.time_ms) >= log.tombstones_kept_ms {
+    } else if checkpoint.offset < log.end.saturating_sub(log.markers)
+        && now_ms.saturating_sub(checkpoint.time_ms) >= log.tombstones_kept_ms
+    {
         Some("the checkpoint is older than `delete.retention.ms`, so deletions since then may have been compacted away")
     } else {
         None
@@ -77,7 +90,7 @@ mod tests {
 
     #[test]
     fn a_checkpoint_is_continued_only_while_the_log_still_agrees_with_it() {
-        let log = || Log { id: 1, start: 10, end: 50, epoch_end: Some(50), tombstones_kept_ms: 1000 };
+        let log = || Log { id: 1, start: 10, end: 50, epoch_end: Some(50), tombstones_kept_ms: 1000, markers: 0 };
         let at = |offset| Position { log_id: 1, offset, epoch: 0, time_ms: 0 };
         let reason = |checkpoint, log, now_ms| staleness(checkpoint, &log, now_ms).unwrap_or("fresh");
         assert_eq!([reason(at(10), log(), 999), reason(at(50), log(), 5000)], ["fresh", "fresh"]);
@@ -86,5 +99,6 @@ mod tests {
         assert!(reason(at(40), Log { epoch_end: Some(30), ..log() }, 0).contains("truncated"));
         assert!(reason(at(9), log(), 0).contains("trimmed"));
         assert!(reason(at(49), log(), 1000).contains("delete.retention.ms"));
+        assert_eq!(reason(at(49), Log { markers: 1, ..log() }, 1000), "fresh");
     }
 }

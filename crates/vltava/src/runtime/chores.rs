@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 use std::convert::Infallible;
 use std::time::Duration;
 
+use tokio::sync::Notify;
 use vltava_client::{Committed, Isolation, OffsetQuery};
 use vltava_wire::TopicPartition;
 
 use super::Site;
-use crate::Result;
-use crate::task::Blueprint;
 use crate::topology::SourceDef;
+use crate::{ErrorKind, Result};
 
 const DRAIN_CHECK_INTERVAL: Duration = Duration::from_millis(20);
 
@@ -26,9 +26,10 @@ pub(super) async fn await_drained(site: &Site) -> Result<()> {
     let stages = topology.subtopologies.len();
     let cyclic = (0..stages).any(|stage| topology.upstream(stage).contains(&stage));
     let fed = inputs(site, |source| topology.subtopologies.iter().any(|part| part.may_feed(source)));
-    await_ends(site, &inputs(site, |_| true)).await?;
+    await_ends(site, &inputs(site, |_| true), site.settings().consumer.isolation).await?;
     for _ in 1..if cyclic { usize::MAX } else { stages } {
-        if await_ends(site, &fed).await? {
+        // A transaction's offsets can show a moment before its records do.
+        if await_ends(site, &fed, Isolation::ReadUncommitted).await? {
             break;
         }
     }
@@ -36,10 +37,10 @@ pub(super) async fn await_drained(site: &Site) -> Result<()> {
 }
 
 /// Waits until the partitions' present ends are committed, and says whether they already were.
-async fn await_ends(site: &Site, partitions: &[TopicPartition]) -> Result<bool> {
+async fn await_ends(site: &Site, partitions: &[TopicPartition], isolation: Isolation) -> Result<bool> {
     // In this order, finding the offsets at the ends proves that nothing was in flight.
-    let at_first = site.group.committed(partitions).await?;
-    let ends = site.client.offsets(partitions, OffsetQuery::End(site.blueprint.settings.consumer.isolation)).await?;
+    let at_first = site.group.committed_so_far(partitions).await?;
+    let ends = site.client.offsets(partitions, OffsetQuery::End(isolation)).await?;
     let log_ends = site.client.offsets(partitions, OffsetQuery::End(Isolation::ReadUncommitted)).await?;
     let reached = |committed: &BTreeMap<TopicPartition, Committed>| {
         ends.iter().zip(log_ends.values()).all(|((partition, end), log_end)| {
@@ -52,31 +53,30 @@ async fn await_ends(site: &Site, partitions: &[TopicPartition]) -> Result<bool> 
     if reached(&at_first) {
         return Ok(true);
     }
-    while !reached(&site.group.committed(partitions).await?) {
+    while !reached(&site.group.committed_so_far(partitions).await?) {
         site.client.host().sleep(DRAIN_CHECK_INTERVAL).await;
     }
     Ok(false)
 }
 
-/// Completes when a pattern matches other topics than it did at the start, or those have grown.
-pub(super) async fn await_other_matches(site: &Site) {
-    let Blueprint { topology, shared, settings, partitions, .. } = &*site.blueprint;
-    if !topology.has_patterns() {
-        return std::future::pending().await;
-    }
+/// Completes when a topic has grown, or a pattern matches other topics than it did at the start.
+pub(super) async fn await_other_topics(site: &Site, look_now: &Notify) {
+    let blueprint = &site.blueprint;
     loop {
-        site.client.host().sleep(settings.producer.metadata_max_age).await;
-        match super::fit(&site.client, topology, shared).await {
-            Ok(now) if now.partitions != *partitions => return,
-            Ok(_) => {}
-            Err(error) => tracing::warn!("could not look for new topics: {error}"),
+        site.client.host().within(site.settings().producer.metadata_max_age, look_now.notified()).await;
+        match super::fit(&site.client, &blueprint.topology, &blueprint.shared).await {
+            Ok(now) if now.partitions == blueprint.partitions => {}
+            Err(error) if error.kind() != ErrorKind::Topology => {
+                tracing::warn!("could not look at the topics: {error}")
+            }
+            _ => return,
         }
     }
 }
 
 pub(super) async fn keep_purging(site: &Site) -> Infallible {
     loop {
-        site.client.host().sleep(site.blueprint.settings.purge_interval).await;
+        site.client.host().sleep(site.settings().purge_interval).await;
         purge(site).await;
     }
 }
@@ -85,7 +85,7 @@ pub(super) async fn keep_purging(site: &Site) -> Infallible {
 pub(super) async fn purge(site: &Site) {
     let partitions = inputs(site, |source| source.is_internal());
     let purge = async {
-        let committed = site.group.committed(&partitions).await?;
+        let committed = site.group.committed_so_far(&partitions).await?;
         site.client.delete_records(&committed.into_iter().map(|(at, committed)| (at, committed.offset)).collect()).await
     };
     if let Some(Err(error)) = site.client.host().within(PURGE_TIMEOUT, purge).await {

@@ -1,19 +1,20 @@
-//! Sends a worker's results, and commits them at least once.
+//! Sends a worker's results, and commits them.
 //!
-//! A commit has an order, and each step waits for the one before to be acknowledged:
+//! Exactly once, the outputs, the changelogs and the input offsets go in one transaction. At least once, they go in
+//! that order, and each waits for the one before to be acknowledged. The changelogs then go from the last store to the
+//! first: if a store's write landed and what follows from it did not, the replay could find its work already done, and
+//! never repeat the result.
 //!
-//! 1. Caches are flushed, and all outputs are sent.
-//! 2. Changelogs are sent, from the last store to the first. If a store's write landed and what follows from it did
-//!    not, the replay could find its work already done, and never repeat the result.
-//! 3. The stores commit in memory. Only now may a checkpoint contain these writes.
-//! 4. The input offsets are committed.
+//! Either way the stores commit in memory only once their changelogs are final, and only then may a checkpoint contain
+//! their writes. After any failure, even one that leaves the outcome unknown, the thread ends: what its successor reads
+//! from the cluster is the truth.
 
 use std::collections::BTreeMap;
 use std::ops::DerefMut;
 use std::rc::Rc;
 use std::time::Instant;
 
-use vltava_client::{Delivered, Generation, Producer};
+use vltava_client::{Delivered, Generation, GroupOffsets, Producer, TransactionOptions};
 use vltava_state::{Position, Store};
 
 use super::{Site, Tasks};
@@ -25,6 +26,7 @@ pub(super) struct Committer {
     site: Site,
     pub(super) outbox: Rc<Outbox>,
     producer: Producer,
+    is_transactional: bool,
     /// The right to commit. There is none during a rebalance.
     pub(super) generation: Option<Generation>,
     /// When the outputs that are waiting for their batches to fill must go regardless.
@@ -32,26 +34,30 @@ pub(super) struct Committer {
 }
 
 impl Committer {
-    pub(super) fn new(site: &Site) -> Self {
-        let settings = &site.blueprint.settings;
-        Self {
+    pub(super) async fn new(site: &Site, transactions: Option<&TransactionOptions>) -> Result<Self> {
+        let (client, options) = (&site.client, site.settings().producer.clone());
+        Ok(Self {
             site: site.clone(),
-            outbox: Rc::new(Outbox::new(settings.batch, site.client.buffers())),
-            producer: Producer::new(&site.client, settings.producer.clone()),
+            outbox: Rc::new(Outbox::new(site.settings().batch, client.buffers())),
+            producer: match transactions {
+                Some(transactions) => Producer::transactional(client, options, transactions).await?,
+                None => Producer::new(client, options),
+            },
+            is_transactional: transactions.is_some(),
             generation: None,
             linger_until: None,
-        }
+        })
     }
 
     /// Sends the batches that are full, or all of them if they have lingered enough or take too much memory.
     pub(super) async fn send_outputs(&mut self, now: Instant) -> Result<()> {
         self.place_deferred().await?;
-        let settings = &self.site.blueprint.settings;
         let size = self.outbox.outputs.borrow().size();
-        if size == 0 {
+        // A transaction that began during a rebalance might time out before it could be committed.
+        if size == 0 || self.is_transactional && self.generation.is_none() {
             return Ok(());
         }
-        if now >= *self.linger_until.get_or_insert(now + settings.linger) || size > settings.budget.unsent / 2 {
+        if now >= *self.linger_until.get_or_insert(now + self.site.settings().linger) || self.is_crowded() {
             return self.send_all_outputs().await;
         }
         let full = self.outbox.outputs.borrow_mut().take_full();
@@ -61,38 +67,71 @@ impl Committer {
     /// Whether the writes that only a commit can release have outgrown their budget.
     pub(super) fn is_full(&self, tasks: &Tasks) -> bool {
         let in_stores: usize = tasks.values().flat_map(Task::stores).map(|store| store.bytes.uncommitted_bytes()).sum();
-        in_stores + self.outbox.changelogs.borrow().size() > self.site.blueprint.settings.budget.uncommitted
+        in_stores + self.outbox.changelogs.borrow().size() > self.site.budget().uncommitted
     }
 
-    /// Commits, if the worker may. If the group refuses, the right is lost, and the supervisor will hear why.
+    /// Without the right to commit, a full budget can only stop the work.
+    pub(super) fn is_stalled(&self, tasks: &Tasks) -> bool {
+        self.generation.is_none() && (self.is_crowded() || self.is_full(tasks))
+    }
+
+    /// Commits, if the worker may.
     pub(super) async fn commit(&mut self, tasks: &mut Tasks) -> Result<()> {
         let Some(generation) = self.generation.clone() else { return Ok(()) };
         tasks.values_mut().try_for_each(Task::flush)?;
         self.send_all_outputs().await?;
-        self.producer.flush().await?;
+        match self.is_transactional {
+            true => self.commit_at_once(tasks, &generation).await?,
+            false => self.commit_in_order(tasks, &generation).await?,
+        }
+        tasks.values_mut().try_for_each(Task::committed)?;
+        checkpoint_largest(byte_stores(tasks).collect(), self.site.budget().uncheckpointed)
+    }
 
+    async fn commit_at_once(&mut self, tasks: &Tasks, generation: &Generation) -> Result<()> {
+        let changelogs = self.outbox.changelogs.borrow_mut().take_all()?;
+        self.producer.send(changelogs).await?;
+        // It is the offsets that the group checks, so a task that may have written commits one even if it has not moved.
+        let has_written = self.producer.in_transaction();
+        let is_due = |task: &Task| task.has_moved() || has_written && task.has_worked();
+        let takes_all = has_written && !tasks.values().any(is_due);
+        let offsets: BTreeMap<_, _> =
+            tasks.values().filter(|task| takes_all || is_due(task)).flat_map(Task::offsets).collect();
+        if !offsets.is_empty() {
+            self.confirm_topics().await?;
+            let offsets = GroupOffsets { group: &self.site.group, generation: Some(generation), offsets: &offsets };
+            self.producer.send_offsets(offsets).await?;
+            self.producer.commit().await?;
+        }
+        self.commit_stores(tasks)
+    }
+
+    async fn commit_in_order(&mut self, tasks: &Tasks, generation: &Generation) -> Result<()> {
+        self.producer.flush().await?;
         let has_changes = self.outbox.changelogs.borrow().size() > 0;
-        if has_changes || tasks.values().any(Task::has_moved) {
-            // Writes and commits go by name, so a broker would take them for a topic that was deleted and made again.
-            self.site.client.confirm_topics(&self.site.logs).await?;
+        let offsets: BTreeMap<_, _> = tasks.values().filter(|task| task.has_moved()).flat_map(Task::offsets).collect();
+        if has_changes || !offsets.is_empty() {
+            self.confirm_topics().await?;
         }
         if has_changes {
             // An instance that was frozen and replaced must not write its old state over its successor's.
-            let confirmed = self.site.group.confirm(&generation).await;
-            if !self.accepted(confirmed)? {
-                return Ok(());
-            }
+            self.site.group.confirm(generation).await?;
             self.send_changelogs(tasks).await?;
         }
         self.commit_stores(tasks)?;
-
-        let offsets: BTreeMap<_, _> = tasks.values().flat_map(Task::to_commit).collect();
-        let committed =
-            if offsets.is_empty() { Ok(()) } else { self.site.group.commit(Some(&generation), &offsets).await };
-        if self.accepted(committed)? {
-            tasks.values_mut().try_for_each(Task::committed)?;
+        if !offsets.is_empty() {
+            self.site.group.commit(Some(generation), &offsets).await?;
         }
-        checkpoint_largest(byte_stores(tasks).collect(), self.site.blueprint.settings.budget.uncheckpointed)
+        Ok(())
+    }
+
+    /// Writes and commits go by name, so a broker would take them for a topic that was deleted and made again.
+    async fn confirm_topics(&self) -> Result<()> {
+        Ok(self.site.client.confirm_topics(&self.site.logs).await?)
+    }
+
+    fn is_crowded(&self) -> bool {
+        self.outbox.outputs.borrow().size() > self.site.budget().unsent / 2
     }
 
     async fn send_all_outputs(&mut self) -> Result<()> {
@@ -140,17 +179,6 @@ impl Committer {
             self.outbox.learn_topic(topic, found.partitions)?;
         }
         Ok(())
-    }
-
-    fn accepted(&mut self, answer: vltava_client::Result<()>) -> Result<bool> {
-        match answer {
-            Err(error) if error.is_fenced() => {
-                tracing::warn!("cannot commit: {error}");
-                self.generation = None;
-                Ok(false)
-            }
-            answer => Ok(answer.map(|()| true)?),
-        }
     }
 }
 

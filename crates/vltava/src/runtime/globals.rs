@@ -1,6 +1,7 @@
 //! Loads the global stores, and then keeps them up to date.
 
 use std::collections::BTreeMap;
+use std::convert::Infallible;
 
 use tokio::sync::oneshot;
 use vltava_client::{Consumer, Isolation};
@@ -23,31 +24,39 @@ struct Followed<'a> {
     position: Position,
 }
 
-/// Runs until `stop`'s sender is dropped.
-pub(super) async fn follow(site: Site, reporter: Reporter, mut stop: oneshot::Receiver<()>) -> Result<()> {
-    let (host, shared, settings) = (site.client.host(), &site.blueprint.shared, &site.blueprint.settings);
+/// Runs until `stop`'s sender is dropped, whatever it is waiting for then.
+pub(super) async fn follow(site: Site, reporter: &Reporter, stop: oneshot::Receiver<()>) -> Result<()> {
+    tokio::select! {
+        biased;
+        _ = stop => {}
+        Err(error) = keep_following(&site, reporter) => return Err(error),
+    }
+    let mut stores = site.blueprint.topology.globals.iter().map(|global| &global.store.name);
+    stores.try_for_each(|name| Ok(site.blueprint.shared.replica(name)?.write().checkpoint()?))
+}
+
+async fn keep_following(site: &Site, reporter: &Reporter) -> Result<Infallible> {
+    let (host, shared, settings) = (site.client.host(), &site.blueprint.shared, site.settings());
     let mut options = settings.consumer.clone();
     options.isolation = Isolation::ReadCommitted;
     let (mut consumer, mut partitions) = (Consumer::new(&site.client, options), BTreeMap::new());
     for global in site.blueprint.topology.globals.iter() {
-        partitions.extend(resume(&site, global).await?);
+        partitions.extend(resume(site, global).await?);
     }
     partitions.iter().for_each(|(partition, followed)| consumer.assign(partition.clone(), followed.offset));
 
     let replicas = site.blueprint.topology.globals.iter().map(|global| shared.replica(&global.store.name));
     let replicas: Vec<_> = replicas.collect::<Result<_>>()?;
-    let checkpoint_all = || replicas.iter().try_for_each(|replica| replica.write().checkpoint());
     let (mut is_loaded, mut checkpoint_at) = (false, host.now() + settings.checkpoint_interval);
     loop {
         if !is_loaded && partitions.values().all(|followed| followed.offset >= followed.target) {
             is_loaded = true;
-            reporter.send(Report::GlobalsLoaded);
+            reporter.send(Report::Loaded);
         }
         tokio::select! {
             biased;
-            _ = &mut stop => return Ok(checkpoint_all()?),
             () = host.sleep_until(checkpoint_at) => {
-                checkpoint_all()?;
+                replicas.iter().try_for_each(|replica| replica.write().checkpoint())?;
                 checkpoint_at = host.now() + settings.checkpoint_interval;
             }
             chunk = consumer.poll() => {
@@ -69,7 +78,7 @@ async fn resume<'a>(site: &Site, global: &'a GlobalDef) -> Result<Vec<(TopicPart
     let count = site.client.topic(&global.topic).await?.partitions.get() as i32;
     let partitions: BTreeMap<_, _> =
         (0..count).map(|number| (TopicPartition::new(global.topic.clone(), number), None)).collect();
-    let mut logs = describe(&site.client, &partitions).await?;
+    let mut logs = describe(site, &partitions).await?;
     // A task's store of the same name and topic would be laid out otherwise.
     logs.iter_mut().for_each(|log| log.id = !log.id);
 

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use vltava_client::{Chunk, Committed, Consumer, OffsetQuery};
+use vltava_client::Error::{OffsetOutOfRange, Truncated};
+use vltava_client::{Chunk, Consumer, OffsetQuery};
 use vltava_wire::TopicPartition;
 
 use super::{Site, Tasks};
-use crate::task::{Input, TaskId};
+use crate::task::{Input, Offsets, TaskId};
 use crate::{Error, ErrorKind, OffsetReset, Result};
 
 pub(super) struct Intake {
@@ -18,7 +19,7 @@ pub(super) struct Intake {
 
 impl Intake {
     pub(super) fn new(site: &Site) -> Self {
-        let consumer = Consumer::new(&site.client, site.blueprint.settings.consumer.clone());
+        let consumer = Consumer::new(&site.client, site.settings().consumer.clone());
         Self { site: site.clone(), consumer, routes: BTreeMap::new() }
     }
 
@@ -38,7 +39,7 @@ impl Intake {
 
     /// Queues what has arrived and asks for more, as far as the budget allows.
     pub(super) async fn top_up(&mut self, tasks: &mut Tasks) -> Result<()> {
-        let (budget, share) = (self.site.blueprint.settings.budget.fetched, self.share());
+        let (budget, share) = (self.site.budget().fetched, self.share());
         let mut queued = 0;
         for input in tasks.values().flat_map(|task| &task.inputs) {
             queued += input.queue.size();
@@ -55,7 +56,7 @@ impl Intake {
     /// Waits for the next chunk, whatever the budget: the tasks can do nothing without it. Cancelling loses nothing.
     pub(super) async fn next(&mut self, tasks: &mut Tasks) -> vltava_client::Result<Chunk> {
         // Whatever is still queued is waiting for another input, and may be all that keeps large responses alive.
-        let settings = &self.site.blueprint.settings;
+        let settings = self.site.settings();
         let crowded = self.site.client.buffers().lent_bytes() > settings.budget.fetched * settings.threads;
         let share = self.share();
         for input in tasks.values_mut().flat_map(|task| &mut task.inputs) {
@@ -70,7 +71,7 @@ impl Intake {
     pub(super) async fn deliver(&mut self, fetched: vltava_client::Result<Chunk>, tasks: &mut Tasks) -> Result<()> {
         let partition = match &fetched {
             Ok(chunk) => chunk.partition(),
-            Err(vltava_client::Error::OffsetOutOfRange { partition, .. }) => partition,
+            Err(OffsetOutOfRange { partition, .. } | Truncated { partition, .. }) => partition,
             Err(error) => return Err(error.clone().into()),
         };
         let route = self.routes.get(partition).and_then(|(task, index)| tasks.get_mut(task)?.inputs.get_mut(*index));
@@ -105,8 +106,7 @@ impl Intake {
 
     /// The bytes that one partition may have queued before its fetching pauses.
     fn share(&self) -> usize {
-        let settings = &self.site.blueprint.settings;
-        (settings.budget.fetched / 2 / self.routes.len().max(1)).min(settings.consumer.partition_bytes)
+        (self.site.budget().fetched / 2 / self.routes.len().max(1)).min(self.site.settings().consumer.partition_bytes)
     }
 }
 
@@ -114,7 +114,7 @@ impl Intake {
 pub(super) async fn starting_offsets(
     site: &Site,
     inputs: BTreeMap<TopicPartition, Option<OffsetReset>>,
-) -> Result<BTreeMap<TopicPartition, (i64, Option<Committed>)>> {
+) -> Result<Offsets> {
     let committed = site.group.committed(&inputs.keys().cloned().collect::<Vec<_>>()).await?;
     let mut starts: BTreeMap<_, _> =
         committed.into_iter().map(|(at, committed)| (at, (committed.offset, Some(committed)))).collect();
@@ -142,7 +142,7 @@ pub(super) async fn starting_offsets(
 fn query(site: &Site, policy: OffsetReset) -> Option<OffsetQuery> {
     match policy {
         OffsetReset::Earliest => Some(OffsetQuery::Start),
-        OffsetReset::Latest => Some(OffsetQuery::End(site.blueprint.settings.consumer.isolation)),
+        OffsetReset::Latest => Some(OffsetQuery::End(site.settings().consumer.isolation)),
         OffsetReset::Never => None,
     }
 }

@@ -36,7 +36,7 @@ pub(super) async fn prepare(client: &Client, group: &Group, blueprint: &Blueprin
             Some(found) => *found,
             None => {
                 let new =
-                    NewTopic::new(&*name, partitions.get()).replication_factor(blueprint.settings.replication_factor);
+                    NewTopic::new(&*name, partitions.get()).replication_factor(blueprint.settings().replication_factor);
                 client.create_topic(&wanted.iter().fold(new, |new, (key, value)| new.set(*key, value))).await?
             }
         };
@@ -50,7 +50,7 @@ async fn processed_subtopologies(group: &Group, blueprint: &Blueprint) -> Result
     let inputs = blueprint.tasks().flat_map(|task| blueprint.inputs(task).map(move |(at, _)| (at, task.subtopology)));
     let inputs: BTreeMap<_, _> = inputs.collect();
     let mut processed = vec![false; blueprint.topology.subtopologies.len()];
-    for (partition, committed) in group.committed(&inputs.keys().cloned().collect::<Vec<_>>()).await? {
+    for (partition, committed) in group.committed_so_far(&inputs.keys().cloned().collect::<Vec<_>>()).await? {
         if let Some(&subtopology) = inputs.get(&partition) {
             processed[subtopology] |= committed.offset > 0;
         }
@@ -90,7 +90,7 @@ fn settings_for<'a>(topic: &TopicName, blueprint: &'a Blueprint) -> BTreeMap<&'a
         Some(Layout::Plain) => ("compact", vec![]),
         Some(Layout::Segmented(segments)) => (
             "compact,delete",
-            vec![("retention.ms", segments.retention_ms.saturating_add(blueprint.settings.window_margin_ms))],
+            vec![("retention.ms", segments.retention_ms.saturating_add(blueprint.settings().window_margin_ms))],
         ),
         Some(Layout::Versioned { history_ms }) => {
             ("compact", vec![("min.compaction.lag.ms", history_ms.saturating_add(VERSIONED_MARGIN_MS))])
@@ -99,7 +99,7 @@ fn settings_for<'a>(topic: &TopicName, blueprint: &'a Blueprint) -> BTreeMap<&'a
     let mut all: BTreeMap<_, _> = numbers.into_iter().map(|(key, number)| (key, number.to_string())).collect();
     all.extend([(CLEANUP_POLICY, policy.into()), (TIMESTAMP_TYPE, "CreateTime".into())]);
     // No one policy suits every kind of topic: it would expire state, or compact records in transit.
-    let general = blueprint.settings.topic_settings.iter().filter(|(key, _)| *key != CLEANUP_POLICY);
+    let general = blueprint.settings().topic_settings.iter().filter(|(key, _)| *key != CLEANUP_POLICY);
     all.extend(
         general
             .chain(store.into_iter().flat_map(|store| &store.changelog_settings))

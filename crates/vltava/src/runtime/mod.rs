@@ -3,36 +3,51 @@
 //! | Thread | Owns |
 //! |---|---|
 //! | [`supervisor`] | Membership of the group, and which task is where |
-//! | [`restorer`] | Tasks whose stores are not ready |
+//! | [`keeper`] | The stores of tasks that are not running |
 //! | [`globals`], if there are any | The writing of global stores |
 //! | [`worker`], one for each stream thread | Running tasks, with a consumer and a producer |
 //!
-//! They talk through channels, and share nothing that changes but the global stores.
+//! They talk through channels, and share nothing that changes but the global stores and the [`Bridge`].
 
 mod assignor;
+mod bridge;
 mod changelogs;
 mod chores;
 mod commit;
+mod crew;
 mod globals;
+mod identity;
 mod intake;
 mod internal_topics;
+mod keeper;
+mod leader;
 mod protocol;
+mod pulse;
 mod report;
-mod restorer;
 mod supervisor;
 mod worker;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
+use std::time::Duration;
 
-use tokio::sync::oneshot;
 use vltava_client::{Client, Group, TopicInfo};
 use vltava_host::Task;
 use vltava_state::StateDir;
+use vltava_wire::check_topic_name;
 
+pub(crate) use self::assignor::Policy as Placement;
+pub(crate) use self::bridge::{Bridge, Wishes};
 use self::supervisor::{Ending, Supervisor};
+use crate::config::{Budget, Settings};
 use crate::task::{Blueprint, Shared, TaskId};
-use crate::{Error, ErrorKind, Result, Topology};
+use crate::{Error, ErrorKind, Result, State, Topology};
+
+/// How long closing may take, unless the caller says otherwise.
+pub(crate) const CLOSE_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// An application outlasts any outage, but a call that starts one must return.
+const START_TIMEOUT: Duration = Duration::from_secs(300);
 
 /// One stream thread's tasks.
 type Tasks = BTreeMap<TaskId, crate::task::Task>;
@@ -53,63 +68,104 @@ struct Site {
     /// The inputs and the changelogs, as they were at the start. Offsets and stores hold for no later namesake.
     logs: Arc<BTreeMap<String, TopicInfo>>,
     until: Until,
+    bridge: Arc<Bridge>,
 }
 
 impl Site {
-    async fn prepare(client: &Client, blueprint: Blueprint, until: Until) -> Result<Self> {
-        let group = Group::new(client, &blueprint.settings.application_id);
+    async fn prepare(client: &Client, blueprint: Blueprint, until: Until, bridge: Arc<Bridge>) -> Result<Self> {
+        let group = Group::new(client, &blueprint.settings().application_id);
         internal_topics::prepare(client, &group, &blueprint).await?;
         let logs = Arc::new(describe_logs(client, &blueprint).await?);
-        Ok(Self { client: client.clone(), group, blueprint: Arc::new(blueprint), logs, until })
+        Ok(Self { client: client.clone(), group, blueprint: Arc::new(blueprint), logs, until, bridge })
     }
 
-    fn spawn_thread<F: Future<Output = Result<()>> + 'static>(
+    /// The same application on the topics as they are now, or `None` if they have not changed.
+    async fn refit(&self) -> Result<Option<Self>> {
+        let blueprint = fit(&self.client, &self.blueprint.topology, &self.blueprint.shared).await?;
+        if blueprint.partitions == self.blueprint.partitions {
+            return Ok(None);
+        }
+        blueprint.refuse_moved_keys(&self.blueprint)?;
+        Self::prepare(&self.client, blueprint, self.until, self.bridge.clone()).await.map(Some)
+    }
+
+    fn settings(&self) -> &Settings {
+        self.blueprint.settings()
+    }
+
+    /// One stream thread's share of the memory, among as many as there are now.
+    fn budget(&self) -> Budget {
+        self.settings().budget.reshared(self.settings().threads, self.bridge.wished().threads)
+    }
+
+    fn spawn_thread<T: Send + 'static, F: Future<Output = T> + 'static>(
         &self,
         name: &str,
         body: impl FnOnce(Self) -> F + Send + 'static,
-    ) -> Result<Task<Result<()>>> {
+    ) -> Result<Task<T>> {
         let site = self.clone();
         let spawned = self.client.host().spawn_thread(name, move || body(site));
         spawned.map_err(|cause| Error::new(ErrorKind::Runtime, format!("cannot start thread {name}: {cause}")))
     }
 }
 
-/// Prepares the topics, and starts the application. It stops when `stop`'s sender is dropped.
+/// Prepares the topics, and starts the application.
 pub(crate) async fn start(
     client: &Client,
     topology: Topology,
     shared: Arc<Shared>,
     state_dir: StateDir,
     until: Until,
-    mut stop: oneshot::Receiver<()>,
+    bridge: Arc<Bridge>,
 ) -> Result<Task<Result<()>>> {
-    let site = Site::prepare(client, fit(client, &topology, &shared).await?, until).await?;
-    site.spawn_thread("vltava-group", move |mut site| async move {
-        let state_dir = Arc::new(state_dir);
-        loop {
-            let outcome = Supervisor::start(site.clone(), state_dir.clone())?.run(&mut stop).await;
-            // A pattern's topics have changed, or may have: one is gone, or the group knows one that we do not.
-            let may_go_on = match &outcome {
-                Ok(ending) => *ending == Ending::TopicsChanged,
-                Err(error) => {
-                    topology.has_patterns() && matches!(error.kind(), ErrorKind::MissingTopic | ErrorKind::Topology)
-                }
-            };
-            if !may_go_on || stop.is_terminated() {
-                return outcome.map(drop);
-            }
-            let blueprint = fit(&site.client, &topology, &shared).await?;
-            if blueprint.partitions == site.blueprint.partitions {
-                outcome?;
-            }
-            site = Site::prepare(&site.client, blueprint, until).await?;
-        }
+    let prepare = async { Site::prepare(client, fit(client, &topology, &shared).await?, until, bridge).await };
+    let site = client.host().within(START_TIMEOUT, prepare).await.ok_or_else(|| {
+        Error::new(
+            ErrorKind::Timeout,
+            format!("the topics could not be checked within {START_TIMEOUT:?}; the log says why"),
+        )
+    })??;
+    site.spawn_thread("vltava-group", move |site| async move {
+        let bridge = site.bridge.clone();
+        let outcome = run(site, Arc::new(state_dir)).await;
+        bridge.enter(if outcome.is_ok() { State::Closed } else { State::Failed });
+        outcome
     })
+}
+
+/// Runs one supervisor after another, each for as long as the topics stay as they are.
+async fn run(mut site: Site, state_dir: Arc<StateDir>) -> Result<()> {
+    let mut wishes = site.bridge.wishes.subscribe();
+    loop {
+        let outcome = Supervisor::start(site.clone(), state_dir.clone())?.run().await;
+        let may_have_changed = match &outcome {
+            Ok(ending) => *ending == Ending::TopicsChanged,
+            // The group knows a partition that we do not, or one of a pattern's topics is gone.
+            Err(error) if error.kind() == ErrorKind::MissingTopic => site.blueprint.topology.has_patterns(),
+            Err(error) => error.kind() == ErrorKind::Topology,
+        };
+        if !may_have_changed {
+            return outcome.map(drop);
+        }
+        let refitted = tokio::select! {
+            biased;
+            _ = wishes.wait_for(|wishes| wishes.close_by.is_some()) => return outcome.map(drop),
+            refitted = site.refit() => refitted?,
+        };
+        match refitted {
+            Some(refitted) => site = refitted,
+            None => drop(outcome?),
+        }
+    }
 }
 
 /// Fits a topology to the cluster as it is now.
 async fn fit(client: &Client, topology: &Topology, shared: &Arc<Shared>) -> Result<Blueprint> {
-    let named = topology.user_topics();
+    let sinks = topology.subtopologies.iter().flat_map(|part| &part.sinks);
+    let mut named = topology.user_topics();
+    named.extend(
+        sinks.map(|topic| topic.resolve(&shared.settings.application_id)).filter(|name| check_topic_name(name).is_ok()),
+    );
     let existing = match topology.has_patterns() {
         true => client.all_topics().await?,
         false => client.topics(&named.iter().map(|name| &**name).collect::<Vec<_>>()).await?,

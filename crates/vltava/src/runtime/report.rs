@@ -1,30 +1,62 @@
 //! How the other threads reach the supervisor.
 
+use std::collections::BTreeMap;
+
 use tokio::sync::mpsc;
 
-use crate::task::{Start, TaskId};
+use super::keeper::Tenure;
+use crate::task::{Start, Stores, TaskId};
+use crate::{Error, Result};
 
-/// What the other threads tell the supervisor.
+/// The stores of tasks that have stopped, as of their last commit.
+pub(super) type Returned = BTreeMap<TaskId, Stores>;
+
 pub(super) enum Report {
-    Restored(Start),
-    Cancelled(TaskId),
-    GlobalsLoaded,
-    /// A thread has ended. Its handle says why.
-    Ended,
+    /// The global stores are loaded, or the keeper knows what is on disk. The process joins its group after both.
+    Loaded,
+    Restored(Tenure, Start),
+    /// A standby has caught up.
+    Warm,
+    /// A stream thread has committed, and will not again until it is told a generation.
+    Prepared(usize),
+    Paused(usize, bool),
+    Released(usize, Returned),
+    Ended(Thread, Returned, Result<()>),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Thread {
+    Stream(usize),
+    Keeper,
+    Globals,
 }
 
 /// A thread's line to the supervisor. It reports the thread's end, however that comes.
-pub(super) struct Reporter(pub(super) mpsc::UnboundedSender<Report>);
+pub(super) struct Reporter {
+    /// `None` once the end has been reported.
+    thread: Option<Thread>,
+    line: mpsc::UnboundedSender<Report>,
+}
 
 impl Reporter {
+    pub(super) fn new(thread: Thread, line: &mpsc::UnboundedSender<Report>) -> Self {
+        Self { thread: Some(thread), line: line.clone() }
+    }
+
     pub(super) fn send(&self, report: Report) {
         // A supervisor that is gone has no more use for reports.
-        let _ = self.0.send(report);
+        let _ = self.line.send(report);
+    }
+
+    pub(super) fn end(&mut self, returned: Returned, outcome: Result<()>) {
+        if let Some(thread) = self.thread.take() {
+            self.send(Report::Ended(thread, returned, outcome));
+        }
     }
 }
 
 impl Drop for Reporter {
     fn drop(&mut self) {
-        self.send(Report::Ended);
+        self.end(Returned::new(), Err(Error::internal("a thread panicked")));
     }
 }

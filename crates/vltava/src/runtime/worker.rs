@@ -8,10 +8,13 @@ use std::time::{Duration, Instant};
 
 use tokio::sync::mpsc::error::TryRecvError;
 use tokio::sync::{mpsc, oneshot};
-use vltava_client::Generation;
+use vltava_client::{Generation, TransactionOptions};
 
+use super::assignor::Holding;
 use super::commit::{Committer, byte_stores};
 use super::intake::Intake;
+use super::pulse::Pulse;
+use super::report::{Report, Reporter, Returned};
 use super::{Site, Tasks, Until};
 use crate::task::{Start, Task, TaskId};
 use crate::{ErrorKind, Result};
@@ -23,45 +26,87 @@ const LARGEST_SLICE: usize = 4096;
 
 pub(super) enum Order {
     Run(Start),
-    /// A step to take, and where to say which tasks are left after it.
-    Rebalance(Rebalance, oneshot::Sender<BTreeSet<TaskId>>),
-}
-
-pub(super) enum Rebalance {
     /// Commit, and then no more until further notice.
     Prepare,
-    /// Commit again from now on, and close the tasks that are not kept.
-    Apply { generation: Generation, keep: BTreeSet<TaskId> },
-    /// Drop every task and all uncommitted work.
-    Abandon,
+    /// Commit again from now on.
+    Resume(Generation),
+    /// Commit, and give these tasks back.
+    Release(BTreeSet<TaskId>),
+    Pause(bool),
+    /// Commit, and end.
+    Finish,
 }
 
-pub(super) struct Worker {
-    site: Site,
-    tasks: Tasks,
+/// What a stream thread is started with.
+pub(super) struct Shift {
+    pub(super) number: usize,
+    pub(super) delay: Duration,
+    pub(super) transactions: Option<TransactionOptions>,
+    pub(super) orders: mpsc::UnboundedReceiver<Order>,
+    pub(super) reporter: Reporter,
+    pub(super) pulse: Pulse,
+}
+
+/// Works until it is told to finish, something fails, or `dismissal`'s sender is dropped.
+pub(super) async fn run(site: Site, mut shift: Shift, dismissal: oneshot::Receiver<()>) {
+    let (mut tasks, pulse) = (Tasks::new(), shift.pulse.clone());
+    let work = async {
+        if !shift.delay.is_zero() {
+            site.client.host().sleep(shift.delay).await;
+        }
+        let committer = Committer::new(&site, shift.transactions.as_ref()).await?;
+        Worker::new(&site, &mut shift, &mut tasks, committer).run().await
+    };
+    let outcome = tokio::select! {
+        biased;
+        _ = dismissal => Ok(()),
+        outcome = pulse.over(work) => outcome,
+    };
+    let mut returned = stores_of(tasks);
+    shift.orders.close();
+    while let Ok(order) = shift.orders.try_recv() {
+        if let Order::Run(start) = order {
+            returned.insert(start.id, start.stores);
+        }
+    }
+    // A damaged store is wiped when it is next opened.
+    if outcome.as_ref().is_err_and(|error| error.kind() == ErrorKind::State) {
+        returned.clear();
+    }
+    shift.reporter.end(returned, outcome);
+}
+
+fn stores_of(tasks: Tasks) -> Returned {
+    tasks.into_iter().map(|(id, task)| (id, task.into_stores())).collect()
+}
+
+struct Worker<'a> {
+    site: &'a Site,
+    shift: &'a mut Shift,
+    tasks: &'a mut Tasks,
     intake: Intake,
     committer: Committer,
     slice: usize,
+    is_paused: bool,
     /// When the work done since the last commit is due to be committed.
     commit_at: Option<Instant>,
     checkpoint_at: Instant,
 }
 
-impl Worker {
-    pub(super) fn new(site: Site) -> Self {
-        let checkpoint_at = site.client.host().now() + site.blueprint.settings.checkpoint_interval;
-        let (intake, committer) = (Intake::new(&site), Committer::new(&site));
-        Self { site, tasks: Tasks::new(), intake, committer, slice: 1, commit_at: None, checkpoint_at }
+impl<'a> Worker<'a> {
+    fn new(site: &'a Site, shift: &'a mut Shift, tasks: &'a mut Tasks, committer: Committer) -> Self {
+        let (intake, checkpoint_at) =
+            (Intake::new(site), site.client.host().now() + site.settings().checkpoint_interval);
+        Self { site, shift, tasks, intake, committer, slice: 1, is_paused: false, commit_at: None, checkpoint_at }
     }
 
-    /// Works until the orders end or something fails.
-    pub(super) async fn run(mut self, orders: mpsc::UnboundedReceiver<Order>) -> Result<()> {
-        match self.work(orders).await {
-            Ok(()) => self.close(|_| true).await,
+    async fn run(mut self) -> Result<()> {
+        match self.work().await {
+            Ok(()) => self.commit().await,
             // A record that could not be read has touched nothing. With all before it committed, it is the next one,
             // and whoever decides to skip it loses no other.
             Err(error) if error.kind() == ErrorKind::BadRecord && !self.tasks.values().any(Task::is_broken) => {
-                if let Err(also) = self.close(|_| true).await {
+                if let Err(also) = self.commit().await {
                     tracing::warn!("could not commit the records before the bad one: {also}");
                 }
                 Err(error)
@@ -70,77 +115,81 @@ impl Worker {
         }
     }
 
-    async fn work(&mut self, mut orders: mpsc::UnboundedReceiver<Order>) -> Result<()> {
-        let host = self.site.client.host().clone();
+    async fn work(&mut self) -> Result<()> {
+        let host = self.site.client.host();
         loop {
-            match orders.try_recv() {
-                Ok(order) => {
-                    self.obey(order).await?;
-                    continue;
+            self.shift.pulse.beat();
+            let order = match self.shift.orders.try_recv() {
+                Ok(order) => Some(order),
+                Err(TryRecvError::Disconnected) => None,
+                Err(TryRecvError::Empty) => {
+                    let stalled = self.is_paused || self.committer.is_stalled(self.tasks);
+                    let busy = !stalled && self.process().await?;
+                    self.do_what_is_due(host.now(), busy).await?;
+                    if busy {
+                        continue;
+                    }
+                    let wake_at = self.wake_at(stalled);
+                    tokio::select! {
+                        biased;
+                        order = self.shift.orders.recv() => order,
+                        fetched = self.intake.next(self.tasks), if !stalled => {
+                            self.intake.deliver(fetched, self.tasks).await?;
+                            continue;
+                        }
+                        () = host.sleep_until(wake_at) => continue,
+                    }
                 }
-                Err(TryRecvError::Disconnected) => return Ok(()),
-                Err(TryRecvError::Empty) => {}
-            }
-            // Without the right to commit, a full budget can only stop the work.
-            let stalled = self.committer.generation.is_none() && self.committer.is_full(&self.tasks);
-            let busy = !stalled && self.process().await?;
-            self.do_what_is_due(host.now(), busy).await?;
-            if busy {
-                continue;
-            }
-            let wake_at = self.wake_at(stalled);
-            tokio::select! {
-                biased;
-                order = orders.recv() => match order {
-                    Some(order) => self.obey(order).await?,
-                    None => return Ok(()),
-                },
-                fetched = self.intake.next(&mut self.tasks), if !stalled => self.intake.deliver(fetched, &mut self.tasks).await?,
-                () = host.sleep_until(wake_at) => {}
+            };
+            match order {
+                None | Some(Order::Finish) => return Ok(()),
+                Some(order) => self.obey(order).await?,
             }
         }
     }
 
     async fn obey(&mut self, order: Order) -> Result<()> {
+        let (client, number) = (&self.site.client, self.shift.number);
         match order {
             Order::Run(start) => {
-                let (id, client) = (start.id, &self.site.client);
-                let task = Task::assemble(
-                    &self.site.blueprint,
-                    start,
-                    &self.committer.outbox,
-                    client.buffers(),
-                    client.host().unix_millis(),
-                )?;
+                let (id, outbox, now_ms) = (start.id, &self.committer.outbox, client.host().unix_millis());
+                let task = Task::assemble(&self.site.blueprint, start, outbox, client.buffers(), now_ms)?;
                 self.intake.add(id, &task.inputs);
                 self.tasks.insert(id, task);
                 // Its processors may have written something as they started.
-                self.commit_at.get_or_insert(client.host().now() + self.site.blueprint.settings.commit_interval);
+                self.commit_at.get_or_insert(client.host().now() + self.site.settings().commit_interval);
             }
-            Order::Rebalance(step, done) => {
-                match step {
-                    Rebalance::Prepare => {
-                        self.commit().await?;
-                        self.committer.generation = None;
-                    }
-                    Rebalance::Apply { generation, keep } => {
-                        self.committer.generation = Some(generation);
-                        self.close(|task| !keep.contains(task)).await?;
-                    }
-                    Rebalance::Abandon => *self = Self::new(self.site.clone()),
-                }
-                let _ = done.send(self.tasks.keys().copied().collect());
+            Order::Prepare => {
+                self.commit().await?;
+                self.committer.generation = None;
+                let holding = |task: &Task| Holding { offsets: task.changelog_offsets(), is_warm: false };
+                self.site.bridge.ledger().holdings.extend(self.tasks.iter().map(|(&id, task)| (id, holding(task))));
+                self.shift.reporter.send(Report::Prepared(number));
             }
+            Order::Resume(generation) => {
+                self.committer.generation = Some(generation);
+            }
+            Order::Release(chosen) => {
+                self.commit().await?;
+                let released: Tasks = self.tasks.extract_if(.., |id, _| chosen.contains(id)).collect();
+                released.values().for_each(|task| self.intake.remove(&task.inputs));
+                self.shift.reporter.send(Report::Released(number, stores_of(released)));
+            }
+            Order::Pause(is_paused) => {
+                self.is_paused = is_paused;
+                self.shift.reporter.send(Report::Paused(number, is_paused));
+            }
+            Order::Finish => {}
         }
         Ok(())
     }
 
     /// Gives each task one slice, and says whether any had work.
     async fn process(&mut self) -> Result<bool> {
-        self.intake.top_up(&mut self.tasks).await?;
+        self.intake.top_up(self.tasks).await?;
         let (host, outbox) = (self.site.client.host(), &self.committer.outbox);
         let (began, held, wall_time, mut most) = (host.now(), outbox.held_bytes(), host.unix_millis(), 0);
-        let bytes_per_round = self.site.blueprint.settings.budget.uncommitted.div_ceil(8);
+        let bytes_per_round = self.site.budget().uncommitted.div_ceil(8);
         outbox.ceiling.set(held + 2 * bytes_per_round);
         for task in self.tasks.values_mut() {
             most = most.max(task.process(wall_time, self.slice)?).max(task.tick(wall_time)?.into());
@@ -155,7 +204,7 @@ impl Worker {
     }
 
     async fn do_what_is_due(&mut self, now: Instant, busy: bool) -> Result<()> {
-        let settings = self.site.blueprint.settings.clone();
+        let (settings, budget) = (self.site.settings(), self.site.budget());
         let inputs = || self.tasks.values().flat_map(|task| &task.inputs);
         if busy || self.tasks.values().any(Task::has_moved) {
             let is_last = !busy && self.site.until == Until::Drained && inputs().all(|input| input.is_drained());
@@ -165,17 +214,17 @@ impl Worker {
         let cached = self.committer.outbox.cached_bytes.get();
         // Cached text can share a fetched buffer, and so keep far more alive than it weighs.
         let pinned = || self.site.client.buffers().lent_bytes() > 4 * settings.budget.fetched * settings.threads;
-        if cached > settings.budget.cache || cached > 0 && pinned() {
+        if cached > budget.cache || cached > 0 && pinned() {
             self.tasks.values_mut().try_for_each(Task::flush)?;
         }
         self.committer.send_outputs(now).await?;
         let is_wanted = self.committer.outbox.commit_wanted.take();
-        if is_wanted || self.commit_at.is_some_and(|due| now >= due) || self.committer.is_full(&self.tasks) {
+        if is_wanted || self.commit_at.is_some_and(|due| now >= due) || self.committer.is_full(self.tasks) {
             self.commit().await?;
         }
         if now >= self.checkpoint_at {
             self.checkpoint_at = now + settings.checkpoint_interval;
-            byte_stores(&self.tasks).try_for_each(|mut store| store.checkpoint())?;
+            byte_stores(self.tasks).try_for_each(|mut store| store.checkpoint())?;
         }
         Ok(())
     }
@@ -192,20 +241,7 @@ impl Worker {
     }
 
     async fn commit(&mut self) -> Result<()> {
-        self.commit_at = None;
-        self.committer.commit(&mut self.tasks).await
-    }
-
-    /// Commits, and then checkpoints and drops the chosen tasks.
-    async fn close(&mut self, chosen: impl Fn(&TaskId) -> bool) -> Result<()> {
-        self.commit().await?;
-        let closed: Tasks = self.tasks.extract_if(.., |id, _| chosen(id)).collect();
-        closed.values().for_each(|task| self.intake.remove(&task.inputs));
-        byte_stores(&closed).try_for_each(|mut store| store.checkpoint())?;
-        if self.committer.generation.is_none() && !closed.is_empty() {
-            // The commit was refused, and the outbox still holds the closed tasks' changelogs. None of it may be sent.
-            *self = Self::new(self.site.clone());
-        }
-        Ok(())
+        self.commit_at.take_if(|_| self.committer.generation.is_some());
+        self.committer.commit(self.tasks).await
     }
 }

@@ -13,6 +13,7 @@ use super::Layout;
 use super::segments::Segments;
 use crate::Result;
 use crate::coder::Codecs;
+use crate::task::Marks;
 use crate::time::millis;
 use crate::topology::TopicName;
 
@@ -67,6 +68,22 @@ impl StoreDef {
     /// What a checkpoint must have been taken from: this topic, read into this layout.
     pub(crate) fn log_id(&self, topic_id: u128) -> u128 {
         topic_id ^ u128::from(self.layout.fingerprint())
+    }
+
+    /// The name of the mark from which its retention counts back.
+    pub(super) fn time_mark(&self) -> String {
+        format!("{}/store", self.name)
+    }
+
+    /// Removes from a standby's copy what the running store, having committed these marks, can no longer need.
+    pub(crate) fn expire_copy(&self, copy: &mut vltava_state::Store, marks: &Marks) -> Result<()> {
+        let mark = |name: &str| marks.get(name).copied().unwrap_or(-1);
+        // An operator that emits on close marks, under the store's own name, the time up to which it has.
+        let held_from = match self.layout {
+            Layout::Segmented(segments) => mark(&self.name).saturating_sub(segments.retention_ms),
+            _ => 0,
+        };
+        self.layout.expire(copy, self.layout.horizon(mark(&self.time_mark()), held_from))
     }
 
     /// Why its options cannot work together, if they cannot.

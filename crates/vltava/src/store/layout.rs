@@ -63,6 +63,33 @@ impl Layout {
         }
     }
 
+    pub(crate) fn expires(self) -> bool {
+        self != Self::Plain
+    }
+
+    /// The earliest time that has not expired, by the store's time and the earliest that has yet to be emitted.
+    pub(super) fn horizon(self, now: i64, held_from: i64) -> i64 {
+        let horizon = match self {
+            Self::Plain => 0,
+            Self::Versioned { history_ms } => now.saturating_sub(history_ms),
+            // Closed windows stay for one more segment, where a late record can still merge with them.
+            Self::Segmented(segments) if segments.emits_on_close => {
+                (segments.segment(now.saturating_sub(segments.retention_ms).min(held_from)) - 1) * segments.length_ms()
+            }
+            Self::Segmented(segments) => now.saturating_sub(segments.retention_ms).saturating_add(1),
+        };
+        horizon.max(0)
+    }
+
+    /// Removes what no read from `horizon` on can see.
+    pub(super) fn expire(self, store: &mut Store, horizon: i64) -> Result<()> {
+        match self {
+            Self::Plain => Ok(()),
+            Self::Segmented(segments) => Ok(store.forget_below(&segments.segment(horizon).to_be_bytes())?),
+            Self::Versioned { .. } => versions::prune(store, horizon),
+        }
+    }
+
     /// Applies one record of a changelog. Like Java, it passes over a record without a key.
     pub(crate) fn apply(self, store: &mut Store, record: &RawRecord<'_>, scratch: &mut Scratch) -> Result<()> {
         let Some(key) = record.key else { return Ok(()) };

@@ -47,7 +47,7 @@ impl Logged {
     ) -> Result<Self> {
         let time = match definition.layout {
             Layout::Plain => Mark::default(),
-            _ => scope.mark(&format!("{}/store", definition.name)),
+            _ => scope.mark(&definition.time_mark()),
         };
         let segments =
             if let Layout::Segmented(_) = definition.layout { Segments::present(&bytes)? } else { BTreeSet::new() };
@@ -158,18 +158,7 @@ impl Logged {
 
     /// The earliest time that has not expired.
     pub(crate) fn horizon(&self) -> i64 {
-        let now = self.time.get();
-        let horizon = match self.definition.layout {
-            Layout::Plain => 0,
-            Layout::Versioned { history_ms } => now.saturating_sub(history_ms),
-            // Closed windows stay for one more segment, where a late record can still merge with them.
-            Layout::Segmented(segments) if segments.emits_on_close => {
-                (segments.segment(now.saturating_sub(segments.retention_ms).min(self.held_from)) - 1)
-                    * segments.length_ms()
-            }
-            Layout::Segmented(segments) => now.saturating_sub(segments.retention_ms).saturating_add(1),
-        };
-        horizon.max(0)
+        self.definition.layout.horizon(self.time.get(), self.held_from)
     }
 
     /// Whether a row's window is before `horizon`.
@@ -203,16 +192,13 @@ impl Logged {
     pub(crate) fn expire(&mut self) -> Result<()> {
         let horizon = self.horizon();
         self.kept_from = horizon;
-        match self.definition.layout {
-            Layout::Segmented(layout)
-                if self.segments.first().is_some_and(|&first| first < layout.segment(horizon)) =>
-            {
-                self.segments = self.segments.split_off(&layout.segment(horizon));
-                Ok(self.bytes.forget_below(&layout.segment(horizon).to_be_bytes())?)
+        if let Layout::Segmented(layout) = self.definition.layout {
+            if self.segments.first().is_none_or(|&first| first >= layout.segment(horizon)) {
+                return Ok(());
             }
-            Layout::Versioned { .. } => versions::prune(&mut self.bytes, horizon),
-            _ => Ok(()),
+            self.segments = self.segments.split_off(&layout.segment(horizon));
         }
+        self.definition.layout.expire(&mut self.bytes, horizon)
     }
 
     fn keep_within(&mut self, capacity: usize, written: &[u8], exists: bool) -> Result<()> {

@@ -28,7 +28,7 @@ mod window_rows;
 pub use attach::Stores;
 pub(crate) use attach::{Attached, StoreSet};
 pub(crate) use change::{Change, Demand, Initial, Olds};
-pub(crate) use definition::StoreDef;
+pub(crate) use definition::{Backing, StoreDef};
 pub use definition::{Named, Store, kind};
 pub use global::{GlobalStore, GlobalWriter};
 pub(crate) use global::{Replica, Write};

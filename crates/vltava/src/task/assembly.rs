@@ -10,7 +10,7 @@ use vltava_client::{Committed, TopicSlot};
 use vltava_state::Store;
 use vltava_wire::{BufferPool, TopicPartition};
 
-use super::progress::{LONGEST_METADATA, Progress};
+use super::progress::{LONGEST_METADATA, Progress, marks_of};
 use super::{Blueprint, Feed, Input, Outbox, Queue, Scope, Task, TaskId, Trigger};
 use crate::error::catching;
 use crate::processor::{Child, Copier, Inlet, Lifecycle, Node};
@@ -18,13 +18,17 @@ use crate::store::StoreSet;
 use crate::topology::{NodeId, TopicName};
 use crate::{Context, Error, ErrorKind, Processor, Result};
 
+/// For each input, the first offset to read, and what the group has committed.
+pub(crate) type Offsets = BTreeMap<TopicPartition, (i64, Option<Committed>)>;
+
+/// A task's stores, by name.
+pub(crate) type Stores = BTreeMap<Arc<str>, Store>;
+
 /// Where a task takes up its work.
 pub(crate) struct Start {
     pub(crate) id: TaskId,
-    /// For each input, the first offset to read, and what the group has committed.
-    pub(crate) inputs: BTreeMap<TopicPartition, (i64, Option<Committed>)>,
-    /// Each store by its name, restored.
-    pub(crate) stores: BTreeMap<Arc<str>, Store>,
+    pub(crate) inputs: Offsets,
+    pub(crate) stores: Stores,
 }
 
 /// A task under construction, as a node's `make` function sees it.
@@ -52,10 +56,7 @@ impl Task {
             .iter()
             .filter_map(|(at, (_, committed))| Some((at, Progress::decode(&committed.as_ref()?.metadata)?)));
         let progress: BTreeMap<_, _> = progress.collect();
-        let mut committed_marks = BTreeMap::new();
-        for (name, &value) in progress.values().flat_map(|progress| &progress.marks) {
-            committed_marks.entry(name.clone()).and_modify(|highest| *highest = value.max(*highest)).or_insert(value);
-        }
+        let committed_marks = marks_of(offsets.values().filter_map(|(_, committed)| committed.as_ref()));
         let scope = Rc::new(Scope {
             shared: blueprint.shared.clone(),
             outbox: outbox.clone(),
@@ -94,10 +95,11 @@ impl Task {
             stores: blueprint.stores(id).filter_map(|(_, store)| assembly.stores.erased(&store.name)).collect(),
             store_set: assembly.stores,
             nodes: assembly.nodes,
-            max_idle_ms: blueprint.settings.max_task_idle_ms,
+            max_idle_ms: blueprint.settings().max_task_idle_ms,
             committed_marks: scope.mark_values(),
             scope,
             broken: false,
+            worked: true,
         };
         refuse_too_many_marks(&task.scope)?;
         task.each_node(|node| node.init())?;

@@ -15,7 +15,6 @@ use crate::{Error, ErrorKind, OffsetReset, Result, Topology};
 pub(crate) struct Blueprint {
     pub(crate) topology: Topology,
     pub(crate) shared: Arc<Shared>,
-    pub(crate) settings: Arc<Settings>,
     pub(crate) partitions: BTreeMap<TopicName, NonZeroU32>,
     /// The topics that each pattern stands for.
     matches: BTreeMap<String, Vec<TopicName>>,
@@ -28,8 +27,8 @@ impl Blueprint {
         shared: &Arc<Shared>,
         existing: &BTreeMap<String, NonZeroU32>,
     ) -> Result<Self> {
-        let (topology, shared, settings) = (topology.clone(), shared.clone(), shared.settings.clone());
-        let mut blueprint = Self { topology, shared, settings, partitions: BTreeMap::new(), matches: BTreeMap::new() };
+        let (topology, shared) = (topology.clone(), shared.clone());
+        let mut blueprint = Self { topology, shared, partitions: BTreeMap::new(), matches: BTreeMap::new() };
         let mut missing = Vec::new();
         for name in blueprint.topology.user_topics() {
             match existing.get(&*name) {
@@ -47,8 +46,31 @@ impl Blueprint {
         Ok(blueprint)
     }
 
+    pub(crate) fn settings(&self) -> &Settings {
+        &self.shared.settings
+    }
+
+    /// Fails if an input that feeds state has grown since `earlier`, so that its keys now reach other tasks.
+    pub(crate) fn refuse_moved_keys(&self, earlier: &Self) -> Result<()> {
+        for (part, store) in self.topology.subtopologies.iter().filter_map(|part| Some((part, part.stores.first()?))) {
+            for topic in part.sources.iter().flat_map(|source| self.topics(source)) {
+                let counts = earlier.partitions.get(topic).zip(self.partitions.get(topic));
+                if let Some((before, now)) = counts.filter(|(before, now)| before != now) {
+                    let problem = format!(
+                        "topic `{}` has gone from {before} to {now} partitions, so its keys no longer reach their rows in \
+                         store `{}`; reset the application, or give it a new `application.id`",
+                        self.name(topic),
+                        store.name
+                    );
+                    return Err(Error::new(ErrorKind::Topology, problem));
+                }
+            }
+        }
+        Ok(())
+    }
+
     pub(crate) fn name(&self, topic: &TopicName) -> Arc<str> {
-        topic.resolve(&self.settings.application_id)
+        topic.resolve(&self.settings().application_id)
     }
 
     /// The topics that a source reads.
@@ -89,7 +111,7 @@ impl Blueprint {
     /// A source's policy for an offset that its partition does not have. Internal topics have none: they are only
     /// ever trimmed up to what is committed.
     pub(crate) fn reset_policy(&self, source: &SourceDef) -> Option<OffsetReset> {
-        source.reset.or(self.settings.reset).filter(|_| !source.is_internal())
+        source.reset.or(self.settings().reset).filter(|_| !source.is_internal())
     }
 
     /// Gives each topic to the first pattern that it matches, unless the topology has another use for it.
@@ -97,7 +119,8 @@ impl Blueprint {
         let sources = || self.topology.subtopologies.iter().flat_map(|part| &part.sources);
         let own = |name: &str| {
             let is_internal = ["-changelog", "-repartition", "-topic"].iter().any(|suffix| name.ends_with(suffix));
-            is_internal && name.strip_prefix(&self.settings.application_id).is_some_and(|rest| rest.starts_with('-'))
+            is_internal
+                && name.strip_prefix(&self.shared.settings.application_id).is_some_and(|rest| rest.starts_with('-'))
         };
         for (name, &count) in existing.iter().filter(|(name, _)| !own(name)) {
             let topic = TopicName::User(name.as_str().into());
@@ -114,7 +137,7 @@ impl Blueprint {
     /// As in Java, an internal topic is as wide as the subtopology that writes it, unless it has been given a size or
     /// must line up with the other inputs of a join. Sizes only grow from round to round, so the rounds end.
     ///
-    /// A pattern's width changes as topics come and go. So with patterns, a repartition keeps the size that it has.
+    /// A repartition that exists keeps the size that it has, so its keys stay put when the topics before it grow.
     fn size_internal_topics(&mut self, existing: &BTreeMap<String, NonZeroU32>) -> Result<()> {
         let topology = self.topology.clone();
         self.partitions.extend(topology.fixed_sizes.iter().cloned());
@@ -138,12 +161,10 @@ impl Blueprint {
             }
             self.partitions.extend(group.iter().map(|topic| (topic.clone(), count)));
         }
-        if topology.has_patterns() {
-            for topic in topology.subtopologies.iter().flat_map(|part| &part.sinks) {
-                let Some(&count) = existing.get(&*self.name(topic)) else { continue };
-                for topic in with_peers(topic) {
-                    self.partitions.entry(topic).or_insert(count);
-                }
+        for topic in topology.subtopologies.iter().flat_map(|part| &part.sinks) {
+            let Some(&count) = existing.get(&*self.name(topic)) else { continue };
+            for topic in with_peers(topic) {
+                self.partitions.entry(topic).or_insert(count);
             }
         }
         let settled: Vec<_> = self.partitions.keys().cloned().collect();

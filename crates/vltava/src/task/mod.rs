@@ -16,11 +16,12 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::rc::Rc;
 
-pub(crate) use assembly::{Assembly, Start};
+pub(crate) use assembly::{Assembly, Offsets, Start, Stores};
 pub(crate) use blueprint::Blueprint;
 pub(crate) use global::{Fill, GlobalDef};
 pub(crate) use input::{Feed, Input};
 use progress::Progress;
+pub(crate) use progress::{Marks, marks_of};
 pub(crate) use queue::Queue;
 pub(crate) use scope::{Mark, Outbox, Scope, Shared, Trigger};
 use vltava_client::Committed;
@@ -58,6 +59,8 @@ pub(crate) struct Task {
     max_idle_ms: Option<i64>,
     /// Whether operators have been left in the middle of a record, so that nothing more may be committed.
     broken: bool,
+    /// Whether it has started or fired a schedule since the last commit, which can write without moving anything.
+    worked: bool,
 }
 
 impl Task {
@@ -85,28 +88,45 @@ impl Task {
         self.guarded(|task| task.punctuate(Clock::Wall, wall_time))
     }
 
-    /// What a commit would record, if anything has moved. All inputs go together, so that they carry the same marks.
-    pub(crate) fn to_commit(&self) -> impl Iterator<Item = (TopicPartition, Committed)> {
+    /// What a commit would record. All inputs go together, so that they carry the same marks.
+    pub(crate) fn offsets(&self) -> impl Iterator<Item = (TopicPartition, Committed)> {
         let marks = self.scope.marks.borrow();
         let marks: BTreeMap<_, _> =
             marks.iter().map(|(name, mark)| (name.clone(), mark.get())).filter(|&(_, value)| value != -1).collect();
-        let moved = self.has_moved();
-        self.inputs.iter().filter(move |_| moved).map(move |input| {
+        self.inputs.iter().map(move |input| {
             let metadata = Progress { time: input.time(), marks: marks.clone() }.encode();
-            (input.queue.partition().clone(), Committed { offset: input.position(), metadata })
+            (input.queue.partition().clone(), Committed { offset: input.position(), leader_epoch: -1, metadata })
         })
     }
 
-    /// Notes that the group has what [`Task::to_commit`] gave. Only now is it safe to let go of what has expired.
+    /// Notes that the group has what [`Task::offsets`] gave. Only now is it safe to let go of what has expired.
     pub(crate) fn committed(&mut self) -> Result<()> {
         self.inputs.iter_mut().for_each(|input| input.committed = Some(input.position()));
-        self.committed_marks = self.scope.mark_values();
+        (self.committed_marks, self.worked) = (self.scope.mark_values(), false);
         self.stores().try_for_each(|mut store| store.expire())
     }
 
     pub(crate) fn has_moved(&self) -> bool {
         self.inputs.iter().any(|input| input.committed != Some(input.position()))
             || self.scope.mark_values() != self.committed_marks
+    }
+
+    pub(crate) fn has_worked(&self) -> bool {
+        self.worked
+    }
+
+    /// How far its stores have got, all told.
+    pub(crate) fn changelog_offsets(&self) -> i64 {
+        self.stores().filter_map(|store| store.bytes.position()).fold(0, |sum, at| sum.saturating_add(at.offset))
+    }
+
+    /// Ends the task, and gives its stores as they were at their last commit.
+    pub(crate) fn into_stores(self) -> Stores {
+        let take = |mut store: RefMut<'_, Logged>| {
+            store.bytes.rollback();
+            (store.definition.name.clone(), std::mem::replace(&mut store.bytes, vltava_state::Store::in_memory()))
+        };
+        self.stores().map(take).collect()
     }
 
     /// Empties caches and processors into the outbox and the stores, from upstream to downstream.
@@ -161,6 +181,7 @@ impl Task {
         // One call may cancel another that is due at the same time.
         for schedule in self.scope.timetable(clock).take_due(now).iter().filter(|schedule| !schedule.is_cancelled()) {
             self.scope.trigger.set(Trigger::none(now));
+            self.worked = true;
             let outcome =
                 self.nodes.get(&schedule.node()).map_or(Ok(()), |node| node.borrow_mut().punctuate(schedule, now));
             outcome.inspect_err(|_| self.broken = true)?;

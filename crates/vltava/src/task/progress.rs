@@ -4,18 +4,30 @@ use std::collections::BTreeMap;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::{Buf, BufMut};
+use vltava_client::Committed;
 
 const VERSION: u8 = 2;
 
 /// What a broker takes by default (`offset.metadata.max.bytes`).
 pub(super) const LONGEST_METADATA: usize = 4096;
 
+/// The values of a task's [marks](super::Mark), by name.
+pub(crate) type Marks = BTreeMap<String, i64>;
+
+/// The highest value of each mark that came with these offsets.
+pub(crate) fn marks_of<'a>(offsets: impl Iterator<Item = &'a Committed>) -> Marks {
+    let mut marks = Marks::new();
+    for (name, value) in offsets.filter_map(|offset| Progress::decode(&offset.metadata)).flat_map(|found| found.marks) {
+        marks.entry(name).and_modify(|highest| *highest = value.max(*highest)).or_insert(value);
+    }
+    marks
+}
+
 #[derive(Debug, PartialEq, Eq)]
 pub(super) struct Progress {
     /// The highest timestamp processed from the partition, or -1.
     pub(super) time: i64,
-    /// The task's [marks](super::Mark).
-    pub(super) marks: BTreeMap<String, i64>,
+    pub(super) marks: Marks,
 }
 
 impl Progress {

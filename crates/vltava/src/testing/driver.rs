@@ -125,7 +125,7 @@ impl TestDriver {
                 format!("the topology does not read topic `{}`", topic.name),
             ));
         }
-        let mut batches = Accumulator::new(self.blueprint.settings.batch, BufferPool::new(0));
+        let mut batches = Accumulator::new(self.blueprint.settings().batch, BufferPool::new(0));
         let slot = batches.slot(&topic.name, NonZeroU32::MIN);
         batches.append(slot, &topic.codecs.bind(&topic.name).encode(&mut record)?)?;
         self.deliver(&mut batches).map(|()| self)
@@ -276,7 +276,7 @@ impl TestDriver {
                 store.bytes.commit(POSITION);
                 store.bytes.checkpoint()?;
             }
-            self.committed.extend(task.to_commit());
+            self.committed.extend(task.offsets());
             task.committed()?;
         }
         Ok(())

@@ -35,7 +35,7 @@ fn rebalance(member: &mut Member, name: &'static str) -> (Generation, String) {
 }
 
 fn offset(partition: &TopicPartition, offset: i64) -> BTreeMap<TopicPartition, Committed> {
-    [(partition.clone(), Committed { offset, metadata: format!("at {offset}") })].into()
+    [(partition.clone(), Committed { offset, leader_epoch: -1, metadata: format!("at {offset}") })].into()
 }
 
 #[test]

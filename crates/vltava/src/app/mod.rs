@@ -1,0 +1,127 @@
+//! Running a topology.
+
+mod running;
+mod status;
+
+use std::fmt;
+use std::sync::Arc;
+
+use vltava_host::{Host, block_on};
+use vltava_state::StateDir;
+
+pub use self::running::Running;
+pub use self::status::{Remedy, RestoreProgress, State};
+use crate::config::Settings;
+use crate::link::{Link, system_host};
+use crate::runtime::{self, Bridge, Until};
+use crate::task::Shared;
+use crate::{Config, Error, ErrorKind, Result, Topology};
+
+/// A topology and its settings, ready to run.
+///
+/// An application brings its own threads. It needs no async runtime, and does not mind one.
+#[derive(Debug)]
+pub struct App {
+    topology: Topology,
+    settings: Arc<Settings>,
+    hooks: Hooks,
+}
+
+pub(crate) struct Hooks {
+    pub(crate) on_state_change: Box<dyn Fn(State, State) + Send + Sync>,
+    pub(crate) on_thread_failure: Box<dyn Fn(&Error) -> Remedy + Send + Sync>,
+}
+
+impl App {
+    /// Checks the settings. Nothing is contacted or written yet.
+    pub fn new(topology: Topology, config: Config) -> Result<Self> {
+        let hooks =
+            Hooks { on_state_change: Box::new(|_, _| {}), on_thread_failure: Box::new(|_| Remedy::StopInstance) };
+        Ok(Self { topology, settings: Arc::new(Settings::new(&config)?), hooks })
+    }
+
+    /// Calls `listener` with the old state and the new at each change. Rebalances wait for it, so it should be quick.
+    #[must_use]
+    pub fn on_state_change(mut self, listener: impl Fn(State, State) + Send + Sync + 'static) -> Self {
+        self.hooks.on_state_change = Box::new(listener);
+        self
+    }
+
+    /// Asks `policy` what to do when an error ends a stream thread. Without one, the instance stops.
+    #[must_use]
+    pub fn on_thread_failure(mut self, policy: impl Fn(&Error) -> Remedy + Send + Sync + 'static) -> Self {
+        self.hooks.on_thread_failure = Box::new(policy);
+        self
+    }
+
+    /// Runs until an error, or until Ctrl-C or SIGTERM, at which it closes. A second signal stops the waiting. This is
+    /// the only method that handles signals.
+    pub fn run(self) -> Result<()> {
+        let host = system_host()?;
+        block_on(async {
+            let (running, mut is_closing) = (self.launch(host.clone(), Until::Stopped).await?, false);
+            loop {
+                tokio::select! {
+                    biased;
+                    _ = running.reach(State::is_final) => return running.stopped().await,
+                    Some(Ok(())) = host.spawn(termination_signal()) => if std::mem::replace(&mut is_closing, true) {
+                        running.abandon();
+                        return Err(Error::new(ErrorKind::Runtime, "interrupted before the last commit"));
+                    },
+                }
+                running.request_close();
+            }
+        })
+    }
+
+    /// Runs until all that the inputs held at the start has been processed and committed, through every repartition.
+    pub fn run_until_drained(self) -> Result<()> {
+        block_on(self.launch(system_host()?, Until::Drained))?.wait()
+    }
+
+    /// Takes the state directory, connects, checks and creates topics, and then goes on in the background.
+    pub fn start(self) -> Result<Running> {
+        block_on(self.start_async())
+    }
+
+    /// As [`App::start`], without blocking on the cluster.
+    pub async fn start_async(self) -> Result<Running> {
+        self.start_on(system_host()?).await
+    }
+
+    /// As [`App::start_async`], on a machine that may be simulated.
+    #[doc(hidden)]
+    pub async fn start_on(self, host: Host) -> Result<Running> {
+        self.launch(host, Until::Stopped).await
+    }
+
+    async fn launch(self, host: Host, until: Until) -> Result<Running> {
+        let Self { topology, settings, hooks } = self;
+        let state_dir = StateDir::open(&settings.state_dir, settings.budget.block_cache as u64)?;
+        let shared = Arc::new(Shared::new(settings.clone(), &topology, Some(&state_dir))?);
+        let (link, drops) = (Link::open(&host, &settings.connection).await?, shared.drops.clone());
+        let bridge = Arc::new(Bridge::new(settings.threads, hooks));
+        let supervisor = runtime::start(&link.client, topology, shared, state_dir, until, bridge.clone()).await?;
+        Ok(Running::new(supervisor, bridge, drops, link))
+    }
+}
+
+impl fmt::Debug for Hooks {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Hooks")
+    }
+}
+
+#[cfg(unix)]
+async fn termination_signal() -> std::io::Result<()> {
+    let mut terminate = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::terminate())?;
+    tokio::select! {
+        interrupted = tokio::signal::ctrl_c() => interrupted,
+        _ = terminate.recv() => Ok(()),
+    }
+}
+
+#[cfg(not(unix))]
+async fn termination_signal() -> std::io::Result<()> {
+    tokio::signal::ctrl_c().await
+}

@@ -1,0 +1,162 @@
+//! One store, and its reading of its changelog.
+//!
+//! A store's checkpoint says which log it was taken from, and how far into it. If that still holds, only the tail is
+//! read. If it does not, the store is wiped and the whole log is read.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use vltava_client::Chunk;
+use vltava_state::{Position, Store};
+use vltava_wire::TopicPartition;
+
+use crate::runtime::Site;
+use crate::runtime::changelogs::{Log, reachable, staleness};
+use crate::store::{Scratch, StoreDef};
+use crate::task::{Marks, Queue};
+use crate::{RestoreProgress, Result};
+
+/// A busy changelog grows in bursts, so a store that was near its end this recently is taken to keep up with it.
+const STAYS_WARM_FOR: Duration = Duration::from_secs(30);
+
+pub(super) struct Follower {
+    pub(super) changelog: TopicPartition,
+    pub(super) definition: Arc<StoreDef>,
+    pub(super) store: Store,
+    reading: Option<Reading>,
+}
+
+struct Reading {
+    /// How far it has got. The time is when it was last up to date, or when it was wiped.
+    position: Position,
+    from: i64,
+    target: i64,
+    near_end_at: Option<Instant>,
+}
+
+impl Follower {
+    pub(super) fn new(changelog: TopicPartition, definition: Arc<StoreDef>, mut store: Store) -> Result<Self> {
+        if !definition.logged {
+            // With no log to check it against, what is there is taken, unless it is laid out otherwise.
+            let position = Position { log_id: definition.log_id(0), offset: 0, epoch: -1, time_ms: 0 };
+            if store.position().is_some_and(|found| found != position) {
+                store.clear()?;
+            }
+            store.commit(position);
+        }
+        Ok(Self { changelog, definition, store, reading: None })
+    }
+
+    pub(super) fn to_survey(&self) -> Option<(TopicPartition, Option<Position>)> {
+        self.definition.logged.then(|| (self.changelog.clone(), self.store.position()))
+    }
+
+    /// Gives the offset to read from.
+    pub(super) fn begin(&mut self, mut log: Log, now_ms: i64) -> Result<i64> {
+        log.id = self.definition.log_id(log.id);
+        if let Some(reason) = self.store.position().and_then(|checkpoint| staleness(checkpoint, &log, now_ms)) {
+            self.wipe(reason)?;
+        }
+        let fresh = Position { log_id: log.id, offset: log.start, epoch: -1, time_ms: now_ms };
+        let mut position = self.store.position().unwrap_or(fresh);
+        if position.offset < log.end {
+            tracing::info!("restoring {} from offset {} to {}", self.changelog, position.offset, log.end);
+        } else {
+            position.time_ms = now_ms;
+        }
+        self.reading = Some(Reading { position, from: position.offset, target: log.end, near_end_at: None });
+        Ok(position.offset)
+    }
+
+    /// A standby's target moves on with the log.
+    pub(super) async fn apply(&mut self, site: &Site, chunk: Chunk, is_standby: bool) -> Result<()> {
+        let (host, Some(reading)) = (site.client.host(), &mut self.reading) else { return Ok(()) };
+        let acceptable_lag = site.settings().placement.acceptable_lag;
+        let was_near = reading.target - reading.position.offset <= acceptable_lag;
+        reading.target =
+            if is_standby { chunk.end_offset() } else { reachable(&site.client, &chunk, reading.target).await? };
+        let mut queue = Queue::new(self.changelog.clone(), reading.position.offset, site.client.buffers().clone());
+        if chunk.size() > 0 {
+            reading.position.epoch = chunk.leader_epoch();
+        }
+        queue.push(chunk);
+        let (layout, mut scratch) = (self.definition.layout, Scratch::default());
+        while queue.take(|_, record, _| layout.apply(&mut self.store, record, &mut scratch))?.is_some() {}
+        reading.position.offset = queue.position();
+        if reading.position.offset >= reading.target {
+            reading.position.time_ms = host.unix_millis();
+        }
+        reading.near_end_at = was_near.then(|| host.now()).or(reading.near_end_at);
+        self.store.commit(reading.position);
+        Ok(())
+    }
+
+    pub(super) fn halt(&mut self) {
+        if let Some(reading) = self.reading.take() {
+            self.store.commit(reading.position);
+        }
+    }
+
+    pub(super) fn wipe(&mut self, reason: &str) -> Result<()> {
+        tracing::warn!("rebuilding store `{}` from {}: {reason}", self.definition.name, self.changelog);
+        Ok(self.store.clear()?)
+    }
+
+    pub(super) fn checkpoint(&mut self) -> Result<()> {
+        Ok(self.store.checkpoint()?)
+    }
+
+    /// Called at each checkpoint interval, with the marks of the task's owner if they are known.
+    pub(super) fn tend(&mut self, site: &Site, marks: Option<&Marks>) -> Result<()> {
+        if let Some(Reading { position, target, .. }) = &mut self.reading {
+            // A quiet log brings no news, but a store that has waited at its end without a break is up to date.
+            let (now_ms, interval) = (site.client.host().unix_millis(), site.settings().checkpoint_interval);
+            if position.offset >= *target && now_ms.saturating_sub(position.time_ms) < 3 * interval.as_millis() as i64 {
+                position.time_ms = now_ms;
+            }
+            // One that is behind has yet to read records that the expiry would have come after.
+            if let Some(marks) = marks.filter(|_| position.offset >= *target) {
+                self.definition.expire_copy(&mut self.store, marks)?;
+                self.store.commit(*position);
+            }
+        }
+        self.checkpoint()
+    }
+
+    pub(super) fn expires(&self) -> bool {
+        self.definition.layout.expires()
+    }
+
+    pub(super) fn offset(&self) -> i64 {
+        self.store.position().map_or(0, |position| position.offset)
+    }
+
+    pub(super) fn is_caught_up(&self) -> bool {
+        !self.definition.logged
+            || self.reading.as_ref().is_some_and(|reading| reading.position.offset >= reading.target)
+    }
+
+    pub(super) fn is_warm(&self, now: Instant, acceptable_lag: i64) -> bool {
+        let keeps_up = |reading: &Reading| {
+            reading.target - reading.position.offset <= acceptable_lag
+                || reading.near_end_at.is_some_and(|at| now - at < STAYS_WARM_FOR)
+        };
+        !self.definition.logged || self.reading.as_ref().is_some_and(keeps_up)
+    }
+
+    pub(super) fn progress(&self, is_standby: bool) -> Option<RestoreProgress> {
+        let Reading { position, from, target, .. } = self.reading.as_ref()?;
+        Some(RestoreProgress {
+            store: self.definition.name.to_string(),
+            partition: self.changelog.partition,
+            is_standby,
+            start_offset: *from,
+            offset: position.offset,
+            end_offset: position.offset.max(*target),
+        })
+    }
+
+    pub(super) fn into_store(self) -> (Arc<str>, Store) {
+        (self.definition.name.clone(), self.store)
+    }
+}

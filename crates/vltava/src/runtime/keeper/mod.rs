@@ -1,0 +1,291 @@
+//! Has the stores of every task that is not running: it restores those that are about to, keeps standbys up to date,
+//! and in the end removes the state that has moved away.
+//!
+//! The supervisor says only what each task is to be. Whenever a task's role changes, or its stores come back from a
+//! stream thread, it is [surveyed](survey) afresh, and then follows its changelogs from wherever its stores are.
+
+mod follower;
+mod shelf;
+mod survey;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::future::poll_fn;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+use std::time::Instant;
+
+use tokio::sync::mpsc;
+use vltava_client::{Chunk, Consumer, Isolation};
+use vltava_state::StateDir;
+use vltava_wire::TopicPartition;
+
+use self::follower::Follower;
+use self::shelf::Shelf;
+use self::survey::Survey;
+use super::assignor::Holding;
+use super::report::{Report, Reporter, Returned};
+use super::{Site, commit};
+use crate::Result;
+use crate::task::{Offsets, Start, Stores, TaskId};
+
+/// Tells one unbroken spell of owning a task from the next.
+pub(super) type Tenure = u64;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Role {
+    Active(Tenure),
+    Standby,
+}
+
+pub(super) enum Order {
+    /// Tasks that are left out have moved away. With `None`, that is not known, and all wait as they are.
+    Roles(Option<BTreeMap<TaskId, Role>>),
+    TakeBack(Returned),
+    Finish,
+}
+
+/// A task whose stores are open.
+struct Kept {
+    role: Option<Role>,
+    /// The number of the survey that it is waiting for.
+    survey: Option<u64>,
+    inputs: Offsets,
+    followers: Vec<Follower>,
+}
+
+type Surveying = Pin<Box<dyn Future<Output = Result<Survey>>>>;
+
+pub(super) struct Keeper<'a> {
+    site: Site,
+    reporter: &'a Reporter,
+    consumer: Consumer,
+    shelf: Shelf,
+    roles: Option<BTreeMap<TaskId, Role>>,
+    kept: BTreeMap<TaskId, Kept>,
+    /// The tasks whose stores are elsewhere in this process.
+    lent: BTreeSet<TaskId>,
+    /// The changelogs that are being read.
+    routes: BTreeMap<TopicPartition, TaskId>,
+    surveys: BTreeMap<u64, Surveying>,
+    last_survey: u64,
+    tend_at: Instant,
+}
+
+impl<'a> Keeper<'a> {
+    pub(super) fn new(site: Site, state_dir: Arc<StateDir>, reporter: &'a Reporter) -> Self {
+        let mut options = site.settings().consumer.clone();
+        options.isolation = Isolation::ReadCommitted;
+        Self {
+            consumer: Consumer::new(&site.client, options),
+            shelf: Shelf::new(&site, state_dir),
+            roles: None,
+            kept: BTreeMap::new(),
+            lent: BTreeSet::new(),
+            routes: BTreeMap::new(),
+            surveys: BTreeMap::new(),
+            last_survey: 0,
+            tend_at: site.client.host().now() + site.settings().checkpoint_interval,
+            reporter,
+            site,
+        }
+    }
+
+    pub(super) async fn run(mut self, orders: mpsc::UnboundedReceiver<Order>) -> Result<()> {
+        let outcome = self.keep(orders).await;
+        // What has been restored so far is kept for the next start.
+        let saved = self.kept.values_mut().flat_map(|kept| &mut kept.followers).try_for_each(Follower::checkpoint);
+        *self.site.bridge.ledger() = Default::default();
+        outcome.and(saved)
+    }
+
+    async fn keep(&mut self, mut orders: mpsc::UnboundedReceiver<Order>) -> Result<()> {
+        self.shelf.found().into_iter().try_for_each(|task| self.open(task, Stores::new()))?;
+        self.reporter.send(Report::Loaded);
+        let host = self.site.client.host().clone();
+        loop {
+            let clear_at = self.shelf.clears_at().filter(|_| self.roles.is_some());
+            tokio::select! {
+                biased;
+                order = orders.recv() => match order {
+                    Some(Order::Roles(roles)) => {
+                        self.roles = roles;
+                        self.recast()?;
+                    }
+                    Some(Order::TakeBack(returned)) => {
+                        returned.into_iter().try_for_each(|(task, stores)| self.open(task, stores))?;
+                        self.recast()?;
+                    }
+                    Some(Order::Finish) | None => return Ok(()),
+                },
+                (number, survey) = poll_fn(|context| poll_surveys(&mut self.surveys, context)) => self.begin(number, survey?)?,
+                () = host.sleep_until(self.tend_at) => self.tend().await?,
+                () = host.sleep_until_some(clear_at) => self.shelf.clear_due()?,
+                fetched = self.consumer.poll() => match fetched {
+                    Err(vltava_client::Error::OffsetOutOfRange { partition, .. } | vltava_client::Error::Truncated { partition, .. }) => {
+                        self.start_over(&partition)?;
+                    }
+                    fetched => self.apply(fetched?).await?,
+                },
+            }
+        }
+    }
+
+    /// Takes a task in, with those of its stores that are open already.
+    fn open(&mut self, task: TaskId, stores: Stores) -> Result<()> {
+        let followers = self.shelf.take(task, stores)?;
+        self.lent.remove(&task);
+        self.kept.insert(task, Kept { role: None, survey: None, inputs: Offsets::new(), followers });
+        self.publish(task);
+        Ok(())
+    }
+
+    /// Sets each task on its way to its role.
+    fn recast(&mut self) -> Result<()> {
+        let roles = self.roles.clone().unwrap_or_default();
+        for &task in roles.keys() {
+            if !self.kept.contains_key(&task) && !self.lent.contains(&task) {
+                self.open(task, Stores::new())?;
+            }
+        }
+        let recast = self.kept.iter().filter(|(task, kept)| kept.role != roles.get(task).copied());
+        let recast: Vec<_> = recast.map(|(&task, _)| task).collect();
+        recast.iter().for_each(|&task| self.halt(task, roles.get(&task).copied()));
+        // Apart, so that a task that is about to run waits for no standby.
+        let (standbys, active): (Vec<_>, Vec<_>) =
+            recast.into_iter().filter(|task| roles.contains_key(task)).partition(|task| roles[task] == Role::Standby);
+        [active, standbys].iter().for_each(|tasks| self.survey(tasks));
+
+        if self.roles.is_some() {
+            for (task, kept) in self.kept.extract_if(.., |_, kept| kept.role.is_none()) {
+                self.shelf.put(task, kept.followers)?;
+            }
+        }
+        self.surveys.retain(|&number, _| self.kept.values().any(|kept| kept.survey == Some(number)));
+        Ok(())
+    }
+
+    /// Stops reading for a task, and gives it a role.
+    fn halt(&mut self, task: TaskId, role: Option<Role>) {
+        let Some(kept) = self.kept.get_mut(&task) else { return };
+        (kept.role, kept.survey) = (role, None);
+        for follower in &mut kept.followers {
+            follower.halt();
+            self.routes.remove(&follower.changelog);
+            self.consumer.unassign(&follower.changelog);
+        }
+        self.publish(task);
+    }
+
+    fn survey(&mut self, tasks: &[TaskId]) {
+        self.last_survey += 1;
+        let (mut starting, mut checkpoints) = (Vec::new(), BTreeMap::new());
+        for task in tasks {
+            let Some(kept) = self.kept.get_mut(task) else { continue };
+            kept.survey = Some(self.last_survey);
+            starting.extend((kept.role != Some(Role::Standby)).then_some(*task));
+            checkpoints.extend(kept.followers.iter().filter_map(Follower::to_survey));
+        }
+        if !tasks.is_empty() {
+            self.surveys.insert(self.last_survey, Box::pin(Survey::take(self.site.clone(), starting, checkpoints)));
+        }
+    }
+
+    /// Starts reading for the tasks that were waiting for a survey.
+    fn begin(&mut self, number: u64, mut survey: Survey) -> Result<()> {
+        let (mut begun, now_ms) = (Vec::new(), self.site.client.host().unix_millis());
+        for (&task, kept) in self.kept.iter_mut().filter(|(_, kept)| kept.survey == Some(number)) {
+            let inputs = self.site.blueprint.inputs(task).filter_map(|(at, _)| survey.inputs.remove_entry(&at));
+            (kept.survey, kept.inputs) = (None, inputs.collect());
+            for follower in &mut kept.followers {
+                let Some(log) = survey.logs.remove(&follower.changelog) else { continue };
+                let offset = follower.begin(log, now_ms)?;
+                if kept.role == Some(Role::Standby) || !follower.is_caught_up() {
+                    self.routes.insert(follower.changelog.clone(), task);
+                    self.consumer.assign(follower.changelog.clone(), offset);
+                }
+            }
+            begun.push(task);
+        }
+        begun.into_iter().for_each(|task| self.review(task));
+        Ok(())
+    }
+
+    async fn apply(&mut self, chunk: Chunk) -> Result<()> {
+        let Some(&task) = self.routes.get(chunk.partition()) else { return Ok(()) };
+        let Some(kept) = self.kept.get_mut(&task) else { return Ok(()) };
+        if let Some(follower) = kept.followers.iter_mut().find(|follower| follower.changelog == *chunk.partition()) {
+            follower.apply(&self.site, chunk, kept.role == Some(Role::Standby)).await?;
+        }
+        self.review(task);
+        let stores = self.kept.values_mut().flat_map(|kept| &mut kept.followers).map(|follower| &mut follower.store);
+        commit::checkpoint_largest(stores.collect(), self.site.budget().uncheckpointed)
+    }
+
+    /// The log was trimmed or truncated under a store, so the store has missed something. No reset policy applies.
+    fn start_over(&mut self, changelog: &TopicPartition) -> Result<()> {
+        let Some(&task) = self.routes.get(changelog) else { return Ok(()) };
+        self.halt(task, self.kept.get(&task).and_then(|kept| kept.role));
+        let followers = self.kept.get_mut(&task).into_iter().flat_map(|kept| &mut kept.followers);
+        for follower in followers.filter(|follower| follower.changelog == *changelog) {
+            follower.wipe("the log no longer has the offset that the store had reached")?;
+        }
+        self.survey(&[task]);
+        Ok(())
+    }
+
+    /// Says how far a task has got, and passes it on if it is ready to run.
+    fn review(&mut self, task: TaskId) {
+        self.publish(task);
+        let Some(Kept { role: Some(Role::Active(tenure)), followers, .. }) = self.kept.get(&task) else { return };
+        if followers.iter().all(Follower::is_caught_up) {
+            let tenure = *tenure;
+            self.halt(task, None);
+            if let Some(Kept { inputs, followers, .. }) = self.kept.remove(&task) {
+                self.lent.insert(task);
+                let stores = followers.into_iter().map(Follower::into_store).collect();
+                self.reporter.send(Report::Restored(tenure, Start { id: task, inputs, stores }));
+            }
+        }
+    }
+
+    fn publish(&self, task: TaskId) {
+        let Some(kept) = self.kept.get(&task) else { return };
+        let (is_standby, mut ledger) = (kept.role == Some(Role::Standby), self.site.bridge.ledger());
+        for follower in &kept.followers {
+            match follower.progress(is_standby) {
+                Some(progress) => ledger.restoring.insert(follower.changelog.clone(), progress),
+                None => ledger.restoring.remove(&follower.changelog),
+            };
+        }
+        let (now, acceptable) = (self.site.client.host().now(), self.site.settings().placement.acceptable_lag);
+        let holding = Holding {
+            offsets: kept.followers.iter().map(Follower::offset).fold(0, i64::saturating_add),
+            is_warm: kept.followers.iter().all(|follower| follower.is_warm(now, acceptable)),
+        };
+        if !ledger.holdings.insert(task, holding).is_some_and(|before| before.is_warm) && holding.is_warm && is_standby
+        {
+            self.reporter.send(Report::Warm);
+        }
+    }
+
+    /// Lets the standbys drop what their tasks have let expire, and saves every store.
+    async fn tend(&mut self) -> Result<()> {
+        let standbys = self.kept.iter().filter(|(_, kept)| kept.role == Some(Role::Standby));
+        let expiring = standbys.filter(|(_, kept)| kept.followers.iter().any(Follower::expires)).map(|(&task, _)| task);
+        let marks = survey::committed_marks(&self.site, &Vec::from_iter(expiring)).await;
+        for (task, kept) in &mut self.kept {
+            kept.followers.iter_mut().try_for_each(|follower| follower.tend(&self.site, marks.get(task)))?;
+        }
+        self.tend_at = self.site.client.host().now() + self.site.settings().checkpoint_interval;
+        Ok(())
+    }
+}
+
+fn poll_surveys(surveys: &mut BTreeMap<u64, Surveying>, context: &mut Context<'_>) -> Poll<(u64, Result<Survey>)> {
+    let done = surveys.iter_mut().find_map(|(&number, survey)| match survey.as_mut().poll(context) {
+        Poll::Ready(survey) => Some((number, survey)),
+        Poll::Pending => None,
+    });
+    done.inspect(|(number, _)| drop(surveys.remove(number))).map_or(Poll::Pending, Poll::Ready)
+}

@@ -1,0 +1,368 @@
+//! Keeps the process in its group, and each of its tasks in the right place.
+//!
+//! ```text
+//!  on disk ◀──▶ with the keeper: a standby, or restoring ◀──▶ running on a stream thread
+//! ```
+//!
+//! Every thread commits before the process joins a rebalance, and none commits again until it has the outcome. Tasks
+//! keep processing meanwhile. The supervisor itself waits for no thread and no broker: it takes one event at a time,
+//! and after each does whatever has become possible.
+
+mod closing;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use bytes::Bytes;
+use tokio::sync::{Notify, mpsc, oneshot, watch};
+use vltava_client::{Generation, Member, MemberEvent, Round};
+use vltava_host::Task;
+use vltava_state::StateDir;
+use vltava_wire::messages::JoinGroupProtocol;
+
+use super::assignor::Candidate;
+use super::crew::Crew;
+use super::identity::{Identity, Process, fence};
+use super::keeper::{self, Keeper, Role, Tenure};
+use super::protocol::{ASSIGNOR, Announcement, Protocol, Verdict};
+use super::pulse::Monitor;
+use super::report::{Report, Reporter, Returned, Thread};
+use super::{Site, Until, Wishes, chores, globals, leader};
+use crate::task::{Start, TaskId};
+use crate::{Error, ErrorKind, Remedy, Result, State};
+
+/// Keeps a thread that fails at once, again and again, from spinning.
+const REPLACEMENT_DELAY: Duration = Duration::from_secs(1);
+
+/// Why a supervisor that met no error has stopped.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Ending {
+    Done,
+    /// A topic has grown, or a pattern matches other topics than it did.
+    TopicsChanged,
+}
+
+pub(super) struct Supervisor {
+    site: Site,
+    protocol: Protocol,
+    identity: Identity,
+    member: Member,
+    crew: Crew,
+    keeper: mpsc::UnboundedSender<keeper::Order>,
+    keep_following_globals: Option<oneshot::Sender<()>>,
+    /// The threads other than stream threads.
+    helpers: Vec<(Thread, Task<()>)>,
+    /// How many of those have yet to report that they are loaded.
+    loading: usize,
+    reports: mpsc::UnboundedReceiver<Report>,
+    wishes: watch::Receiver<Wishes>,
+    look_at_topics: Arc<Notify>,
+    check_pulses_at: Instant,
+    /// Fencing and evicting in the background, and threads that have yet to let go of what they held.
+    errands: Vec<Task<()>>,
+
+    /// The rebalance that is waiting for this process to join.
+    invitation: Option<Round>,
+    /// The digest of the last announcement.
+    announced: Option<i64>,
+    generation: Option<i32>,
+    verdict: Verdict,
+    active: BTreeMap<TaskId, Tenure>,
+    last_tenure: Tenure,
+    /// Restored tasks for which there is no thread just now.
+    ready: Vec<(Tenure, Start)>,
+
+    /// Once set, no task and no thread is started.
+    is_closing: bool,
+    /// Whether all instances are to be told to stop.
+    stops_all: bool,
+    /// Whether even a static member must give up its place.
+    must_leave: bool,
+}
+
+impl Supervisor {
+    pub(super) fn start(site: Site, state_dir: Arc<StateDir>) -> Result<Self> {
+        let (settings, identity) = (site.settings(), Identity::load(&site, state_dir.clone())?);
+        let ((report, reports), (keeper, inbox)) = (mpsc::unbounded_channel(), mpsc::unbounded_channel());
+        let mut reporter = Reporter::new(Thread::Keeper, &report);
+        let keep = |site| async move {
+            let outcome = Keeper::new(site, state_dir, &reporter).run(inbox).await;
+            reporter.end(Returned::new(), outcome);
+        };
+        let mut helpers = vec![(Thread::Keeper, site.spawn_thread("vltava-restore", keep)?)];
+        let (keep_following_globals, stop) = oneshot::channel();
+        if !site.blueprint.topology.globals.is_empty() {
+            let mut reporter = Reporter::new(Thread::Globals, &report);
+            let follow = |site| async move {
+                let outcome = globals::follow(site, &reporter, stop).await;
+                reporter.end(Returned::new(), outcome);
+            };
+            helpers.push((Thread::Globals, site.spawn_thread("vltava-global", follow)?));
+        }
+        Ok(Self {
+            protocol: Protocol::new(&site.blueprint),
+            member: Member::new(&site.client, &settings.application_id, settings.member.clone()),
+            crew: Crew::new(&site, &identity.name, report),
+            identity,
+            keeper,
+            keep_following_globals: Some(keep_following_globals),
+            loading: helpers.len(),
+            helpers,
+            reports,
+            wishes: site.bridge.wishes.subscribe(),
+            look_at_topics: Arc::default(),
+            check_pulses_at: site.client.host().now(),
+            errands: Vec::new(),
+            invitation: None,
+            announced: None,
+            generation: None,
+            verdict: Verdict::default(),
+            active: BTreeMap::new(),
+            last_tenure: 0,
+            ready: Vec::new(),
+            is_closing: false,
+            stops_all: false,
+            must_leave: false,
+            site,
+        })
+    }
+
+    pub(super) async fn run(mut self) -> Result<Ending> {
+        let (site, look_at_topics) = (self.site.clone(), self.look_at_topics.clone());
+        let outcome = tokio::select! {
+            biased;
+            outcome = self.supervise(|this| this.site.bridge.wished().close_by.is_some()) => outcome.map(|()| Ending::Done),
+            outcome = chores::await_drained(&site), if site.until == Until::Drained => outcome.map(|()| Ending::Done),
+            () = chores::await_other_topics(&site, &look_at_topics) => Ok(Ending::TopicsChanged),
+            never = chores::keep_purging(&site) => match never {},
+        };
+        self.close(outcome).await
+    }
+
+    /// Follows the group and the threads until `is_done`.
+    async fn supervise(&mut self, is_done: impl Fn(&Self) -> bool) -> Result<()> {
+        let host = self.site.client.host().clone();
+        loop {
+            self.advance()?;
+            if is_done(self) {
+                return Ok(());
+            }
+            tokio::select! {
+                biased;
+                Some(report) = self.reports.recv() => self.hear(report)?,
+                event = self.member.next() => self.follow(event?)?,
+                _ = self.wishes.changed() => {}
+                () = host.sleep_until(self.check_pulses_at) => self.check_pulses()?,
+            }
+        }
+    }
+
+    /// Does whatever has become possible.
+    fn advance(&mut self) -> Result<()> {
+        self.errands.retain(|errand| !errand.is_finished());
+        let wishes = *self.wishes.borrow_and_update();
+        if !self.is_closing {
+            self.crew.set_paused(wishes.is_paused);
+            self.crew.staff(wishes.threads)?;
+            for (tenure, start) in std::mem::take(&mut self.ready) {
+                match self.active.get(&start.id) == Some(&tenure) {
+                    true if self.crew.has_room() => self.crew.place(start),
+                    true => self.ready.push((tenure, start)),
+                    // It may have run elsewhere meanwhile, so what was restored for it is stale.
+                    false => self.give_back([(start.id, start.stores)].into()),
+                }
+            }
+            if self.crew.may_commit() && self.runs_all() {
+                self.crew.even_out();
+            }
+            self.site.bridge.enter(self.state());
+        }
+        if let Some(round) = self.invitation.take_if(|_| self.loading == 0 && self.crew.is_prepared()) {
+            self.join(round, wishes.threads)?;
+        }
+        Ok(())
+    }
+
+    fn runs_all(&self) -> bool {
+        self.crew.running().count() == self.active.len()
+    }
+
+    fn state(&self) -> State {
+        match self.generation {
+            None if *self.site.bridge.state.borrow() == State::Starting => State::Starting,
+            _ if !self.crew.may_commit() => State::Rebalancing,
+            _ if !self.runs_all() => State::Restoring,
+            _ if self.crew.has_paused() => State::Paused,
+            _ => State::Running,
+        }
+    }
+
+    fn hear(&mut self, report: Report) -> Result<()> {
+        self.crew.note(&report);
+        match report {
+            Report::Loaded => self.loading -= 1,
+            Report::Restored(tenure, start) => self.ready.push((tenure, start)),
+            Report::Warm => self.ask_for_warm_tasks(),
+            Report::Prepared(_) | Report::Paused(..) => {}
+            Report::Released(_, returned) => self.give_back(returned),
+            Report::Ended(Thread::Stream(number), mut returned, outcome) => {
+                self.errands.extend(self.crew.bury(number, &mut returned));
+                self.give_back(returned);
+                outcome.or_else(|error| self.remedy(number, error))?;
+            }
+            Report::Ended(which, _, outcome) => {
+                self.errands.extend(self.helpers.extract_if(.., |(thread, _)| *thread == which).map(|(_, task)| task));
+                outcome?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Deals with the error that ended a stream thread.
+    fn remedy(&mut self, number: usize, error: Error) -> Result<()> {
+        let cause = error.downcast_ref::<vltava_client::Error>();
+        let is_fenced = cause.is_some_and(vltava_client::Error::is_fenced);
+        let is_passing = is_fenced || cause.is_some_and(vltava_client::Error::is_transaction_lost);
+        if is_fenced {
+            self.crew.prepare();
+            self.member.rebalance();
+        }
+        let remedy = match (is_passing, self.is_closing) {
+            (true, _) => Remedy::ReplaceThread,
+            (false, true) => Remedy::StopInstance,
+            (false, false) => self.site.bridge.remedy(&error),
+        };
+        if remedy == Remedy::ReplaceThread && !self.is_closing && number <= self.site.bridge.wished().threads {
+            self.crew.hire(number, if is_passing { Duration::ZERO } else { REPLACEMENT_DELAY })?;
+        } else {
+            self.errands.extend(fence(&self.site, &self.identity.name, number));
+        }
+        self.stops_all |= remedy == Remedy::StopApplication;
+        if remedy != Remedy::ReplaceThread {
+            return Err(error);
+        }
+        tracing::warn!("the tasks of stream thread {number} go back to their last commit: {error}");
+        Ok(())
+    }
+
+    /// A thread that is stuck cannot be ended, and it keeps its stores. So it is fenced, and the instance stops.
+    fn check_pulses(&mut self) -> Result<()> {
+        let limit = self.site.settings().member.rebalance_timeout;
+        self.check_pulses_at = self.site.client.host().now() + limit / Monitor::LOOKS;
+        let Some(number) = self.crew.find_stuck() else { return Ok(()) };
+        self.errands.extend(fence(&self.site, &self.identity.name, number));
+        self.must_leave = true;
+        let problem = format!(
+            "stream thread {number} has not responded for {limit:?} (`max.poll.interval.ms`); is an operator stuck?"
+        );
+        Err(Error::new(ErrorKind::Runtime, problem))
+    }
+
+    fn follow(&mut self, event: MemberEvent) -> Result<()> {
+        match event {
+            MemberEvent::Rebalance(round) => {
+                self.crew.prepare();
+                self.invitation = Some(round);
+            }
+            MemberEvent::Assign(round, _, members) => {
+                let ruling = leader::lead(&self.protocol, self.site.settings().placement, members)?;
+                self.member.assign(round, ruling.assignments);
+                for Process { name, threads } in ruling.departed {
+                    self.errands.extend((1..=threads).filter_map(|thread| fence(&self.site, &name, thread)));
+                }
+                if ruling.inputs_differ {
+                    self.look_at_topics.notify_one();
+                }
+            }
+            MemberEvent::Assigned(generation, verdict) => self.obey(&generation, verdict)?,
+            MemberEvent::Lost => {
+                tracing::warn!("the group went on without this instance; its uncommitted work is dropped");
+                self.crew.dismiss();
+                self.adopt(None);
+            }
+        }
+        Ok(())
+    }
+
+    fn join(&mut self, round: Round, threads: usize) -> Result<()> {
+        if self.announced.is_none() {
+            self.errands.extend(self.identity.succeed(&self.site, threads));
+        }
+        let mut holdings = self.site.bridge.ledger().holdings.clone();
+        let running = BTreeSet::from_iter(self.crew.running());
+        holdings.iter_mut().for_each(|(task, holding)| holding.is_warm |= running.contains(task));
+        let candidate = Candidate {
+            threads,
+            owned: self.verdict.share.active.clone(),
+            generation: self.generation.unwrap_or(-1),
+            holdings: holdings
+                .into_iter()
+                .filter_map(|(task, held)| Some((self.protocol.index(task)?, held)))
+                .collect(),
+            zones: self.site.settings().zones.clone(),
+        };
+        let announcement = Announcement {
+            candidate,
+            process: Process { name: self.identity.name.clone(), threads },
+            wards: self.verdict.wards.clone(),
+            inputs: self.protocol.inputs,
+            stops_all: self.stops_all,
+        };
+        self.announced = Some(announcement.digest());
+        let metadata = self.protocol.write_announcement(&announcement)?;
+        self.member.join(round, vec![JoinGroupProtocol { name: ASSIGNOR.into(), metadata }]);
+        Ok(())
+    }
+
+    fn obey(&mut self, generation: &Generation, verdict: Bytes) -> Result<()> {
+        let verdict = self.protocol.read_verdict(verdict, self.announced.unwrap_or_default())?;
+        if verdict.as_ref().is_none_or(|verdict| verdict.share.gives_up || self.stops_all && !verdict.stops_all) {
+            self.member.rebalance();
+        }
+        self.generation = Some(generation.number());
+        self.adopt(verdict);
+        let (active, standby) = (self.active.len(), self.verdict.share.standby.len());
+        tracing::info!("generation {} gives this instance {active} tasks and {standby} standbys", generation.number());
+        self.crew.resume(generation, |task| self.active.contains_key(task));
+        self.ask_for_warm_tasks();
+
+        let member_id = if self.site.settings().member.instance_id.is_some() { "" } else { generation.member_id() };
+        if let Err(error) = self.identity.save(self.site.bridge.wished().threads, Some(member_id)) {
+            tracing::warn!("a restart may have to wait for this instance's session to end: {error}");
+        }
+        if self.verdict.stops_all && !self.stops_all {
+            self.must_leave = true;
+            let problem = "a thread of another instance failed, and its policy was to stop them all; its log says why";
+            return Err(Error::new(ErrorKind::StoppedByPeer, problem));
+        }
+        Ok(())
+    }
+
+    /// Tells the keeper what each task is to be. With no verdict, it holds on to all that it has until there is one.
+    fn adopt(&mut self, verdict: Option<Verdict>) {
+        let is_known = verdict.is_some() && !self.is_closing;
+        self.verdict = verdict.unwrap_or_default();
+        self.last_tenure += 1;
+        let tasks = |indexes: &BTreeSet<usize>| Vec::from_iter(indexes.iter().map(|&index| self.protocol.tasks[index]));
+        let tenure = |task| (task, self.active.get(&task).copied().unwrap_or(self.last_tenure));
+        self.active = tasks(&self.verdict.share.active).into_iter().map(tenure).collect();
+        let standbys = tasks(&self.verdict.share.standby).into_iter().map(|task| (task, Role::Standby));
+        let roles = standbys.chain(self.active.iter().map(|(&task, &tenure)| (task, Role::Active(tenure))));
+        let _ = self.keeper.send(keeper::Order::Roles(is_known.then(|| roles.collect())));
+    }
+
+    fn ask_for_warm_tasks(&self) {
+        let ledger = self.site.bridge.ledger();
+        let is_warm =
+            |&index: &usize| ledger.holdings.get(&self.protocol.tasks[index]).is_some_and(|held| held.is_warm);
+        if self.crew.may_commit() && self.verdict.share.awaited.iter().any(is_warm) {
+            self.member.rebalance();
+        }
+    }
+
+    fn give_back(&self, returned: Returned) {
+        // If the keeper has ended, its report is on the way.
+        let _ = self.keeper.send(keeper::Order::TakeBack(returned));
+    }
+}
