@@ -16,7 +16,7 @@ public final class Recovery {
     private static final String[] WITH_STANDBY = {"num.standby.replicas=1", "session.timeout.ms=10000"};
 
     /** In seconds. */
-    private record Times(double firstStart, double crash, double lostDisk) {}
+    private record Times(double crash, double lostDisk) {}
 
     private final String bootstrap, app;
     private final Admin admin;
@@ -54,7 +54,6 @@ public final class Recovery {
         System.out.println("| Time to new output from every partition | Java, s | Vltava, s | Ratio |\n|---|--:|--:|--:|");
         printRow("Restart after `kill -9`", java.crash, ours.crash);
         printRow("Restart after `kill -9`, without the state directory", java.lostDisk, ours.lostDisk);
-        printRow("First start, from the changelog alone", java.firstStart, ours.firstStart);
         System.out.printf(Locale.ROOT, "| With a standby, from the group noticing the loss | | %.2f | |%n", failover);
         admin.close();
     }
@@ -69,7 +68,8 @@ public final class Recovery {
         note("loading the changelog");
         traffic.loadChangelog();
         traffic.start();
-        double firstStart = timeStart("first start");
+        // Not compared: for whoever goes first, it includes the broker's warming up.
+        timeStart("first start");
 
         // At a gigabyte this is more than Vltava holds back from the disk, so it is killed with the tail of a steady state.
         work(rows / 16);
@@ -79,7 +79,7 @@ public final class Recovery {
         work(rows / 256);
         kill("first");
         Utils.delete(dir.resolve("first").toFile());
-        return new Times(firstStart, crash, timeStart("without the state directory"));
+        return new Times(crash, timeStart("without the state directory"));
     }
 
     /** Two instances share the tasks and stand by for each other, and one is killed. */
