@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use vltava_client::Error::{OffsetOutOfRange, Truncated};
+use vltava_client::Error::{OffsetOutOfRange, Refused, Truncated};
 use vltava_client::{Chunk, Consumer, OffsetQuery};
-use vltava_wire::TopicPartition;
+use vltava_wire::{ErrorCode, TopicPartition};
 
 use super::{Site, Tasks};
 use crate::task::{Input, Offsets, TaskId};
@@ -88,8 +88,14 @@ impl Intake {
 
     /// Deals with an offset that the partition does not have.
     async fn reset(&mut self, input: &mut Input, error: &vltava_client::Error) -> Result<()> {
-        let partition = input.queue.partition().clone();
-        let Some(query) = input.reset.and_then(|policy| query(&self.site, policy)) else {
+        let (partition, position) = (input.queue.partition().clone(), input.position());
+        let committed = self.site.group.committed_so_far(std::slice::from_ref(&partition)).await?;
+        if committed.values().any(|committed| committed.offset > position) {
+            let (subject, detail) = (partition.to_string(), Some("another instance has read past this one".into()));
+            return Err(Refused { subject, code: ErrorCode::ILLEGAL_GENERATION, detail }.into());
+        }
+        let policy = if self.was_purged(input).await? { Some(OffsetReset::Earliest) } else { input.reset };
+        let Some(query) = policy.and_then(|policy| query(&self.site, policy)) else {
             let problem = format!(
                 "{error}: the log has been trimmed or truncated, so records may have been lost unprocessed; \
                  to go on regardless, reset the group's offset or give the source a reset policy"
@@ -102,6 +108,20 @@ impl Intake {
             self.consumer.assign(partition, found.offset);
         }
         Ok(())
+    }
+
+    /// Without transactions, a commit that was delayed can arrive after later ones, and put an offset back among
+    /// repartitioned records that have been processed and purged since.
+    async fn was_purged(&self, input: &Input) -> Result<bool> {
+        let partition = input.queue.partition();
+        let is_internal = |(task, _): &(TaskId, usize)| {
+            self.site.blueprint.inputs(*task).any(|(at, source)| at == *partition && source.is_internal())
+        };
+        if self.site.settings().transaction_timeout.is_some() || !self.routes.get(partition).is_some_and(is_internal) {
+            return Ok(false);
+        }
+        let starts = self.site.client.offsets(std::slice::from_ref(partition), OffsetQuery::Start).await?;
+        Ok(starts.values().any(|start| start.offset > input.position()))
     }
 
     /// The bytes that one partition may have queued before its fetching pauses.

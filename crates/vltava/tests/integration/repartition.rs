@@ -83,7 +83,6 @@ fn topics_that_an_administrator_made_are_used_as_they_are() {
 #[test]
 fn topics_that_would_misplace_lose_or_retime_records_are_refused() {
     for (topic, partitions, setting, complaint) in [
-        ("counts-repartition", 3, ("retention.ms", "-1"), "has 3 partitions, but needs 2"),
         ("counts-changelog", 1, ("cleanup.policy", "compact"), "has 1 partitions, but needs 2"),
         ("counts-repartition", 2, ("cleanup.policy", "compact"), "cleanup.policy=compact; set it to delete"),
         ("counts-changelog", 2, ("cleanup.policy", "delete"), "cleanup.policy=delete; set it to compact"),

@@ -50,7 +50,8 @@ struct Kept {
     role: Option<Role>,
     /// The number of the survey that it is waiting for.
     survey: Option<u64>,
-    inputs: Offsets,
+    /// Known once it has been surveyed in its present role.
+    inputs: Option<Offsets>,
     followers: Vec<Follower>,
 }
 
@@ -135,7 +136,7 @@ impl<'a> Keeper<'a> {
     fn open(&mut self, task: TaskId, stores: Stores) -> Result<()> {
         let followers = self.shelf.take(task, stores)?;
         self.lent.remove(&task);
-        self.kept.insert(task, Kept { role: None, survey: None, inputs: Offsets::new(), followers });
+        self.kept.insert(task, Kept { role: None, survey: None, inputs: None, followers });
         self.publish(task);
         Ok(())
     }
@@ -168,6 +169,7 @@ impl<'a> Keeper<'a> {
     /// Stops reading for a task, and gives it a role.
     fn halt(&mut self, task: TaskId, role: Option<Role>) {
         let Some(kept) = self.kept.get_mut(&task) else { return };
+        kept.inputs.take_if(|_| kept.role != role);
         (kept.role, kept.survey) = (role, None);
         for follower in &mut kept.followers {
             follower.halt();
@@ -183,7 +185,7 @@ impl<'a> Keeper<'a> {
         for task in tasks {
             let Some(kept) = self.kept.get_mut(task) else { continue };
             kept.survey = Some(self.last_survey);
-            starting.extend((kept.role != Some(Role::Standby)).then_some(*task));
+            starting.extend((kept.role != Some(Role::Standby) && kept.inputs.is_none()).then_some(*task));
             checkpoints.extend(kept.followers.iter().filter_map(Follower::to_survey));
         }
         if !tasks.is_empty() {
@@ -196,7 +198,8 @@ impl<'a> Keeper<'a> {
         let (mut begun, now_ms) = (Vec::new(), self.site.client.host().unix_millis());
         for (&task, kept) in self.kept.iter_mut().filter(|(_, kept)| kept.survey == Some(number)) {
             let inputs = self.site.blueprint.inputs(task).filter_map(|(at, _)| survey.inputs.remove_entry(&at));
-            (kept.survey, kept.inputs) = (None, inputs.collect());
+            kept.inputs.get_or_insert_with(|| inputs.collect());
+            kept.survey = None;
             for follower in &mut kept.followers {
                 let Some(log) = survey.logs.remove(&follower.changelog) else { continue };
                 let offset = follower.begin(log, now_ms)?;
@@ -237,16 +240,15 @@ impl<'a> Keeper<'a> {
     /// Says how far a task has got, and passes it on if it is ready to run.
     fn review(&mut self, task: TaskId) {
         self.publish(task);
-        let Some(Kept { role: Some(Role::Active(tenure)), followers, .. }) = self.kept.get(&task) else { return };
-        if followers.iter().all(Follower::is_caught_up) {
-            let tenure = *tenure;
-            self.halt(task, None);
-            if let Some(Kept { inputs, followers, .. }) = self.kept.remove(&task) {
-                self.lent.insert(task);
-                let stores = followers.into_iter().map(Follower::into_store).collect();
-                self.reporter.send(Report::Restored(tenure, Start { id: task, inputs, stores }));
-            }
-        }
+        let Some(kept) = self.kept.get_mut(&task) else { return };
+        let is_restored = kept.followers.iter().all(Follower::is_caught_up);
+        let Some(Role::Active(tenure)) = kept.role.filter(|_| is_restored) else { return };
+        let inputs = kept.inputs.take().unwrap_or_default();
+        self.halt(task, None);
+        let followers = self.kept.remove(&task).into_iter().flat_map(|kept| kept.followers);
+        let stores = followers.map(Follower::into_store).collect();
+        self.lent.insert(task);
+        self.reporter.send(Report::Restored(tenure, Start { id: task, inputs, stores }));
     }
 
     fn publish(&self, task: TaskId) {
