@@ -24,6 +24,8 @@ mod retention;
 mod segment;
 #[cfg(test)]
 mod tests;
+#[cfg(test)]
+mod transaction_tests;
 mod transactions;
 
 use vltava_wire::ErrorCode;

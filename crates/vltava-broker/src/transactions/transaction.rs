@@ -188,3 +188,29 @@ impl Transaction {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const LAST: Producer = Producer { id: 1, epoch: i16::MAX - 1 };
+    const NEXT: Producer = Producer { id: 2, epoch: 0 };
+    const NEW_ID: NewId<'static> = &|| Ok(NEXT.id);
+
+    #[test]
+    fn the_end_that_uses_up_the_epochs_marks_the_old_id_and_goes_on_with_a_new_one() {
+        let open = Transaction::new(LAST, 1000, 0).opened(0);
+        let ended = open.ended(LAST, true, Protocol::Second, 0, NEW_ID).unwrap().unwrap();
+        let marker = Marker { producer_id: LAST.id, epoch: i16::MAX, commit: true };
+        assert_eq!((ended.producer, ended.phase), (NEXT, Phase::Ended(marker)));
+        assert_eq!(ended.ended(LAST, true, Protocol::Second, 0, NEW_ID), Ok(None));
+        assert_eq!(ended.admit(LAST), Err(ErrorCode::INVALID_PRODUCER_ID_MAPPING));
+    }
+
+    #[test]
+    fn a_producer_that_has_used_up_its_epochs_gets_one_new_id_however_often_it_asks() {
+        let renewed = Transaction::new(LAST, 1000, 0).initialized(Some(LAST), 1000, 0, NEW_ID).unwrap();
+        assert_eq!((renewed.producer, renewed.knows(LAST)), (NEXT, true));
+        assert_eq!(renewed.initialized(Some(LAST), 1000, 0, &|| Ok(3)), Ok(renewed));
+    }
+}

@@ -14,3 +14,4 @@ mod killed;
 mod produce;
 mod support;
 mod topics;
+mod transactions;

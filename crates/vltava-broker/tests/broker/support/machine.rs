@@ -13,6 +13,8 @@ use vltava_host::{BoxFuture, Disk, File, Host, Listener, Machine, Socket, System
 pub(crate) struct Controls {
     /// Every write stops halfway.
     pub(crate) disk_is_full: AtomicBool,
+    /// Unless it is 0, counts the writes down, and the one that reaches 0 finds the disk full.
+    pub(crate) writes_until_full: AtomicUsize,
     pub(crate) truncation_fails: AtomicBool,
     pub(crate) removal_fails: AtomicBool,
     pub(crate) clock_skew_ms: AtomicI64,
@@ -137,6 +139,9 @@ impl File for RiggedFile {
     }
 
     fn write_at(&mut self, position: u64, bytes: &[u8]) -> io::Result<()> {
+        if self.controls.writes_until_full.fetch_update(SeqCst, SeqCst, |left| left.checked_sub(1)) == Ok(1) {
+            self.controls.disk_is_full.store(true, SeqCst);
+        }
         let (first, second) = bytes.split_at(bytes.len() / 2);
         self.file.write_at(position, first)?;
         fail_if(&self.controls.disk_is_full, io::ErrorKind::StorageFull)?;

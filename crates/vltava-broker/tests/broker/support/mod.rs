@@ -2,6 +2,7 @@
 
 mod client;
 mod machine;
+mod writer;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -17,6 +18,7 @@ pub(crate) use std::sync::atomic::Ordering::SeqCst;
 
 pub(crate) use client::*;
 pub(crate) use machine::Controls;
+pub(crate) use writer::Writer;
 
 /// How long a test waits for anything before it fails.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(30);
