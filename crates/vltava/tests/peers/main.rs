@@ -4,8 +4,9 @@
 
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
+mod exactly_once;
 #[allow(dead_code, unused_imports, reason = "the integration suite uses the rest")]
-#[path = "integration/support/mod.rs"]
+#[path = "../integration/support/mod.rs"]
 mod support;
 
 use std::io::{Seek, Write};
@@ -30,10 +31,15 @@ fn run(command: &mut Command, input: &str) -> String {
     String::from_utf8(output.stdout).unwrap()
 }
 
-fn kafka_tool(rig: &Rig, class: &str) -> Command {
+fn java() -> Command {
     let mut java = Command::new("java");
     java.arg("-cp").arg(std::env::var_os("TEST_KAFKA_CLASSPATH").expect("run this through `cargo xtask interop`"));
     java.args(["-XX:TieredStopAtLevel=1", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"]);
+    java
+}
+
+fn kafka_tool(rig: &Rig, class: &str) -> Command {
+    let mut java = java();
     java.arg(format!("org.apache.kafka.tools.{class}")).args(["--bootstrap-server", &rig.bootstrap]);
     java
 }
