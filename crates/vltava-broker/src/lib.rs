@@ -11,8 +11,8 @@
 //! ```
 //!
 //! `server` reads frames and `requests` answers them, one file for each kind, out of the `node`: its `topics`, whose
-//! partitions are `log`s, and its `groups` and `transactions`, which keep `journal`s. All of that runs on the host's I/O
-//! thread. The `cleaner` has a thread of its own for whatever is slow: syncing, retention and compaction.
+//! partitions are `log`s, and its `groups` and `transactions`, which keep `journal`s. All of that runs on the host's
+//! I/O thread. The `cleaner` has a thread of its own for whatever is slow: syncing, retention and compaction.
 
 #![deny(clippy::indexing_slicing)]
 

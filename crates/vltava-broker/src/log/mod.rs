@@ -7,7 +7,7 @@
 //! |---|---|
 //! | `BASE.log` | A segment's batches ([`entry`]) |
 //! | `BASE.index` | A summary of the segment's first bytes, so that a start need not read them ([`segment`]) |
-//! | `checkpoint` | Producers, transactions, epochs and the progress of compaction, as of some offset ([`checkpoint`]) |
+//! | `checkpoint` | Producers, transactions, epochs and compaction's progress, as of some offset ([`checkpoint`]) |
 //! | `OFFSET.start` | Nothing: its name is the log's first offset, so moving that needs no room on the disk |
 
 mod checkpoint;

@@ -22,8 +22,8 @@ impl Partition {
         Arc::new(Self { log: Mutex::new(log), waiters: Mutex::default(), is_closed: AtomicBool::new(false) })
     }
 
-    /// Appends a batch, unless its producer has sent it before. With `counts_from_zero`, a producer that the log does not
-    /// know has to start at sequence 0.
+    /// Appends a batch, unless its producer has sent it before. With `counts_from_zero`, a producer that the log does
+    /// not know has to start at sequence 0.
     pub(crate) fn append(
         &self,
         batch: &SealedBatch,

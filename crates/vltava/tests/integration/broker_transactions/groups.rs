@@ -112,7 +112,9 @@ fn a_transactions_offsets_must_come_from_a_present_member_if_they_name_one() {
                 request.group_instance_id = instance.map(Into::into);
             })
         };
-        assert_eq!(commit_as(1, "nobody", None), Err(ErrorCode::ILLEGAL_GENERATION));
+        // Kafka 3 gives the second, for a group that does not exist.
+        let refusal = commit_as(1, "nobody", None);
+        assert!(matches!(refusal, Err(ErrorCode::ILLEGAL_GENERATION | ErrorCode::UNKNOWN_MEMBER_ID)), "{refusal:?}");
         let (old, new) = (scene.enter("a"), scene.enter("a"));
         let generation = new.generation_id;
         assert_eq!(commit_as(generation, &old.member_id, Some("a")), Err(ErrorCode::FENCED_INSTANCE_ID));
