@@ -88,5 +88,6 @@ pub mod prelude {
 #[doc = include_str!("../../../README.md")]
 #[doc = include_str!("../../../docs/dsl.md")]
 #[doc = include_str!("../../../docs/processors.md")]
+#[doc = include_str!("../../../docs/running.md")]
 #[doc = include_str!("../../../docs/testing.md")]
 mod manual {}

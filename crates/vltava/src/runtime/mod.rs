@@ -10,6 +10,8 @@
 //! They talk through channels, and share nothing that changes but the global stores and the [`Bridge`].
 
 mod assignor;
+#[cfg(test)]
+mod assignor_tests;
 mod bridge;
 mod changelogs;
 mod chores;

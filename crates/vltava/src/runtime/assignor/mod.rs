@@ -164,6 +164,3 @@ impl<'a> Board<'a> {
         ((load + 1) << 12) / self.threads(member)
     }
 }
-
-#[cfg(test)]
-mod tests;

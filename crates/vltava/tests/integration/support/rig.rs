@@ -42,7 +42,8 @@ impl Rig {
             broker.insert(Broker::start(&Host::system().unwrap(), options).unwrap()).address().into()
         });
         let (id, client) = (format!("test-{:016x}", fastrand::u64(..)), connect(&bootstrap));
-        let cluster = Cluster::connect(&Config::new(&id).set("bootstrap.servers", &bootstrap)).unwrap();
+        let config = Config::new(&id).set("bootstrap.servers", &bootstrap).set("isolation.level", "read_committed");
+        let cluster = Cluster::connect(&config).unwrap();
         let group = Group::new(&client, &id);
         Self { id, bootstrap, client, cluster, group, _broker: broker, dir, _watchdog: watchdog }
     }
@@ -148,7 +149,7 @@ impl Rig {
     /// The application's offset in each partition, with 0 for none.
     pub(crate) fn committed<K: 'static, V: 'static>(&self, topic: &Topic<K, V>) -> Vec<i64> {
         let partitions = self.partitions(topic);
-        let committed = block_on(self.group.committed(&partitions)).unwrap();
+        let committed = block_on(self.group.committed_so_far(&partitions)).unwrap();
         partitions.iter().map(|partition| committed.get(partition).map_or(0, |committed| committed.offset)).collect()
     }
 
@@ -157,6 +158,12 @@ impl Rig {
     pub(crate) fn await_committed<K: 'static, V: 'static>(&self, topic: &Topic<K, V>) {
         let ends = self.ends(topic);
         eventually(|| self.committed(topic) == ends);
+    }
+
+    /// Waits until the topic has no open transaction.
+    #[track_caller]
+    pub(crate) fn await_settled<K: 'static, V: 'static>(&self, topic: &Topic<K, V>) {
+        eventually(|| self.offsets(topic, OffsetQuery::End(Isolation::ReadCommitted)) == self.ends(topic));
     }
 
     fn offsets<K: 'static, V: 'static>(&self, topic: &Topic<K, V>, query: OffsetQuery) -> Vec<i64> {

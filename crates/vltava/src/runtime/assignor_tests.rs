@@ -1,4 +1,6 @@
-use super::*;
+//! The assignor, apart from its module, which a benchmark includes too.
+
+use super::assignor::*;
 
 const END: i64 = 1_000_000;
 const WARM: Holding = Holding { offsets: END, is_warm: true };
