@@ -16,7 +16,7 @@ use crate::process::{self, Process};
 
 /// Any sixteen bytes in Base64.
 const CLUSTER_ID: &str = "dmx0YXZhLXh0YXNrLTAwMQ";
-const START_TIMEOUT: Duration = Duration::from_secs(120);
+const START_TIMEOUT: Duration = Duration::from_secs(300);
 /// A node logs this once it answers requests, which is some time after its port opens.
 const READY_MESSAGE: &str = "Kafka Server started";
 const LOG_READY_MESSAGE: &str = "-Dorg.slf4j.simpleLogger.log.kafka.server.KafkaRaftServer=info";

@@ -24,12 +24,12 @@ use crate::java::Jars;
 use crate::{process, workspace};
 
 /// How long anything may take that must happen in the end. It is far more than a busy machine needs.
-const PATIENCE: Duration = Duration::from_secs(120);
+const PATIENCE: Duration = Duration::from_secs(240);
 
 /// Failures are noticed, transactions time out and changelogs are compacted, all within a run.
 const BROKER_SETTINGS: &str = "
-    broker.heartbeat.interval.ms=500
-    broker.session.timeout.ms=3000
+    broker.heartbeat.interval.ms=1000
+    broker.session.timeout.ms=4000
     replica.lag.time.max.ms=5000
     transaction.abort.timed.out.transaction.cleanup.interval.ms=500
     log.initial.task.delay.ms=1000

@@ -87,7 +87,7 @@ impl Plan {
              state.checkpoint.interval.ms={checkpoint_ms}
              session.timeout.ms={SESSION_MS}
              transaction.timeout.ms={TRANSACTION_MS}
-             heartbeat.interval.ms=300
+             state.cleanup.delay.ms=4000
              linger.ms=10
              repartition.purge.interval.ms=2000
              topic.segment.ms=5000

@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::{BufRead, BufReader, Write};
 use std::process::ChildStdin;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use fastrand::Rng;
@@ -15,7 +15,9 @@ use super::{PATIENCE, Run};
 use crate::java;
 use crate::process::{self, Process};
 
-const PAYMENTS_A_SECOND: f64 = 400.0;
+const PAYMENT_INTERVAL: Duration = Duration::from_micros(2500);
+/// The input waits when it is this far ahead, so that a slow machine is not buried.
+const BACKLOG: usize = 6000;
 /// How many accounts there are, and how many merchants.
 const KEYS: u32 = 500;
 const TRANSCRIPT: &str = "committed-records.txt";
@@ -40,7 +42,7 @@ pub(super) struct Traffic<'a> {
     progress: &'a Progress,
     random: Rng,
     sent: usize,
-    began: Instant,
+    next_payment: Instant,
 }
 
 impl<'a> Traffic<'a> {
@@ -64,22 +66,25 @@ impl<'a> Traffic<'a> {
             progress,
             random: Rng::with_seed(seed),
             sent: 0,
-            began: Instant::now(),
+            next_payment: Instant::now(),
         };
         traffic.pay(0, 0)?;
         process::wait_for("the first payment", PATIENCE, || {
             traffic.follow().map(|()| !traffic.transcript.topic(PAYMENTS).is_empty())
         })?;
-        traffic.began = Instant::now();
+        traffic.next_payment = Instant::now();
         Ok(traffic)
     }
 
     /// Sends the payments that are due, and reads what has come out.
     pub(super) fn flow(&mut self) -> Result<()> {
         self.follow()?;
-        while (self.sent as f64) < self.began.elapsed().as_secs_f64() * PAYMENTS_A_SECOND {
-            let (account, merchant) = (self.key(), self.key());
-            self.pay(account, merchant)?;
+        while self.next_payment < Instant::now() {
+            self.next_payment += PAYMENT_INTERVAL;
+            if self.sent < self.progress.outputs() + BACKLOG {
+                let (account, merchant) = (self.key(), self.key());
+                self.pay(account, merchant)?;
+            }
         }
         Ok(())
     }
