@@ -3,6 +3,7 @@
 use std::fs::{self, File};
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
+use std::time::Instant;
 
 use tempfile::TempDir;
 use vltava_broker::{Broker, Options};
@@ -70,7 +71,7 @@ impl Process {
 
     fn close(mut self) {
         drop(self.child.stdin.take());
-        eventually(|| self.child.try_wait().unwrap().is_some());
+        await_java(|| self.child.try_wait().unwrap().is_some());
     }
 }
 
@@ -78,6 +79,16 @@ impl Drop for Process {
     fn drop(&mut self) {
         let _ = self.child.kill().and_then(|()| self.child.wait());
         println!("{}", fs::read_to_string(&self.log).unwrap_or_default());
+    }
+}
+
+/// Waits for longer than [`eventually`] and looks less often: on a busy machine, Java takes most of a minute to start.
+#[track_caller]
+fn await_java(mut condition: impl FnMut() -> bool) {
+    let deadline = Instant::now() + Duration::from_secs(240);
+    while !condition() {
+        assert!(Instant::now() < deadline, "Java did not get there in time");
+        std::thread::sleep(Duration::from_millis(50));
     }
 }
 
@@ -126,10 +137,10 @@ fn java_kafka_streams_counts_exactly_once_while_its_threads_fail_and_the_broker_
             let before = written(&uncommitted);
             cluster.send(&input, (0..LINES).map(|line| (line.to_string().into(), WORDS.join(" ").into()))).unwrap();
             if round % 2 == 0 {
-                eventually(|| written(&uncommitted) > before);
+                await_java(|| written(&uncommitted) > before);
                 stage.restart();
             }
-            eventually(|| written(&cluster) >= round * LINES * WORDS.len());
+            await_java(|| written(&cluster) >= round * LINES * WORDS.len());
         }
         streams.close();
 
