@@ -1,17 +1,24 @@
 //! The handle to a cluster.
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::BTreeSet;
+use std::future::poll_fn;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::task::Poll;
 use std::time::Duration;
 
 use vltava_host::{Backoff, Host};
-use vltava_wire::messages::{MetadataRequest, MetadataRequestTopic, Request};
+use vltava_wire::messages::{FindCoordinatorRequest, MetadataRequest, MetadataRequestTopic, Request};
 use vltava_wire::{BufferPool, Uuid};
 
+use crate::candidates::Candidates;
 use crate::connection::{Connections, Dialer, Terms};
 use crate::metadata::Metadata;
 use crate::patience::Patience;
+use crate::security::{Sasl, Tls};
 use crate::{Error, Result};
+
+/// How long a broker has a lookup to itself, before the next one is asked as well.
+const HEAD_START: Duration = Duration::from_secs(1);
 
 /// How to reach a cluster, and how long to keep trying.
 #[derive(Clone, Debug)]
@@ -33,6 +40,10 @@ pub struct ClientOptions {
     pub retry_backoff_max: Duration,
     /// How many bytes of unused buffers are kept for reuse.
     pub idle_buffer_bytes: usize,
+    /// How connections are encrypted, if they are.
+    pub tls: Option<Tls>,
+    /// How connections are authenticated, if they are.
+    pub sasl: Option<Sasl>,
 }
 
 impl ClientOptions {
@@ -47,6 +58,8 @@ impl ClientOptions {
             retry_backoff: Duration::from_millis(100),
             retry_backoff_max: Duration::from_secs(1),
             idle_buffer_bytes: 16 << 20,
+            tls: None,
+            sasl: None,
         }
     }
 }
@@ -60,15 +73,14 @@ pub struct Client {
 
 #[derive(Debug)]
 struct Shared {
-    /// Whom to ask when any broker will do. One that fails goes to the back.
-    candidates: VecDeque<Arc<str>>,
+    candidates: Candidates,
     connections: Connections,
 }
 
 impl Client {
     /// Connects, or fails if no broker has answered within [`ClientOptions::connect_timeout`].
     pub async fn connect(host: &Host, options: ClientOptions) -> Result<Self> {
-        let candidates = options.bootstrap.iter().map(|address| address.as_str().into()).collect();
+        let candidates = Candidates::new(&options.bootstrap);
         let buffers = BufferPool::new(options.idle_buffer_bytes);
         let dialer = Dialer { host: host.clone(), options: Arc::new(options), buffers };
         let shared = Shared { candidates, connections: Connections::new(&dialer) };
@@ -100,21 +112,49 @@ impl Client {
         &self.dialer.options
     }
 
-    /// Sends a request to each known broker in turn, until one can be reached.
+    /// Sends a request to each known broker in turn, until one answers.
+    ///
+    /// A lookup is harmless to repeat, so it does not wait for a broker that hangs to time out.
     pub(crate) async fn send_to_any<R: Request + Clone>(&self, request: R) -> Result<R::Response> {
-        let mut last = Error::Unreachable { address: "``".into(), cause: "bootstrap.servers is empty".into() };
-        let candidates = self.shared().candidates.clone();
-        for address in candidates {
-            match self.send(&address, request.clone()).await {
-                Err(error @ Error::Unreachable { .. }) => last = error,
-                outcome => return outcome,
+        let (host, is_lookup) = (self.host(), matches!(R::KEY, MetadataRequest::KEY | FindCoordinatorRequest::KEY));
+        let mut failure = Error::Unreachable { address: "``".into(), cause: "bootstrap.servers is empty".into() };
+        let mut unasked = self.shared().candidates.in_order().into_iter();
+        let mut asked = Vec::new();
+        loop {
+            match unasked.next() {
+                Some(address) => asked.push((Box::pin(self.send(&address, request.clone())), address)),
+                None if asked.is_empty() => return Err(failure),
+                None => {}
             }
+            let next_at = (is_lookup && unasked.len() > 0).then(|| host.now() + HEAD_START);
+            let first_outcome = poll_fn(|context| {
+                let ended =
+                    asked.iter_mut().enumerate().find_map(|(index, (sent, _))| match sent.as_mut().poll(context) {
+                        Poll::Ready(outcome) => Some((index, outcome)),
+                        Poll::Pending => None,
+                    });
+                ended.map_or(Poll::Pending, Poll::Ready)
+            });
+            let (index, outcome) = tokio::select! {
+                biased;
+                ended = first_outcome => ended,
+                () = host.sleep_until_some(next_at) => continue,
+            };
+            let (_, address) = asked.remove(index);
             let candidates = &mut self.shared().candidates;
-            if candidates.front() == Some(&address) {
-                candidates.rotate_left(1);
+            match outcome {
+                Ok(response) => {
+                    candidates.answered(&address, host.now());
+                    return Ok(response);
+                }
+                Err(error) if !error.is_retriable() && !candidates.has_been_answered() => return Err(error),
+                // The settings have worked before, so this address may now be a stranger's. If no other broker
+                // answers, a lasting failure is the one to report.
+                Err(error) if failure.is_retriable() => failure = error,
+                Err(_) => {}
             }
+            candidates.pass_over(&address);
         }
-        Err(last)
     }
 
     /// Asks once where the brokers and these topics are.
@@ -132,12 +172,7 @@ impl Client {
 
     async fn ask_metadata(self, request: MetadataRequest) -> Result<Metadata> {
         let metadata = Metadata::new(self.send_to_any(request).await?);
-        // The bootstrap addresses stay on the list, for the day when every broker has moved.
-        let bootstrap = self.options().bootstrap.iter().map(|address| Arc::from(address.as_str()));
-        let mut known: BTreeSet<_> = metadata.brokers().cloned().chain(bootstrap).collect();
-        let candidates = &mut self.shared().candidates;
-        candidates.retain(|address| known.remove(address));
-        candidates.extend(known);
+        self.shared().candidates.learn(metadata.brokers());
         Ok(metadata)
     }
 

@@ -8,6 +8,7 @@
 //! that may pass are retried with growing pauses, and every wait has a deadline.
 
 mod admin;
+mod candidates;
 mod client;
 mod connection;
 mod consumer;
@@ -17,6 +18,7 @@ mod group;
 mod metadata;
 mod patience;
 mod producer;
+pub mod security;
 
 pub use admin::*;
 pub use client::{Client, ClientOptions};

@@ -35,6 +35,11 @@ impl Socket {
     ) -> Self {
         Self { reader: SocketReader(Box::new(reader)), writer: SocketWriter(Box::new(writer)), peer }
     }
+
+    /// The bytes without frames, for another protocol to run on.
+    pub fn into_stream(self) -> impl AsyncRead + AsyncWrite + Send + Unpin + 'static {
+        tokio::io::join(self.reader.0, self.writer.0)
+    }
 }
 
 /// The reading half of a [`Socket`].

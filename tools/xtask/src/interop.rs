@@ -4,6 +4,7 @@ use anyhow::Result;
 
 use crate::cluster::Cluster;
 use crate::java::Jars;
+use crate::listeners::Listeners;
 use crate::{process, workspace};
 
 /// Lets a test wait for compaction or retention, which by default come round in 15 seconds and 5 minutes.
@@ -13,17 +14,19 @@ const QUICK_CLEANING: &str = "
     log.retention.check.interval.ms=200
 ";
 
-/// Passes `test_args` to both suites' harnesses.
+/// Passes `test_args` to the suites' harnesses.
 pub(crate) fn run(test_args: &[&str]) -> Result<()> {
     process::require("kcat", "kcat")?;
     let jars = Jars::chosen()?;
-    let cluster = Cluster::start(&jars, 1, QUICK_CLEANING)?;
+    let listeners = Listeners::new()?;
+    let _cluster = Cluster::start(&jars, 1, &(listeners.settings()? + QUICK_CLEANING))?;
     let suite = |name: &str| {
         let mut cargo = workspace::cargo();
         cargo.args(["test", "--package", "vltava", "--test", name, "--"]).args(test_args);
-        cargo.env("TEST_KAFKA_BOOTSTRAP", cluster.bootstrap()).env("TEST_KAFKA_CLASSPATH", jars.class_path());
+        cargo.envs(listeners.variables()).env("TEST_KAFKA_CLASSPATH", jars.class_path());
         cargo
     };
+    process::run("pass the tests of security on Apache Kafka", suite("security").arg("--ignored"))?;
     process::run("pass the integration suite on Apache Kafka", &mut suite("integration"))?;
     process::run("pass the tests with other Kafka clients", suite("peers").arg("--ignored"))
 }

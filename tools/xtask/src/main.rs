@@ -1,9 +1,11 @@
 //! The project's chores: tests on Apache Kafka, and benchmarks.
 
+mod certificates;
 mod chaos;
 mod cluster;
 mod interop;
 mod java;
+mod listeners;
 mod parity;
 mod process;
 mod race;

@@ -88,6 +88,7 @@ mod group;
 mod group_admin;
 mod offsets;
 mod produce;
+mod sasl;
 mod topics;
 mod transactions;
 
@@ -98,5 +99,6 @@ pub use group::*;
 pub use group_admin::*;
 pub use offsets::*;
 pub use produce::*;
+pub use sasl::*;
 pub use topics::*;
 pub use transactions::*;

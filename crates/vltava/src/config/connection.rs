@@ -36,8 +36,9 @@ impl Connection {
         client.request_timeout = values.required("request.timeout.ms", millis(1))?;
         client.retry_backoff = values.required("retry.backoff.ms", millis(1))?;
         client.retry_backoff_max = values.required("retry.backoff.max.ms", millis(1))?;
-        security::apply(values, &mut client)?;
-        Ok(Self { bootstrap: bootstrap(values)?, client })
+        let bootstrap = bootstrap(values)?;
+        security::apply(values, &bootstrap, &mut client)?;
+        Ok(Self { bootstrap, client })
     }
 }
 

@@ -2,17 +2,20 @@
 
 mod connection;
 mod keys;
+mod secrets;
 mod security;
 mod settings;
 mod values;
 
 use std::collections::BTreeMap;
-use std::fmt;
 use std::path::Path;
+use std::time::Duration;
+use std::{fmt, io};
 
 pub(crate) use connection::{Bootstrap, Connection, Embedded};
-use java_properties::PropertiesIter;
+use java_properties::{LineContent, PropertiesIter};
 pub(crate) use settings::{Budget, Settings};
+use vltava_client::security::TokenSource;
 
 use crate::{Error, ErrorKind, Result};
 
@@ -31,6 +34,7 @@ const ENV_PREFIX: &str = "VLTAVA_";
 #[derive(Clone, Default)]
 pub struct Config {
     entries: BTreeMap<String, Entry>,
+    tokens: Option<TokenSource>,
 }
 
 #[derive(Clone)]
@@ -38,6 +42,8 @@ struct Entry {
     value: String,
     /// Where it was set, as a phrase for messages.
     source: String,
+    /// Set if the key may be a piece of a secret, and must not be shown.
+    stray: Option<secrets::Stray>,
 }
 
 impl Config {
@@ -59,7 +65,18 @@ impl Config {
     /// Sets one key.
     #[must_use]
     pub fn set(mut self, key: &str, value: impl ToString) -> Self {
-        self.insert(key, &value.to_string(), "in code".into());
+        self.insert(key, &value.to_string(), "in code".into(), None);
+        self
+    }
+
+    /// Has `issue` provide the tokens of `sasl.mechanism=OAUTHBEARER`, each with the time for which it is valid.
+    ///
+    /// It is called when a connection needs a token and most of the last one's life is over. It runs on a thread of its
+    /// own, and may block. Its errors are logged and it is tried again, except that one of the kind
+    /// [`io::ErrorKind::PermissionDenied`] is final.
+    #[must_use]
+    pub fn oauth_tokens(mut self, issue: impl Fn() -> io::Result<(String, Duration)> + Send + Sync + 'static) -> Self {
+        self.tokens = Some(TokenSource::callback(issue));
         self
     }
 
@@ -74,9 +91,13 @@ impl Config {
         let unreadable =
             |cause: &dyn fmt::Display| Error::new(ErrorKind::Config, format!("cannot read {path}: {cause}"));
         let text = std::fs::read_to_string(&path).map_err(|cause| unreadable(&cause))?;
-        PropertiesIter::new_with_encoding(text.as_bytes(), encoding_rs::UTF_8)
-            .read_into(|key, value| self.insert(&key, &value, format!("in {path}")))
-            .map_err(|cause| unreadable(&cause))?;
+        let mut lookout = secrets::Lookout::default();
+        for line in PropertiesIter::new_with_encoding(text.as_bytes(), encoding_rs::UTF_8) {
+            let line = line.map_err(|cause| unreadable(&cause))?;
+            if let LineContent::KVPair(key, value) = line.content() {
+                self.insert(key, value, format!("in {path}"), lookout.judge(line.line_number(), key, value));
+            }
+        }
         Ok(self)
     }
 
@@ -93,13 +114,13 @@ impl Config {
             let name = name.to_string_lossy();
             let Some(key) = name.strip_prefix(ENV_PREFIX).filter(|_| !is_service_link(&name)) else { continue };
             let value = value.to_str().ok_or_else(|| Error::new(ErrorKind::Config, format!("{name} is not UTF-8")))?;
-            self.insert(&key.to_lowercase().replace('_', "."), value, format!("from {name}"));
+            self.insert(&key.to_lowercase().replace('_', "."), value, format!("from {name}"), None);
         }
         Ok(self)
     }
 
-    fn insert(&mut self, key: &str, value: &str, source: String) {
-        self.entries.insert(key.trim().into(), Entry { value: value.trim().into(), source });
+    fn insert(&mut self, key: &str, value: &str, source: String, stray: Option<secrets::Stray>) {
+        self.entries.insert(key.trim().into(), Entry { value: value.trim().into(), source, stray });
     }
 }
 
@@ -111,7 +132,8 @@ fn is_service_link(name: &str) -> bool {
 /// Only the keys, since a value may be a secret.
 impl fmt::Debug for Config {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_set().entries(self.entries.keys()).finish()
+        let shown = self.entries.iter().filter(|(_, entry)| entry.stray.is_none());
+        f.debug_set().entries(shown.map(|(key, _)| key)).finish()
     }
 }
 

@@ -1,13 +1,15 @@
 //! A [`Config`]'s text, sorted by what each key is for and read as types.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
 use std::ops::RangeInclusive;
 use std::str::FromStr;
 use std::time::Duration;
 
+use vltava_client::security::TokenSource;
+
 use super::keys::{CLIENT_PREFIXES, TOPIC_PREFIX, Vocabulary, names};
-use super::{Config, Entry};
+use super::{Config, Entry, secrets, security};
 use crate::{Error, ErrorKind, Result};
 
 /// A hundred years. Java's idiom for "never" is the largest number, which a clock cannot add.
@@ -18,26 +20,38 @@ pub(super) struct Values<'a> {
     /// Each key that is read, without its prefix: that prefix's rank, the key as written, and its entry.
     given: BTreeMap<&'a str, (usize, &'a str, &'a Entry)>,
     pub(super) topic_settings: BTreeMap<String, String>,
+    pub(super) tokens: Option<&'a TokenSource>,
 }
 
 impl<'a> Values<'a> {
     /// Refuses the keys that are unknown or cannot be honoured, all at once.
     pub(super) fn new(config: &'a Config, vocabulary: &'a Vocabulary) -> Result<Self> {
-        let mut values = Self { vocabulary, given: BTreeMap::new(), topic_settings: BTreeMap::new() };
+        let tokens = config.tokens.as_ref();
+        let mut values = Self { vocabulary, given: BTreeMap::new(), topic_settings: BTreeMap::new(), tokens };
         let problems = config.entries.iter().filter_map(|(written, entry)| values.sort(written, entry).err());
-        let problems: Vec<_> = problems.collect();
+        let mut problems: Vec<_> = problems.collect();
+        let mut seen = BTreeSet::new();
+        problems.retain(|problem| seen.insert(problem.clone()));
         if problems.is_empty() { Ok(values) } else { Err(Error::new(ErrorKind::Config, problems.join("\n"))) }
     }
 
     fn sort(&mut self, written: &'a str, entry: &'a Entry) -> Result<(), String> {
-        let Entry { value, source } = entry;
+        let Entry { value, source, stray } = entry;
         let stripped =
             CLIENT_PREFIXES.iter().enumerate().find_map(|(rank, prefix)| Some((rank, written.strip_prefix(prefix)?)));
         let (rank, key) = stripped.unwrap_or((CLIENT_PREFIXES.len(), written));
+        if let Some(secret) = secrets::swallowed_by(key, value) {
+            return Err(format!(
+                "a line ({source}) runs on into the one that sets `{secret}`; remove its last backslash"
+            ));
+        }
         if let Some(setting) = written.strip_prefix(TOPIC_PREFIX) {
             self.topic_settings.insert(setting.into(), value.clone());
         } else if self.vocabulary.read().any(|(name, _)| names(name, key)) {
             let best = self.given.entry(key).or_insert((rank, written, entry));
+            if security::is_about_security(key) && best.2.value != *value {
+                return Err(format!("`{}` and `{written}` differ, but all connections are secured alike", best.1));
+            }
             *best = if rank < best.0 { (rank, written, entry) } else { *best };
         } else if let Some((_, honoured)) = self.vocabulary.fixed.iter().find(|&&(name, _)| name == key) {
             if !honoured.iter().any(|honoured| honoured.eq_ignore_ascii_case(value)) {
@@ -48,6 +62,8 @@ impl<'a> Values<'a> {
             }
         } else if self.vocabulary.ignores(key) {
             tracing::warn!("`{written}` ({source}) has no effect in Vltava");
+        } else if let Some(stray) = stray {
+            return Err(stray.describe(source));
         } else {
             let prefix = written.strip_suffix(key).unwrap_or_default();
             let hint = self
@@ -63,6 +79,16 @@ impl<'a> Values<'a> {
     /// The keys that begin with `prefix`, without it, and their values.
     pub(super) fn family(&self, prefix: &str) -> impl Iterator<Item = (&str, &str)> {
         self.given.iter().filter_map(move |(key, (.., entry))| Some((key.strip_prefix(prefix)?, entry.value.as_str())))
+    }
+
+    /// The key's value as it was set. Unlike [`Values::optional`], this puts it in no message, so it may be a secret.
+    pub(super) fn written(&self, key: &str) -> Option<&'a str> {
+        self.given.get(key).map(|(.., entry)| entry.value.as_str())
+    }
+
+    /// As [`Values::written`], with an empty value counting as none.
+    pub(super) fn filled(&self, key: &str) -> Option<&'a str> {
+        self.written(key).filter(|value| !value.is_empty())
     }
 
     /// The key's value or default, as `parse` reads it. `parse` fails with a description of what it expects.
