@@ -71,7 +71,10 @@ impl Listeners {
                 ("plain", r#"plain.PlainLoginModule required user_alice="hunter2""#),
                 ("scram-sha-256", "scram.ScramLoginModule required"),
                 ("scram-sha-512", "scram.ScramLoginModule required"),
-                ("oauthbearer", r#"oauthbearer.OAuthBearerLoginModule required unsecuredLoginStringClaim_sub="broker""#),
+                (
+                    "oauthbearer",
+                    r#"oauthbearer.OAuthBearerLoginModule required unsecuredLoginStringClaim_sub="broker""#,
+                ),
             ] {
                 writeln!(settings, "listener.name.{listener}.{mechanism}.sasl.jaas.config={MODULES}.{login};")?;
             }
