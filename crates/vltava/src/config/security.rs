@@ -91,3 +91,15 @@ pub(super) fn apply(values: &Values<'_>, bootstrap: &Bootstrap, client: &mut Cli
 fn refuse(problem: impl Display) -> Error {
     Error::new(ErrorKind::Config, problem.to_string())
 }
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_manual_lists_every_key_with_its_default() {
+        let manual = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/security.md")).unwrap();
+        for (key, default) in super::READ {
+            let row = default.map_or(format!("| `{key}` | |"), |default| format!("| `{key}` | `{default}` |"));
+            assert!(manual.contains(&row), "{row}");
+        }
+    }
+}

@@ -6,6 +6,8 @@ use vltava_wire::TopicPartition;
 use super::admin::Acl;
 use super::*;
 
+const TRANSACTIONS: &str = "TransactionalId";
+
 fn documented() -> Vec<Acl> {
     let manual = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/security.md")).unwrap();
     let mut acls = Vec::new();
@@ -42,14 +44,14 @@ impl Shop {
     }
 
     /// Counts one more order, through a repartition and a store.
-    fn run(&self, guarantee: &str) -> vltava::Result<()> {
+    fn run(&self, is_exact: bool) -> vltava::Result<()> {
         self.cluster.send(&self.orders, [("order".into(), "shoe".into())]).unwrap();
         let builder = Builder::new();
         builder.stream(&self.orders).group_by(|_, item| item.clone()).count("counts").to_stream().to(&self.totals);
         let login = format!(r#"unsecuredLoginStringClaim_sub="{}""#, self.user);
         let config = log_in(on("SASL_SSL", "SASL_SSL"), "OAUTHBEARER", &login)
             .set("application.id", format!("{}.shop", self.user))
-            .set("processing.guarantee", guarantee)
+            .set("processing.guarantee", if is_exact { "exactly_once_v2" } else { "at_least_once" })
             .set("state.dir", self.state.path().display())
             .set("commit.interval.ms", 50);
         App::new(builder.build()?, config)?.run_until_drained()
@@ -71,22 +73,24 @@ impl Shop {
 #[test]
 #[ignore = "needs Apache Kafka"]
 fn the_documented_acls_are_enough_to_start_restore_and_purge() {
-    let shop = Shop::allowed(documented().into_iter());
-    shop.run("at_least_once").unwrap();
-    std::fs::remove_dir_all(shop.state.path()).unwrap();
-    shop.run("at_least_once").unwrap();
-    assert_eq!(shop.total(), Some(2));
-    assert!(shop.is_purged());
+    for is_exact in [false, true] {
+        let shop = Shop::allowed(documented().into_iter().filter(|acl| is_exact || acl.resource != TRANSACTIONS));
+        shop.run(is_exact).unwrap();
+        std::fs::remove_dir_all(shop.state.path()).unwrap();
+        shop.run(is_exact).unwrap();
+        assert_eq!(shop.total(), Some(2));
+        assert!(shop.is_purged());
+    }
 }
 
 #[test]
 #[ignore = "needs Apache Kafka"]
 fn without_any_one_of_them_the_application_says_what_is_denied() {
     let all = documented();
-    assert!(all.len() >= 8, "{all:?}");
-    let try_without = |missing: &Acl| {
+    assert!(all.len() >= 9, "{all:?}");
+    let try_without = |missing: &Acl, is_exact| {
         let shop = Shop::allowed(all.iter().filter(|&acl| acl != missing).cloned());
-        match shop.run("at_least_once") {
+        match shop.run(is_exact) {
             Ok(()) => assert!(missing.operation == "Delete" && !shop.is_purged(), "{missing:?} is not needed"),
             Err(error) => {
                 assert_says(&error, &["is denied", &format!("{}.{}", shop.user, missing.name)]);
@@ -94,5 +98,8 @@ fn without_any_one_of_them_the_application_says_what_is_denied() {
             }
         }
     };
-    std::thread::scope(|scope| all.iter().for_each(|missing| drop(scope.spawn(move || try_without(missing)))));
+    for is_exact in [false, true] {
+        let needed = all.iter().filter(|acl| is_exact || acl.resource != TRANSACTIONS);
+        std::thread::scope(|scope| needed.for_each(|acl| drop(scope.spawn(move || try_without(acl, is_exact)))));
+    }
 }
