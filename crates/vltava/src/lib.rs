@@ -22,6 +22,7 @@
 //! ```
 
 mod app;
+pub mod client;
 mod cluster;
 mod coder;
 mod config;
@@ -86,6 +87,7 @@ pub mod prelude {
 /// Has the manual's code compiled and run with the doctests.
 #[cfg(doctest)]
 #[doc = include_str!("../../../README.md")]
+#[doc = include_str!("../../../docs/client.md")]
 #[doc = include_str!("../../../docs/dsl.md")]
 #[doc = include_str!("../../../docs/processors.md")]
 #[doc = include_str!("../../../docs/running.md")]

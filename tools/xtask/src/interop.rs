@@ -34,5 +34,6 @@ pub(crate) fn run(test_args: &[&str]) -> Result<()> {
     };
     process::run("pass the tests of security on Apache Kafka", suite("security").arg("--ignored"))?;
     process::run("pass the integration suite on Apache Kafka", &mut suite("integration"))?;
+    process::run("share groups with Java's consumer", suite("mixed_groups").arg("--ignored"))?;
     process::run("pass the tests with other Kafka clients", suite("peers").arg("--ignored"))
 }

@@ -5,8 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use vltava_wire::messages::*;
 use vltava_wire::{ErrorCode, TopicPartition};
 
+use crate::connection::Terms;
+use crate::coordinator::{Charge, Coordinator};
 use crate::error::check;
-use crate::metadata::address;
 use crate::{Client, Error, Result};
 
 /// A group as its coordinator sees it.
@@ -109,9 +110,7 @@ impl Client {
     }
 
     async fn send_to_coordinator<R: Request>(&self, id: &str, request: R) -> Result<R::Response> {
-        let found = self.send_to_any(FindCoordinatorRequest { key: id.into(), key_type: 0 }).await?;
-        check(subject(id), found.error_code, None)?;
-        self.send(&address(&found.host, found.port), request).await
+        Coordinator::new(self, Charge::Group, id).call(request, Terms::USUAL, Ok).await
     }
 }
 

@@ -1,5 +1,6 @@
 //! Settings, under Java's names.
 
+mod clients;
 mod connection;
 mod keys;
 mod secrets;
@@ -12,6 +13,7 @@ use std::path::Path;
 use std::time::Duration;
 use std::{fmt, io};
 
+pub(crate) use clients::{ConsumerSettings, ProducerSettings, admin_connection};
 pub(crate) use connection::{Bootstrap, Connection, Embedded};
 use java_properties::{LineContent, PropertiesIter};
 pub(crate) use settings::{Budget, Settings};
