@@ -95,6 +95,9 @@ impl Reader {
     }
 }
 
+/// A tag, and what writes its field.
+type TaggedField<'a> = (usize, &'a dyn Fn(&mut Writer));
+
 /// A message being written.
 #[derive(Debug)]
 pub struct Writer {
@@ -124,7 +127,7 @@ impl Writer {
     }
 
     /// Ends a structure with tagged fields, in ascending order of tag, if its version has room for them.
-    pub(crate) fn end_structure_with(&mut self, fields: &[(usize, &dyn Fn(&mut Self))]) {
+    pub(crate) fn end_structure_with(&mut self, fields: &[TaggedField<'_>]) {
         if !self.flexible {
             return;
         }

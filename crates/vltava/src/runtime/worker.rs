@@ -24,6 +24,9 @@ use crate::{ErrorKind, Result};
 const ROUND: Duration = Duration::from_millis(5);
 const LARGEST_SLICE: usize = 4096;
 
+/// The most time that a transaction is given because the last one was slow to commit.
+const LONGEST_STRETCH: Duration = Duration::from_secs(2);
+
 pub(super) enum Order {
     Run(Start),
     /// Commit, and then no more until further notice.
@@ -90,6 +93,8 @@ struct Worker<'a> {
     is_paused: bool,
     /// When the work done since the last commit is due to be committed.
     commit_at: Option<Instant>,
+    /// The setting, or more while commits are so slow that there would be little time left for the work.
+    commit_interval: Duration,
     checkpoint_at: Instant,
 }
 
@@ -97,7 +102,19 @@ impl<'a> Worker<'a> {
     fn new(site: &'a Site, shift: &'a mut Shift, tasks: &'a mut Tasks, committer: Committer) -> Self {
         let (intake, checkpoint_at) =
             (Intake::new(site), site.client.host().now() + site.settings().checkpoint_interval);
-        Self { site, shift, tasks, intake, committer, slice: 1, is_paused: false, commit_at: None, checkpoint_at }
+        let commit_interval = site.settings().commit_interval;
+        Self {
+            site,
+            shift,
+            tasks,
+            intake,
+            committer,
+            slice: 1,
+            is_paused: false,
+            commit_at: None,
+            commit_interval,
+            checkpoint_at,
+        }
     }
 
     async fn run(mut self) -> Result<()> {
@@ -208,7 +225,7 @@ impl<'a> Worker<'a> {
         let inputs = || self.tasks.values().flat_map(|task| &task.inputs);
         if busy || self.tasks.values().any(Task::has_moved) {
             let is_last = !busy && self.site.until == Until::Drained && inputs().all(|input| input.is_drained());
-            self.commit_at = if is_last { Some(now) } else { self.commit_at.or(Some(now + settings.commit_interval)) };
+            self.commit_at = if is_last { Some(now) } else { self.commit_at.or(Some(now + self.commit_interval)) };
         }
 
         let cached = self.committer.outbox.cached_bytes.get();
@@ -242,6 +259,11 @@ impl<'a> Worker<'a> {
 
     async fn commit(&mut self) -> Result<()> {
         self.commit_at.take_if(|_| self.committer.generation.is_some());
-        self.committer.commit(self.tasks).await
+        let (host, settings) = (self.site.client.host(), self.site.settings());
+        let began = host.now();
+        self.committer.commit(self.tasks).await?;
+        let longest = settings.transaction_timeout.map_or(Duration::ZERO, |timeout| (timeout / 4).min(LONGEST_STRETCH));
+        self.commit_interval = settings.commit_interval.max(longest.min(host.now() - began));
+        Ok(())
     }
 }
