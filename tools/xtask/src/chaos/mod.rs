@@ -88,11 +88,7 @@ impl Run<'_> {
         let (calm, under_faults) = (Instant::now(), progress.outputs());
         self.note("the faults are over");
         traffic.pay_everyone()?;
-        let drained = process::wait_for("the outputs of all payments", PATIENCE, || {
-            instances.iter_mut().try_for_each(Instance::check)?;
-            traffic.is_drained()
-        });
-        if let Err(error) = drained {
+        if let Err(error) = drain(&mut traffic, &mut instances, progress) {
             // What is missing tells more than that something is.
             return Err(traffic.audit().err().map_or(anyhow!("{error:#}"), |why| why.context(error)));
         }
@@ -127,4 +123,16 @@ impl Run<'_> {
         let path = self.dir.join(name);
         fs::File::options().create(true).append(true).open(&path).with_context(|| format!("{}", path.display()))
     }
+}
+
+/// Waits for the outputs of all payments. A slow machine may take its time, as long as they keep coming.
+fn drain(traffic: &mut Traffic, instances: &mut [Instance], progress: &Progress) -> Result<()> {
+    while !traffic.is_drained()? {
+        let before = progress.outputs();
+        process::wait_for("more output", PATIENCE, || {
+            instances.iter_mut().try_for_each(Instance::check)?;
+            Ok(traffic.is_drained()? || progress.outputs() > before)
+        })?;
+    }
+    Ok(())
 }

@@ -22,7 +22,7 @@ const BACKLOG: usize = 6000;
 const KEYS: u32 = 500;
 const TRANSCRIPT: &str = "committed-records.txt";
 
-/// How many payments have come out at the far end.
+/// How many payments have come out at the far end. Doubles cannot make it grow for ever.
 #[derive(Default)]
 pub(super) struct Progress(AtomicUsize);
 
@@ -96,7 +96,8 @@ impl<'a> Traffic<'a> {
 
     pub(super) fn is_drained(&mut self) -> Result<bool> {
         self.follow()?;
-        Ok(self.transcript.topic(PAYMENTS).len() >= self.sent && self.transcript.is_complete())
+        let has_enough = self.transcript.topic(PAYMENTS).len().min(self.progress.outputs()) >= self.sent;
+        Ok(has_enough && self.transcript.is_complete())
     }
 
     /// Checks the outputs that have been read so far.
@@ -137,7 +138,7 @@ impl<'a> Traffic<'a> {
             self.transcript.add(self.line.trim_end())?;
             self.line.clear();
         }
-        self.progress.0.store(self.transcript.topic(BY_MERCHANT).len(), Ordering::Relaxed);
+        self.progress.0.store(self.transcript.topic(BY_MERCHANT).len().min(self.sent), Ordering::Relaxed);
         Ok(())
     }
 }
