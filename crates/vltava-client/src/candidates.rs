@@ -35,12 +35,13 @@ impl Candidates {
         self.has_been_answered
     }
 
-    /// Puts the broker in front, unless its turn is over.
+    /// Counts an answer towards the turn of the broker in front. A late one from another changes nothing.
     pub(crate) fn answered(&mut self, address: &Arc<str>, now: Instant) {
         self.has_been_answered = true;
-        let Some(place) = self.order.iter().position(|known| known == address) else { return };
-        self.order.rotate_left(place);
-        let (answers, since) = self.turn.filter(|_| place == 0).unwrap_or((0, now));
+        if self.order.front() != Some(address) {
+            return;
+        }
+        let (answers, since) = self.turn.unwrap_or((0, now));
         self.turn = Some((answers.saturating_add(1), since));
         if answers >= TURN.0 - 1 && now - since >= TURN.1 {
             self.pass_over(address);

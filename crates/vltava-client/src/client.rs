@@ -144,6 +144,7 @@ impl Client {
             let candidates = &mut self.shared().candidates;
             match outcome {
                 Ok(response) => {
+                    asked.iter().take(index).for_each(|(_, overtaken)| candidates.pass_over(overtaken));
                     candidates.answered(&address, host.now());
                     return Ok(response);
                 }

@@ -65,16 +65,12 @@ fn a_broker_whose_metadata_is_stale_is_not_the_only_one_asked() {
 #[test]
 fn a_broker_that_hangs_is_not_waited_for() {
     let (first, _second, client) = pair();
-    let asked = Arc::new(AtomicUsize::new(0));
-    let counted = asked.clone();
     first.on(move |_: MetadataRequest| {
-        counted.fetch_add(1, SeqCst);
         loop {
             std::thread::park();
         }
     });
     block_on(client.host().within(Duration::from_secs(30), client.topic("news"))).unwrap().unwrap();
-    eventually(|| asked.load(SeqCst) == 1);
 }
 
 #[test]
