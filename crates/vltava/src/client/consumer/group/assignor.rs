@@ -170,6 +170,7 @@ mod tests {
     fn range_splits_each_topic_alike_and_round_robin_deals_them_all() {
         let (two, counts) = (["ab", "ab"].map(applicant), [("a", 3), ("b", 3), ("c", 1)]);
         assert_eq!(show(Assignor::Range, &two, &counts), ["a0a1b0b1", "a2b2"]);
+        assert_eq!(show(Assignor::Range, &["a"; 3].map(applicant), &[("a", 4)]), ["a0a1", "a2", "a3"]);
         assert_eq!(show(Assignor::RoundRobin, &two, &counts), ["a0a2b1", "a1b0b2"]);
         let (uneven, counts) = (["a", "ab", "abc"].map(applicant), [("a", 1), ("b", 2), ("c", 3)]);
         assert_eq!(show(Assignor::RoundRobin, &uneven, &counts), ["a0", "b0", "b1c0c1c2"]);
