@@ -22,12 +22,6 @@ pub(crate) fn run(test_args: &[&str]) -> Result<()> {
     let _cluster = Cluster::start(&jars, 1, &(listeners.settings()? + QUICK_CLEANING))?;
     let suite = |name: &str| {
         let mut cargo = workspace::cargo();
-        // These describe xtask itself. The build script of `ring` watches them, so everything would be built again.
-        for (name, _) in std::env::vars_os() {
-            if ["CARGO_PKG_", "CARGO_MANIFEST_"].iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {
-                cargo.env_remove(name);
-            }
-        }
         cargo.args(["test", "--package", "vltava", "--test", name, "--"]).args(test_args);
         cargo.envs(listeners.variables()).env("TEST_KAFKA_CLASSPATH", jars.class_path());
         cargo

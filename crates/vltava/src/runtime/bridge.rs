@@ -64,7 +64,11 @@ impl Bridge {
         let old = *self.state.borrow();
         if old != new {
             tracing::info!("{old:?} -> {new:?}");
-            if let Err(error) = catching(|| Ok((self.hooks.on_state_change)(old, new))) {
+            let tell = || {
+                (self.hooks.on_state_change)(old, new);
+                Ok(())
+            };
+            if let Err(error) = catching(tell) {
                 tracing::error!("in the state listener: {error}");
             }
             self.state.send_replace(new);

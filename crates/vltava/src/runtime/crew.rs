@@ -73,18 +73,27 @@ impl Crew {
         if self.generation.is_some() {
             self.finish_from(wanted + 1);
         }
-        (1..=wanted).try_for_each(|number| self.hire(number, Duration::ZERO))
+        (1..=wanted).try_for_each(|number| self.hire(number, None))
     }
 
-    /// Starts a thread, unless there is one with this number.
-    pub(super) fn hire(&mut self, number: usize, delay: Duration) -> Result<()> {
+    /// Starts a thread, unless there is one with this number. One that replaces a failed one has a delay.
+    pub(super) fn hire(&mut self, number: usize, delay: Option<Duration>) -> Result<()> {
         if self.hands.contains_key(&number) {
             return Ok(());
         }
         let ((orders, inbox), (employment, dismissal)) = (mpsc::unbounded_channel(), oneshot::channel());
         let (monitor, reporter) = (Monitor::default(), Reporter::new(Thread::Stream(number), &self.reports));
         let transactions = super::identity::transactions(self.site.settings(), &self.process, number);
-        let shift = Shift { number, delay, transactions, orders: inbox, reporter, pulse: monitor.pulse.clone() };
+        let (follows_a_loss, delay) = (delay.is_some(), delay.unwrap_or_default());
+        let shift = Shift {
+            number,
+            delay,
+            follows_a_loss,
+            transactions,
+            orders: inbox,
+            reporter,
+            pulse: monitor.pulse.clone(),
+        };
         let thread =
             self.site.spawn_thread(&format!("vltava-stream-{number}"), |site| worker::run(site, shift, dismissal))?;
         let hand = Hand {

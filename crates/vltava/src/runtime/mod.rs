@@ -23,6 +23,7 @@ mod intake;
 mod internal_topics;
 mod keeper;
 mod leader;
+mod pace;
 mod protocol;
 mod pulse;
 mod report;

@@ -13,6 +13,7 @@ use vltava_client::{Generation, TransactionOptions};
 use super::assignor::Holding;
 use super::commit::{Committer, byte_stores};
 use super::intake::Intake;
+use super::pace::Pace;
 use super::pulse::Pulse;
 use super::report::{Report, Reporter, Returned};
 use super::{Site, Tasks, Until};
@@ -23,9 +24,6 @@ use crate::{ErrorKind, Result};
 /// memory that the round's results take.
 const ROUND: Duration = Duration::from_millis(5);
 const LARGEST_SLICE: usize = 4096;
-
-/// The most time that a transaction is given because the last one was slow to commit.
-const LONGEST_STRETCH: Duration = Duration::from_secs(2);
 
 pub(super) enum Order {
     Run(Start),
@@ -44,6 +42,8 @@ pub(super) enum Order {
 pub(super) struct Shift {
     pub(super) number: usize,
     pub(super) delay: Duration,
+    /// Whether the thread that it replaces ended in an error.
+    pub(super) follows_a_loss: bool,
     pub(super) transactions: Option<TransactionOptions>,
     pub(super) orders: mpsc::UnboundedReceiver<Order>,
     pub(super) reporter: Reporter,
@@ -93,8 +93,7 @@ struct Worker<'a> {
     is_paused: bool,
     /// When the work done since the last commit is due to be committed.
     commit_at: Option<Instant>,
-    /// The setting, or more while commits are so slow that there would be little time left for the work.
-    commit_interval: Duration,
+    pace: Pace,
     checkpoint_at: Instant,
 }
 
@@ -102,19 +101,8 @@ impl<'a> Worker<'a> {
     fn new(site: &'a Site, shift: &'a mut Shift, tasks: &'a mut Tasks, committer: Committer) -> Self {
         let (intake, checkpoint_at) =
             (Intake::new(site), site.client.host().now() + site.settings().checkpoint_interval);
-        let commit_interval = site.settings().commit_interval;
-        Self {
-            site,
-            shift,
-            tasks,
-            intake,
-            committer,
-            slice: 1,
-            is_paused: false,
-            commit_at: None,
-            commit_interval,
-            checkpoint_at,
-        }
+        let pace = Pace::new(site.settings(), shift.follows_a_loss);
+        Self { site, shift, tasks, intake, committer, slice: 1, is_paused: false, commit_at: None, pace, checkpoint_at }
     }
 
     async fn run(mut self) -> Result<()> {
@@ -140,7 +128,7 @@ impl<'a> Worker<'a> {
                 Ok(order) => Some(order),
                 Err(TryRecvError::Disconnected) => None,
                 Err(TryRecvError::Empty) => {
-                    let stalled = self.is_paused || self.committer.is_stalled(self.tasks);
+                    let stalled = self.is_paused || self.pace.room() == 0 || self.committer.is_stalled(self.tasks);
                     let busy = !stalled && self.process().await?;
                     self.do_what_is_due(host.now(), busy).await?;
                     if busy {
@@ -209,8 +197,10 @@ impl<'a> Worker<'a> {
         let bytes_per_round = self.site.budget().uncommitted.div_ceil(8);
         outbox.ceiling.set(held + 2 * bytes_per_round);
         for task in self.tasks.values_mut() {
-            most = most.max(task.process(wall_time, self.slice)?).max(task.tick(wall_time)?.into());
+            most =
+                most.max(task.process(wall_time, self.slice.min(self.pace.room()))?).max(task.tick(wall_time)?.into());
         }
+        self.pace.note_work(most, began);
         let rounds_of_time = ((host.now() - began).as_millis() / ROUND.as_millis()) as usize;
         match rounds_of_time.max(outbox.held_bytes().saturating_sub(held) / bytes_per_round) {
             0 if most == self.slice => self.slice = (2 * most).min(LARGEST_SLICE),
@@ -225,7 +215,7 @@ impl<'a> Worker<'a> {
         let inputs = || self.tasks.values().flat_map(|task| &task.inputs);
         if busy || self.tasks.values().any(Task::has_moved) {
             let is_last = !busy && self.site.until == Until::Drained && inputs().all(|input| input.is_drained());
-            self.commit_at = if is_last { Some(now) } else { self.commit_at.or(Some(now + self.commit_interval)) };
+            self.commit_at = if is_last { Some(now) } else { self.commit_at.or(Some(now + self.pace.interval)) };
         }
 
         let cached = self.committer.outbox.cached_bytes.get();
@@ -235,7 +225,7 @@ impl<'a> Worker<'a> {
             self.tasks.values_mut().try_for_each(Task::flush)?;
         }
         self.committer.send_outputs(now).await?;
-        let is_wanted = self.committer.outbox.commit_wanted.take();
+        let is_wanted = self.committer.outbox.commit_wanted.take() || self.pace.room() == 0;
         if is_wanted || self.commit_at.is_some_and(|due| now >= due) || self.committer.is_full(self.tasks) {
             self.commit().await?;
         }
@@ -258,12 +248,13 @@ impl<'a> Worker<'a> {
     }
 
     async fn commit(&mut self) -> Result<()> {
-        self.commit_at.take_if(|_| self.committer.generation.is_some());
-        let (host, settings) = (self.site.client.host(), self.site.settings());
-        let began = host.now();
-        self.committer.commit(self.tasks).await?;
-        let longest = settings.transaction_timeout.map_or(Duration::ZERO, |timeout| (timeout / 4).min(LONGEST_STRETCH));
-        self.commit_interval = settings.commit_interval.max(longest.min(host.now() - began));
+        if self.committer.generation.is_some() {
+            let host = self.site.client.host();
+            let began = host.now();
+            self.committer.commit(self.tasks).await?;
+            self.pace.note_commit(began, host.now());
+            self.commit_at = None;
+        }
         Ok(())
     }
 }

@@ -9,6 +9,9 @@ use crate::support::*;
 /// What the example prints, with single spaces. Cargo builds it, since a run of these tests alone does not.
 fn word_count(dir: &TempDir, arguments: &[&str]) -> Vec<String> {
     let mut cargo = Command::new(env!("CARGO"));
+    // The build script of `ring` watches these, so everything would be built again.
+    let is_ours = |name: &String| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_");
+    std::env::vars().map(|(name, _)| name).filter(is_ours).for_each(|name| _ = cargo.env_remove(name));
     cargo.args(["run", "--quiet", "--manifest-path", env!("CARGO_MANIFEST_PATH"), "--example", "word_count", "--"]);
     let output = cargo.args(arguments).current_dir(dir).output().unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));

@@ -234,7 +234,7 @@ impl Supervisor {
             (false, false) => self.site.bridge.remedy(&error),
         };
         if remedy == Remedy::ReplaceThread && !self.is_closing && number <= self.site.bridge.wished().threads {
-            self.crew.hire(number, if is_passing { Duration::ZERO } else { REPLACEMENT_DELAY })?;
+            self.crew.hire(number, Some(if is_passing { Duration::ZERO } else { REPLACEMENT_DELAY }))?;
         } else {
             self.errands.extend(fence(&self.site, &self.identity.name, number));
         }
