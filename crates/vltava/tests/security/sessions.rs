@@ -79,7 +79,7 @@ fn a_busy_connection_authenticates_again_without_losing_or_reordering_requests()
         }
         seen.lock().unwrap().iter().filter(|entry| entry.is_none()).count() >= 6
     });
-    in_flight.into_iter().for_each(|(_, response)| drop(block_on(response).unwrap()));
+    assert!(in_flight.into_iter().all(|(_, response)| block_on(response).is_ok()));
 
     let seen = seen.lock().unwrap();
     assert!(seen.iter().flatten().copied().eq(0..sent));
