@@ -3,7 +3,6 @@
 //! Buffering, rollback and the checking of arguments happen above it, once, so an engine has little to do.
 
 pub(crate) mod lsm;
-pub(crate) mod memory;
 
 use std::ops::Bound;
 

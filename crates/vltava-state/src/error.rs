@@ -4,7 +4,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 /// The result of an operation on a store.
-pub type Result<T> = std::result::Result<T, Error>;
+pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why an operation on a store or its directory failed.
 #[derive(Debug, thiserror::Error)]
@@ -75,6 +75,13 @@ pub enum Error {
         /// The value's length in bytes.
         length: usize,
         /// The greatest length allowed.
+        limit: usize,
+    },
+
+    /// Too much of one partition is in memory, which only a store without an engine is likely to reach.
+    #[error("a partition of a store cannot hold more than {limit} bytes in memory")]
+    TooLarge {
+        /// The greatest size allowed.
         limit: usize,
     },
 

@@ -29,13 +29,13 @@
 //! ```
 
 mod cache;
-mod committed;
 mod dir;
 mod engine;
 mod error;
-mod layer;
 mod position;
 mod scan;
+mod shape;
+mod shard;
 mod store;
 
 pub use cache::Cache;
@@ -44,4 +44,5 @@ pub use engine::{Bounds, Engine, Entries, Writes};
 pub use error::{Error, Result};
 pub use position::Position;
 pub use scan::Scan;
+pub use shape::Shape;
 pub use store::Store;

@@ -1,14 +1,14 @@
-//! Range scans: one layer's changes laid over the entries beneath it, merged as they are read, from either end.
-//!
-//! A scan is itself a run of entries, so scans stack as the layers do.
+//! Range scans: the changes in memory laid over the engine's entries, merged as they are read, from either end.
 
 use std::cmp::Ordering;
 use std::iter::{self, Fuse, FusedIterator};
 
 use bytes::Bytes;
 
-use crate::layer::Changes;
+use crate::shard::Change;
 use crate::{Entries, Result};
+
+type Changes<'a> = Box<dyn DoubleEndedIterator<Item = Change<'a>> + 'a>;
 
 /// The keys and values within a range of a [`Store`](crate::Store), in ascending order of key. It ends at the first
 /// error.
@@ -23,7 +23,7 @@ impl<'a> Scan<'a> {
     }
 
     pub(crate) fn empty() -> Self {
-        Self::new(Changes::default(), Box::new(iter::empty()))
+        Self::new(Box::new(iter::empty()), Box::new(iter::empty()))
     }
 
     fn advance(&mut self, end: End) -> Option<Result<(Bytes, Bytes)>> {

@@ -151,6 +151,13 @@ impl<T: 'static> Coder<T> {
         })
     }
 
+    /// Decodes what a store holds in bytes that cannot be shared.
+    #[inline]
+    pub(crate) fn decode_copy(&self, bytes: &[u8]) -> Result<T> {
+        static NOTHING: Bytes = Bytes::new();
+        self.decode_stored(bytes, &NOTHING)
+    }
+
     #[cold]
     fn undecodable(&self, cause: &CodecError) -> Error {
         Error::new(ErrorKind::BadRecord, format!("cannot decode the {}: {cause}", self.part))

@@ -76,6 +76,7 @@ fn a_wiped_store_holds_no_file_open() {
     };
     let mut store = fixture.open();
     save(&mut store, 10, 1).unwrap();
+    store.evict().unwrap();
     contents(&store).unwrap();
     assert_eq!(open_files(), 1);
     store.clear().unwrap();

@@ -41,12 +41,14 @@ impl Engine for WriteOnly {
 }
 
 #[test]
-fn an_engine_is_read_only_once_it_has_a_checkpoint() {
+fn an_engine_is_read_only_for_what_has_been_evicted() {
     let mut store = Store::new(WriteOnly(None));
     assert_eq!(store.get(b"absent").unwrap(), None);
     assert_eq!(contents(&store).unwrap(), []);
 
     save(&mut store, 1, 1).unwrap();
-    assert_eq!(store.get(b"absent").unwrap_err().to_string(), "the storage engine failed: write-only");
+    assert_eq!(contents(&store).unwrap().len(), 1);
+    store.evict().unwrap();
+    assert_eq!(store.get(&[0; 4]).unwrap_err().to_string(), "the storage engine failed: write-only");
     assert!(matches!(contents(&store), Err(Error::Engine(_))));
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Bound::{Included, Unbounded};
 
-use vltava_state::Store;
+use vltava_state::{Shape, Store};
 
 use crate::{Fixture, at, files};
 
@@ -79,7 +79,7 @@ fn a_rising_floor_keeps_disk_use_bounded() {
 
 #[test]
 fn a_rising_floor_frees_memory_at_once() {
-    let mut store = Store::in_memory();
+    let mut store = Store::in_memory().shaped(Shape { prefix: 4, suffix: 0 });
     (0..10).for_each(|round| advance(&mut store, round));
     assert_eq!(store.range((Unbounded, Unbounded)).count(), 3 * 500);
 }

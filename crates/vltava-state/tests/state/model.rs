@@ -6,7 +6,7 @@ use std::ops::RangeBounds;
 
 use bytes::Bytes;
 use fastrand::Rng;
-use vltava_state::{Position, Store};
+use vltava_state::{Position, Shape, Store};
 
 use crate::{Fixture, at};
 
@@ -25,22 +25,24 @@ struct Model {
 
 #[test]
 fn a_persistent_store_follows_the_model() {
-    (0..6).for_each(|seed| run(seed, Some(Fixture::new())));
+    (0..12).for_each(|seed| run(seed, Some(Fixture::new())));
 }
 
 #[test]
 fn an_in_memory_store_follows_the_model() {
-    (0..6).for_each(|seed| run(seed, None));
+    (0..12).for_each(|seed| run(seed, None));
 }
 
 fn run(seed: u64, disk: Option<Fixture>) {
     println!("seed {seed}");
     let rng = &mut Rng::with_seed(seed);
-    let mut store = disk.as_ref().map_or_else(Store::in_memory, Fixture::open);
+    let shape = [Shape::default(), Shape { prefix: 1, suffix: 8 }, Shape { prefix: 2, suffix: 0 }][seed as usize % 3];
+    let open = || disk.as_ref().map_or_else(Store::in_memory, Fixture::open).shaped(shape);
+    let mut store = open();
     let mut model = Model::default();
-    for step in 0..2_000 {
+    for step in 0..4_000 {
         match rng.u32(0..1_000) {
-            0..600 => {
+            0..500 => {
                 let (key, value) = (key(rng), (rng.u8(0..4) > 0).then(|| value(rng)));
                 store.put(&key, value.as_deref()).unwrap();
                 match value {
@@ -48,17 +50,33 @@ fn run(seed: u64, disk: Option<Fixture>) {
                     None => model.latest.entries.remove(&key),
                 };
             }
-            600..800 => {
+            500..600 => {
                 let key = key(rng);
                 assert_eq!(store.get(&key).unwrap().as_ref(), model.latest.entries.get(&key), "{key:?}");
             }
-            800..900 => check_range(rng, &store, &model.latest),
+            600..790 => {
+                let key = key(rng);
+                assert_eq!(
+                    store.fetch(&key).unwrap(),
+                    model.latest.entries.get(&key).map(|value| &value[..]),
+                    "{key:?}"
+                );
+            }
+            790..850 if shape.suffix > 0 => check_group(rng, &mut store, &model.latest),
+            790..890 => check_range(rng, &store, &model.latest),
+            890..899 => {
+                let before = store.memory_bytes() - store.filter_bytes();
+                // Only some evictions need a checkpoint, which the model would not know of.
+                store.checkpoint().unwrap();
+                model.checkpointed = model.committed.clone();
+                assert!(!store.evict().unwrap() || store.memory_bytes() - store.filter_bytes() < before + 100);
+            }
+            899 => store.drop_filters(),
             900..955 => {
                 store.commit(at(step));
                 model.latest.position = Some(at(step));
                 model.committed = model.latest.clone();
                 assert_eq!(store.uncommitted_bytes(), 0);
-                assert!(disk.is_some() || store.uncheckpointed_bytes() == 0);
             }
             955..965 => {
                 store.rollback();
@@ -68,12 +86,13 @@ fn run(seed: u64, disk: Option<Fixture>) {
             965..992 => {
                 store.checkpoint().unwrap();
                 model.checkpointed = model.committed.clone();
-                assert_eq!(store.uncheckpointed_bytes(), 0);
             }
             992..999 => {
-                let Some(disk) = &disk else { continue };
+                if disk.is_none() {
+                    continue;
+                }
                 drop(store);
-                store = disk.open();
+                store = open();
                 model.committed = model.checkpointed.clone();
                 model.latest = model.checkpointed.clone();
             }
@@ -102,10 +121,31 @@ fn check_range(rng: &mut Rng, store: &Store, model: &Stage) {
     assert!(scan.next().is_none() && scan.next_back().is_none(), "{bounds:?}");
 }
 
+/// Reads the keys that differ from one only in their last eight bytes.
+fn check_group(rng: &mut Rng, store: &mut Store, model: &Stage) {
+    let time = |rng: &mut Rng| [0, 1, 1 << 56, u64::MAX][rng.usize(0..4)];
+    let (group, times) = (vec![[0, 1, 255][rng.usize(0..3)]], time(rng)..=time(rng));
+    let is_wanted = |key: &Bytes| {
+        key.len() == 9 && key.starts_with(&group) && times.contains(&u64::from_be_bytes(key[1..].try_into().unwrap()))
+    };
+    let expected: Vec<_> = model.entries.clone().into_iter().filter(|(key, _)| is_wanted(key)).collect();
+    let mut found = Vec::new();
+    let note = |suffix: &[u8], value: &[u8]| {
+        found.push(([&group, suffix].concat().into(), Bytes::copy_from_slice(value)));
+        vltava_state::Result::<()>::Ok(())
+    };
+    store.visit(&group, times.clone(), note).unwrap();
+    assert_eq!(found, expected);
+}
+
 /// Few enough keys that they collide: empty, short and long ones, made of the bytes at the edges of the key space.
 fn key(rng: &mut Rng) -> Bytes {
     let stem: Vec<u8> = (0..rng.usize(0..5)).map(|_| [0, 1, 255][rng.usize(0..3)]).collect();
-    stem.repeat(if rng.bool() { 1 } else { 9 }).into()
+    match rng.u8(0..3) {
+        0 => stem.into(),
+        1 => stem.repeat(9).into(),
+        _ => [&stem[..], &[0; 9]].concat()[..9].to_vec().into(),
+    }
 }
 
 /// From empty to large enough that a table spans several blocks.

@@ -66,8 +66,8 @@ pub(crate) struct Budget {
     pub(crate) cache: usize,
     /// Store writes and their changelog records since the last commit. Beyond it, a commit is due.
     pub(crate) uncommitted: usize,
-    /// Committed store writes that are not on disk. Beyond it, a checkpoint is due.
-    pub(crate) uncheckpointed: usize,
+    /// Encoded rows, saved or not. Beyond it, the largest stores are saved and evicted.
+    pub(crate) stores: usize,
     /// The storage engine's cache.
     pub(crate) block_cache: usize,
 }
@@ -76,14 +76,19 @@ impl Budget {
     /// The same memory, among another number of threads.
     pub(crate) fn reshared(self, before: usize, now: usize) -> Self {
         let share = |bytes: usize| bytes.saturating_mul(before).div_ceil(now);
-        let [fetched, unsent, cache, uncommitted, uncheckpointed] =
-            [self.fetched, self.unsent, self.cache, self.uncommitted, self.uncheckpointed].map(share);
-        Self { fetched, unsent, cache, uncommitted, uncheckpointed, ..self }
+        let [fetched, unsent, cache, uncommitted, stores] =
+            [self.fetched, self.unsent, self.cache, self.uncommitted, self.stores].map(share);
+        Self { fetched, unsent, cache, uncommitted, stores, ..self }
     }
 }
 
 impl Settings {
     pub(crate) const MOST_THREADS: usize = 1024;
+
+    /// The stores' share of the memory, over all threads.
+    pub(crate) fn all_stores_bytes(&self) -> usize {
+        self.budget.stores * self.threads
+    }
 
     pub(crate) fn new(config: &Config) -> Result<Self> {
         let mut values = Values::new(config, &APPLICATION)?;
@@ -99,7 +104,7 @@ impl Settings {
         let mut connection = Connection::new(&values, &application_id)?;
         connection.client.retry_timeout = values.optional("task.timeout.ms", millis(0))?.unwrap_or(CENTURY);
         let (transaction_timeout, commit_interval) = guarantee(&values)?;
-        connection.client.idle_buffer_bytes = budget.block_cache / 4;
+        connection.client.idle_buffer_bytes = budget.block_cache;
         let resets =
             [("earliest", OffsetReset::Earliest), ("latest", OffsetReset::Latest), ("none", OffsetReset::Never)];
         Ok(Self {
@@ -164,8 +169,8 @@ fn budget(values: &Values<'_>, threads: usize) -> Result<Budget> {
         unsent: values.optional("buffer.memory", bytes(1))?.unwrap_or(eighth) / threads,
         cache: values.optional("statestore.cache.max.bytes", bytes(0))?.unwrap_or(eighth).div_ceil(threads),
         uncommitted: eighth / threads,
-        uncheckpointed: eighth * 3 / 2 / threads,
-        block_cache: 2 * eighth,
+        stores: eighth * 7 / 2 / threads,
+        block_cache: eighth / 2,
     })
 }
 

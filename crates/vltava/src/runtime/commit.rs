@@ -84,8 +84,7 @@ impl Committer {
             true => self.commit_at_once(tasks, &generation).await?,
             false => self.commit_in_order(tasks, &generation).await?,
         }
-        tasks.values_mut().try_for_each(Task::committed)?;
-        checkpoint_largest(byte_stores(tasks).collect(), self.site.budget().uncheckpointed)
+        tasks.values_mut().try_for_each(Task::committed)
     }
 
     async fn commit_at_once(&mut self, tasks: &Tasks, generation: &Generation) -> Result<()> {
@@ -203,14 +202,22 @@ pub(super) fn byte_stores(tasks: &Tasks) -> impl Iterator<Item = impl DerefMut<T
     tasks.values().flat_map(Task::stores).map(|store| std::cell::RefMut::map(store, |store| &mut store.bytes))
 }
 
-/// If the stores hold more than `budget` that is not on disk, checkpoints the largest until half of it is free.
-pub(super) fn checkpoint_largest(mut stores: Vec<impl DerefMut<Target = Store>>, budget: usize) -> Result<()> {
-    let mut total: usize = stores.iter().map(|store| store.uncheckpointed_bytes()).sum();
-    if total > budget {
-        stores.sort_by_key(|store| store.uncheckpointed_bytes());
-        while let Some(mut largest) = stores.pop().filter(|_| total > budget / 2) {
-            total -= largest.uncheckpointed_bytes();
-            largest.checkpoint()?;
+/// If the stores take more memory than `budget`, has the largest evict until a quarter of it is free.
+pub(super) fn make_room(mut stores: Vec<impl DerefMut<Target = Store>>, budget: usize) -> Result<()> {
+    let mut total: usize = stores.iter().map(|store| store.memory_bytes()).sum();
+    if total <= budget {
+        return Ok(());
+    }
+    if stores.iter().map(|store| store.filter_bytes()).sum::<usize>() > budget / 2 {
+        stores.iter_mut().max_by_key(|store| store.filter_bytes()).into_iter().for_each(|store| store.drop_filters());
+    }
+    while total > budget / 4 * 3
+        && let Some(largest) = (0..stores.len()).max_by_key(|&index| stores[index].memory_bytes())
+    {
+        let before = stores[largest].memory_bytes();
+        match stores[largest].evict()? {
+            true => total = total + stores[largest].memory_bytes() - before,
+            false => drop(stores.swap_remove(largest)),
         }
     }
     Ok(())

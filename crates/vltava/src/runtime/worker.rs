@@ -11,7 +11,7 @@ use tokio::sync::{mpsc, oneshot};
 use vltava_client::{Generation, TransactionOptions};
 
 use super::assignor::Holding;
-use super::commit::{Committer, byte_stores};
+use super::commit::{Committer, byte_stores, make_room};
 use super::intake::Intake;
 use super::pace::Pace;
 use super::pulse::Pulse;
@@ -233,7 +233,7 @@ impl<'a> Worker<'a> {
             self.checkpoint_at = now + settings.checkpoint_interval;
             byte_stores(self.tasks).try_for_each(|mut store| store.checkpoint())?;
         }
-        Ok(())
+        make_room(byte_stores(self.tasks).collect(), budget.stores)
     }
 
     fn wake_at(&self, stalled: bool) -> Instant {

@@ -106,11 +106,12 @@ impl StoreDef {
 
     /// One partition's bytes. Without a state directory, as in a test, what would be on disk is in memory.
     pub(crate) fn open(&self, state_dir: Option<&StateDir>, partition: i32) -> Result<vltava_state::Store> {
-        match (&self.backing, state_dir) {
-            (Backing::Disk, Some(state_dir)) => Ok(state_dir.store(&self.name, partition)?),
-            (Backing::Engine(open), _) => crate::error::catching(|| open(&self.name, partition)),
-            _ => Ok(vltava_state::Store::in_memory()),
-        }
+        let store = match (&self.backing, state_dir) {
+            (Backing::Disk, Some(state_dir)) => state_dir.store(&self.name, partition)?,
+            (Backing::Engine(open), _) => crate::error::catching(|| open(&self.name, partition))?,
+            _ => vltava_state::Store::in_memory(),
+        };
+        Ok(if let Layout::Segmented(segments) = self.layout { store.shaped(segments.shape()) } else { store })
     }
 }
 

@@ -98,7 +98,7 @@ impl<K: 'static, V: 'static> KeyValueStore<K, V> {
     #[inline]
     pub(crate) fn read<T>(&mut self, key: &K, as_of: i64, read: impl FnOnce(Option<(&V, i64)>) -> T) -> Result<T> {
         match self.key.encode_internal(key, &mut Headers::new())? {
-            Some(key) => self.rows.borrow().read(key, as_of, read),
+            Some(key) => Rows::recall(&self.rows, key).and_then(|()| self.rows.borrow().read(key, as_of, read)),
             None => Ok(read(None)),
         }
     }

@@ -36,6 +36,17 @@ impl Stored {
         let timestamp = value.try_get_i64().map_err(|_| misshapen())?;
         Ok(Self { value, timestamp })
     }
+
+    pub(super) fn copy((value, timestamp): (&[u8], i64)) -> Self {
+        Self { value: Bytes::copy_from_slice(value), timestamp }
+    }
+}
+
+/// A row's bytes and its timestamp, where they lie.
+#[inline]
+pub(super) fn split_row(row: &[u8]) -> Result<(&[u8], i64)> {
+    let (timestamp, value) = row.split_first_chunk().ok_or_else(misshapen)?;
+    Ok((value, i64::from_be_bytes(*timestamp)))
 }
 
 /// Buffers that writes reuse.

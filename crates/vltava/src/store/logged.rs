@@ -13,7 +13,7 @@ use vltava_state::Store;
 use vltava_wire::TopicPartition;
 use vltava_wire::records::RawRecord;
 
-use super::layout::{Scratch, Span, Stored};
+use super::layout::{Scratch, Span, Stored, split_row};
 use super::segments::Segments;
 use super::{Layout, Put, StoreDef, versions};
 use crate::task::{Mark, Scope};
@@ -72,21 +72,56 @@ impl Logged {
         Ok(logged)
     }
 
-    /// A row, even if it has expired. Of a versioned store, the latest version.
-    pub(super) fn get(&self, key: &[u8]) -> Result<Option<Stored>> {
+    /// Shows a row's bytes and timestamp to `read`, even if it has expired. Of a versioned store, the latest version.
+    #[inline]
+    pub(super) fn read<T>(&self, key: &[u8], read: impl FnOnce(Option<(&[u8], i64)>) -> Result<T>) -> Result<T> {
         let found = match self.definition.layout {
-            Layout::Plain => self.bytes.get(key)?,
+            Layout::Plain => self.bytes.read(key)?,
             Layout::Segmented(segments) => {
                 let place = &mut self.scratch.borrow_mut().key;
                 segments.locate(key, place)?;
-                self.bytes.get(place)?
+                self.bytes.read(place)?
             }
-            Layout::Versioned { .. } => return self.get_as_of(key, i64::MAX),
+            Layout::Versioned { .. } => {
+                return read(self.get_as_of(key, i64::MAX)?.as_ref().map(|row| (&row.value[..], row.timestamp)));
+            }
         };
         if self.definition.capacity.is_some() {
             self.recency.borrow_mut().to_back(key);
         }
-        found.map(Stored::parse).transpose()
+        read(found.as_deref().map(split_row).transpose()?)
+    }
+
+    /// As [`Logged::read`], but a row that has to come from the engine then stays in memory.
+    #[inline]
+    pub(super) fn fetch<T>(&mut self, key: &[u8], read: impl FnOnce(Option<(&[u8], i64)>) -> Result<T>) -> Result<T> {
+        let place = match self.definition.layout {
+            Layout::Plain if self.definition.capacity.is_none() => key,
+            Layout::Segmented(segments) => {
+                let place = &mut self.scratch.get_mut().key;
+                segments.locate(key, place)?;
+                place
+            }
+            _ => return self.read(key, read),
+        };
+        read(self.bytes.fetch(place)?.map(split_row).transpose()?)
+    }
+
+    /// Shows `visit` the suffix, the bytes and the timestamp of each of a key's unexpired rows with these times.
+    #[inline]
+    pub(super) fn visit(
+        &mut self,
+        key: &[u8],
+        times: RangeInclusive<i64>,
+        mut visit: impl FnMut(&[u8], (&[u8], i64)) -> Result<()>,
+    ) -> Result<()> {
+        let (first, last) = (self.horizon().max(*times.start()), *times.end());
+        let (Layout::Segmented(layout), true) = (self.definition.layout, first <= last) else { return Ok(()) };
+        let group = &mut self.scratch.get_mut().key;
+        self.segments.range(layout.segment(first)..=layout.segment(last)).try_for_each(|&segment| {
+            Segments::group(segment, key, group);
+            self.bytes.visit(group, first as u64..=last as u64, |suffix, row| visit(suffix, split_row(row)?))
+        })
     }
 
     /// The version that held at `time`. Before the history, only the latest version can be vouched for.
@@ -113,7 +148,9 @@ impl Logged {
         if let Layout::Segmented(segments) = self.definition.layout {
             let (_, time, _) = segments.split(key)?;
             self.time.raise(time);
-            self.segments.insert(segments.segment(time));
+            if self.segments.last() != Some(&segments.segment(time)) {
+                self.segments.insert(segments.segment(time));
+            }
         }
         Ok(())
     }

@@ -5,8 +5,8 @@
 
 use std::cell::RefCell;
 use std::collections::VecDeque;
+use std::ops::RangeInclusive;
 
-use bytes::Bytes;
 use vltava_state::Cache;
 
 use super::layout::Stored;
@@ -114,20 +114,63 @@ impl<K: 'static, V: 'static> Rows<K, V> {
             Some(index) if as_of == FORWARDED && self.observer.is_some() => match &self.cache[index].before {
                 Before::Nothing => None,
                 Before::Row(Some(stored)) => Some(Stored::clone(stored)),
-                Before::Unknown | Before::Row(None) => self.logged.get(key)?,
+                Before::Unknown | Before::Row(None) => return self.read_bytes(key, read),
             },
             Some(index) => return Ok(read(self.cache[index].value.as_ref().zip(Some(self.cache[index].timestamp)))),
             None if as_of != FORWARDED && matches!(self.logged.definition.layout, Layout::Versioned { .. }) => {
                 self.logged.get_as_of(key, as_of)?
             }
-            None => self.logged.get(key)?,
+            None => return self.read_bytes(key, read),
         };
         let value = stored.as_ref().map(|stored| self.decode(stored)).transpose()?;
         Ok(read(value.as_ref().zip(stored.map(|stored| stored.timestamp))))
     }
 
+    /// Brings a row that is about to be read into memory, unless an outer read has the store.
+    #[inline]
+    pub(super) fn recall(this: &RefCell<Self>, key: &[u8]) -> Result<()> {
+        match this.try_borrow_mut() {
+            Ok(mut rows) if !rows.logged.bytes.is_in_memory() => rows.logged.fetch(key, |_| Ok(())),
+            _ => Ok(()),
+        }
+    }
+
+    /// Shows `visit` the suffix, the value and the timestamp of each of a key's windows with these times.
+    #[inline]
+    pub(super) fn visit(
+        &mut self,
+        key: &[u8],
+        times: RangeInclusive<i64>,
+        mut visit: impl FnMut(&[u8], V, i64) -> Result<()>,
+    ) -> Result<()> {
+        self.settle()?;
+        self.logged
+            .visit(key, times, |suffix, (bytes, timestamp)| visit(suffix, self.coder.decode_copy(bytes)?, timestamp))
+    }
+
+    #[inline]
+    fn read_bytes<T>(&self, key: &[u8], read: impl FnOnce(Option<(&V, i64)>) -> T) -> Result<T> {
+        self.logged.read(key, |row| match row {
+            Some((bytes, timestamp)) => Ok(read(Some((&self.coder.decode_copy(bytes)?, timestamp)))),
+            None => Ok(read(None)),
+        })
+    }
+
     /// Sets or deletes a row without reading it.
     pub(crate) fn put(&mut self, key: &[u8], value: Option<V>, timestamp: i64, headers: Headers) -> Result<()> {
+        // With nothing to hold back, report or refuse, the write goes straight through.
+        if !self.cached && self.observer.is_none() && !matches!(self.logged.definition.layout, Layout::Versioned { .. })
+        {
+            let value = value.filter(|value| !self.coder.is_absent(value));
+            let bytes = value
+                .as_ref()
+                .map(|value| self.coder.encode_internal(value, &mut Headers::new()))
+                .transpose()?
+                .flatten();
+            self.logged.observe(key)?;
+            self.logged.put(key, bytes, timestamp)?;
+            return self.logged.log(key, bytes, timestamp, &headers);
+        }
         let index = self.cache.find(key).map_or_else(|| self.admit(key, None, 0, Before::Unknown), Ok)?;
         let row = self.cache.change(index);
         (row.value, row.timestamp, row.changes) = (value, timestamp, 0);
@@ -152,10 +195,11 @@ impl<K: 'static, V: 'static> Rows<K, V> {
     }
 
     fn load(&mut self, key: &[u8]) -> Result<usize> {
-        let stored = self.logged.get(key)?;
-        let value = stored.as_ref().map(|stored| self.decode(stored)).transpose()?;
-        let timestamp = stored.as_ref().map_or(0, |stored| stored.timestamp);
-        self.admit(key, value, timestamp, Before::of(stored, &self.observer))
+        let (value, timestamp, before) = self.logged.fetch(key, |row| {
+            let value = row.map(|(bytes, _)| self.coder.decode_copy(bytes)).transpose()?;
+            Ok((value, row.map_or(0, |(_, timestamp)| timestamp), Before::of(row, &self.observer)))
+        })?;
+        self.admit(key, value, timestamp, before)
     }
 
     fn admit(&mut self, key: &[u8], value: Option<V>, timestamp: i64, before: Before) -> Result<usize> {
@@ -206,15 +250,15 @@ impl<K: 'static, V: 'static> Rows<K, V> {
 }
 
 impl Before {
-    fn of<K, V>(stored: Option<Stored>, observer: &Option<Observer<K, V>>) -> Self {
+    fn of<K, V>(row: Option<(&[u8], i64)>, observer: &Option<Observer<K, V>>) -> Self {
         let wants_old = observer.as_ref().is_some_and(|observer| observer.wants_old);
-        stored.map_or(Self::Nothing, |stored| Self::Row(wants_old.then(|| Box::new(stored))))
+        row.map_or(Self::Nothing, |row| Self::Row(wants_old.then(|| Box::new(Stored::copy(row)))))
     }
 
     /// Looks it up, which is possible only until the row is first written down.
     fn learn<K, V>(&mut self, key: &[u8], logged: &Logged, observer: &Option<Observer<K, V>>) -> Result<()> {
         if let Self::Unknown = self {
-            *self = Self::of(logged.get(key)?, observer);
+            *self = logged.read(key, |row| Ok(Self::of(row, observer)))?;
         }
         Ok(())
     }
@@ -253,10 +297,8 @@ impl<K: 'static, V: 'static> AnyStore for Rows<K, V> {
                     Before::Row(Some(old)) => Some(coder.decode_stored(&old.value, &old.value)?),
                     _ => observer.initial.as_ref().map(|initial| initial()),
                 };
-                let (key, value) = (
-                    observer.key.decode_stored(key, &Bytes::new())?,
-                    Change { new: value, old, latest: verdict == Put::Latest },
-                );
+                let (key, value) =
+                    (observer.key.decode_copy(key)?, Change { new: value, old, latest: verdict == Put::Latest });
                 changes.push_back((trigger, Record { key, value, timestamp, headers }));
             }
             Ok(())

@@ -12,7 +12,7 @@ use std::collections::BTreeSet;
 use std::ops::Bound::{self, Excluded, Included, Unbounded};
 use std::ops::RangeInclusive;
 
-use vltava_state::Store;
+use vltava_state::{Shape, Store};
 
 use super::layout::{Span, misshapen, prefix_span, push_delimited, take_delimited};
 use crate::Result;
@@ -44,6 +44,12 @@ impl Segments {
         (self.length_ms() as u64) << 2 | u64::from(self.size_ms.is_some()) << 1 | u64::from(self.emits_on_close)
     }
 
+    /// Each order of each segment is held in memory by itself, and one key's rows in it are a group.
+    #[inline]
+    pub(super) fn shape(self) -> Shape {
+        Shape { prefix: 9, suffix: if self.size_ms.is_some() { 12 } else { 16 } }
+    }
+
     /// Half the retention, so that a look-up visits three segments at most.
     pub(super) fn length_ms(self) -> i64 {
         (self.retention_ms / 2).max(SHORTEST_SEGMENT_MS)
@@ -55,8 +61,7 @@ impl Segments {
 
     /// A row's key, as the user's key, the time and the rest.
     pub(crate) fn split(self, row: &[u8]) -> Result<(&[u8], i64, &[u8])> {
-        let suffix = if self.size_ms.is_some() { 12 } else { 16 };
-        let (key, suffix) = row.split_at(row.len().checked_sub(suffix).ok_or_else(misshapen)?);
+        let (key, suffix) = row.split_at(row.len().checked_sub(self.shape().suffix).ok_or_else(misshapen)?);
         let (time, rest) = suffix.split_first_chunk().ok_or_else(misshapen)?;
         Ok((key, i64::from_be_bytes(*time), rest))
     }
@@ -64,11 +69,16 @@ impl Segments {
     /// Where a row lies.
     pub(super) fn locate(self, row: &[u8], out: &mut Vec<u8>) -> Result<()> {
         let (key, time, rest) = self.split(row)?;
-        start(out, self.segment(time), BY_KEY);
-        push_delimited(out, key);
+        Self::group(self.segment(time), key, out);
         out.extend_from_slice(&time.to_be_bytes());
         out.extend_from_slice(rest);
         Ok(())
+    }
+
+    /// What the places of one key's rows in one segment begin with.
+    pub(super) fn group(segment: i64, key: &[u8], out: &mut Vec<u8>) {
+        start(out, segment, BY_KEY);
+        push_delimited(out, key);
     }
 
     pub(super) fn put(self, store: &mut Store, row: &[u8], value: Option<&[u8]>, scratch: &mut Vec<u8>) -> Result<()> {
@@ -105,8 +115,7 @@ impl Segments {
     /// One key's rows in one segment, with these times.
     pub(super) fn key_span(segment: i64, key: &[u8], times: &RangeInclusive<i64>) -> Span {
         let mut prefix = Vec::with_capacity(key.len() + 24);
-        start(&mut prefix, segment, BY_KEY);
-        push_delimited(&mut prefix, key);
+        Self::group(segment, key, &mut prefix);
         between(&prefix, times)
     }
 
@@ -136,15 +145,10 @@ impl Segments {
         between(&[&segment.to_be_bytes()[..], &[BY_TIME]].concat(), times)
     }
 
-    /// The segments that hold anything, found with one seek each.
+    /// The segments that may hold anything.
     pub(super) fn present(store: &Store) -> Result<BTreeSet<i64>> {
-        let (mut present, mut next) = (BTreeSet::new(), 0i64);
-        while let Some((place, _)) = store.range((Included(&next.to_be_bytes()), Unbounded)).next().transpose()? {
-            let segment = place.first_chunk().map(|bytes| i64::from_be_bytes(*bytes)).filter(|&found| found >= next);
-            next = segment.and_then(|segment| segment.checked_add(1)).ok_or_else(misshapen)?;
-            present.extend(segment);
-        }
-        Ok(present)
+        let segment = |prefix: Vec<u8>| Some(i64::from_be_bytes(*prefix.first_chunk()?)).filter(|&found| found >= 0);
+        store.prefixes()?.into_iter().map(|prefix| segment(prefix).ok_or_else(misshapen)).collect()
     }
 }
 

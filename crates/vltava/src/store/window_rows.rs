@@ -88,6 +88,18 @@ impl<K: 'static, V: 'static> WindowRows<K, V> {
         })
     }
 
+    /// As [`WindowRows::of_key`], all at once, which is far quicker.
+    #[inline]
+    pub(crate) fn all_of_key(&self, key: &[u8], times: RangeInclusive<i64>) -> Result<Vec<WindowRow<V>>> {
+        let mut found = Vec::new();
+        self.rows.borrow_mut().visit(key, times, |suffix, value, timestamp| {
+            let (_, window) = window_of(suffix, self.segments.size_ms).ok_or_else(misshapen)?;
+            found.push(WindowRow { window, value, timestamp });
+            Ok(())
+        })?;
+        Ok(found)
+    }
+
     /// Every key's windows that start at these times, or sessions that end at them, in the order of those times.
     pub(crate) fn by_time(&self, times: RangeInclusive<i64>, coder: &Coder<K>) -> Scan<(K, WindowRow<V>)> {
         let (spans, coder) = (self.rows.borrow().bytes().spans(times, Segments::time_span), coder.clone());
@@ -143,6 +155,7 @@ impl<K: 'static, V: 'static> WindowRows<K, V> {
         V: Clone,
     {
         self.set_row_key(key, window, 0);
+        Rows::recall(&self.rows, &self.row_key)?;
         self.rows.borrow().read(&self.row_key, i64::MAX, |row| row.map(|(value, _)| value.clone()))
     }
 

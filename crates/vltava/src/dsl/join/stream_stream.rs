@@ -14,7 +14,7 @@ use crate::dsl::sink::Keys;
 use crate::store::{Layout, Segments, StoreSet, WindowRows};
 use crate::task::Mark;
 use crate::time::millis;
-use crate::{Codable, Context, DropReason, Named, Processor, Record, Result, Store, Stream, Window};
+use crate::{Codable, Context, DropReason, Headers, Named, Processor, Record, Result, Store, Stream, Window};
 
 /// How far apart in time two records may be and still match. Both bounds are included.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -112,7 +112,13 @@ impl<K: Codable, R: Codable> Within<K, R> {
                 Ok(StreamJoin {
                     left: Half::open(&left_store, Side::Left, keeps_left, stores)?,
                     right: Half::open(&right_store, Side::Right, keeps_right, stores)?,
-                    common: Common { key, window, parked, clock: stores.scope.mark(&format!("{name}/time")) },
+                    common: Common {
+                        key_writer: key.clone(),
+                        key,
+                        window,
+                        parked,
+                        clock: stores.scope.mark(&format!("{name}/time")),
+                    },
                     join: join.clone(),
                 })
             });
@@ -153,6 +159,7 @@ impl<K: 'static, V: 'static> Half<K, V> {
 
 struct Common<K> {
     key: Coder<K>,
+    key_writer: Coder<K>,
     window: JoinWindow,
     parked: Option<Parked>,
     /// The highest timestamp of either side.
@@ -210,7 +217,7 @@ impl<K: 'static> Common<K> {
         if timestamp < 0 {
             return context.scope.dropped(DropReason::InvalidTimestamp);
         }
-        let Some(bytes) = self.key.encode_owned(&key)? else {
+        let Some(bytes) = self.key_writer.encode_internal(&key, &mut Headers::new())? else {
             let result = own.keeps_unmatched.then(|| join(Some(&value), None)).flatten();
             return match result {
                 Some(value) => context.forward(Record { key, value, timestamp, headers }),
@@ -220,12 +227,7 @@ impl<K: 'static> Common<K> {
         // Each result needs a key of its own, and decoding one asks no `Clone` of the user.
         let mut emit = |key: &[u8], result: Option<T>, timestamp| {
             let Some(value) = result else { return Ok(()) };
-            context.forward(Record {
-                key: self.key.decode_stored(key, &bytes)?,
-                value,
-                timestamp,
-                headers: headers.clone(),
-            })
+            context.forward(Record { key: self.key.decode_copy(key)?, value, timestamp, headers: headers.clone() })
         };
 
         if let Some(parked) = self.parked.as_mut().filter(|_| timestamp == now) {
@@ -237,21 +239,20 @@ impl<K: 'static> Common<K> {
         let (earliest, latest) =
             (timestamp - self.window.reach(other.side), timestamp.saturating_add(self.window.reach(own.side)));
         let mut is_matched = false;
-        for row in other.rows.of_key(&bytes, earliest..=latest) {
-            let row = row?;
+        for row in other.rows.all_of_key(bytes, earliest..=latest)? {
             is_matched = true;
             if let Some(parked) = self.parked.as_mut().filter(|_| other.keeps_unmatched) {
-                parked.remove(other.side, &bytes, row.window.start)?;
+                parked.remove(other.side, bytes, row.window.start)?;
             }
-            emit(&bytes, join(Some(&value), Some(&row.value)), timestamp.max(row.window.start))?;
+            emit(bytes, join(Some(&value), Some(&row.value)), timestamp.max(row.window.start))?;
         }
         match self.parked.as_mut().filter(|_| own.keeps_unmatched && !is_matched) {
-            Some(_) if latest < now => emit(&bytes, join(Some(&value), None), timestamp)?,
+            Some(_) if latest < now => emit(bytes, join(Some(&value), None), timestamp)?,
             Some(parked) => {
-                parked.add(own.side, &bytes, &own.value.encode_owned(&value)?.unwrap_or_default(), timestamp)?
+                parked.add(own.side, bytes, &own.value.encode_owned(&value)?.unwrap_or_default(), timestamp)?
             }
             None => {}
         }
-        own.rows.put(&bytes, Window::new(timestamp, timestamp), Some(value), timestamp, headers)
+        own.rows.put(bytes, Window::new(timestamp, timestamp), Some(value), timestamp, headers)
     }
 }

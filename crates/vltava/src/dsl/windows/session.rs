@@ -6,7 +6,7 @@ use crate::{DropReason, Headers, Result, Window};
 impl<K: 'static, A: 'static> Target<K, A> {
     pub(super) fn extend_session(&mut self, arrival: &Arrival<'_, impl Fn(&mut Option<A>)>) -> Result<()> {
         let (&Arrival { key, time, close_time, .. }, gap) = (arrival, self.shape.size);
-        let mut touched: Vec<_> = self.rows.of_key(key, time.saturating_sub(gap)..=i64::MAX).collect::<Result<_>>()?;
+        let mut touched = self.rows.all_of_key(key, time.saturating_sub(gap)..=i64::MAX)?;
         touched.retain(|session| session.window.start <= time.saturating_add(gap));
 
         let alone = Window::new(time, time);

@@ -60,7 +60,7 @@ impl<K: 'static, A: 'static> Target<K, A> {
 
     fn slide_early(&mut self, arrival: &Arrival<'_, impl Fn(&mut Option<A>)>) -> Result<()> {
         let time = arrival.time;
-        let mut rows: Vec<_> = self.rows.of_key(arrival.key, 0..=time + 1).collect::<Result<_>>()?;
+        let mut rows = self.rows.all_of_key(arrival.key, 0..=time + 1)?;
         let starts: Vec<_> = rows.iter().map(|row| row.window.start).collect();
         starts.iter().filter(|start| (1..=time).contains(start)).try_for_each(|&start| self.add_to(start, arrival))?;
 

@@ -222,7 +222,9 @@ impl<'a> Keeper<'a> {
         }
         self.review(task);
         let stores = self.kept.values_mut().flat_map(|kept| &mut kept.followers).map(|follower| &mut follower.store);
-        commit::checkpoint_largest(stores.collect(), self.site.budget().uncheckpointed)
+        // Until a task runs, the stream threads' memory is free.
+        let budget = self.site.settings().all_stores_bytes() / if self.lent.is_empty() { 1 } else { 4 };
+        commit::make_room(stores.collect(), budget)
     }
 
     /// The log was trimmed or truncated under a store, so the store has missed something. No reset policy applies.
