@@ -10,6 +10,7 @@ mod parity;
 mod process;
 mod race;
 mod recovery;
+mod simulate;
 mod workspace;
 
 use std::env;
@@ -25,6 +26,7 @@ usage: cargo xtask COMMAND
   race [WORKLOADS]        race Java's Kafka Streams: `all`, or names with commas (default: filter,wordcount,count)
   chaos [RUNS] [SEED]     kill and pause instances and brokers, and check exactly-once (default: 1 run, from seed 1)
   recovery [MIB]          time recovery from a crash beside Java's Kafka Streams, with that much state (default: 1024)
+  simulate [COUNT] [SEED] run simulated faults on all cores (default: 1000 seeds, from 0); one seed shows its logs
   lint-java               compile the Java sources, with warnings as errors
 
 KAFKA_VERSION picks another release of Apache Kafka for the broker and its tools.";
@@ -53,6 +55,7 @@ fn run() -> Result<()> {
         ["chaos", runs, first_seed] => chaos::run(number(runs)?, number(first_seed)?),
         ["recovery"] => recovery::run(1024),
         ["recovery", mebibytes] => recovery::run(number(mebibytes)?),
+        ["simulate", args @ ..] => simulate::run(args),
         ["lint-java"] => java::Jars::pinned()?.compile_sources().map(drop),
         [] | ["help" | "--help" | "-h"] => {
             println!("{USAGE}");

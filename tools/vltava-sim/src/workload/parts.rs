@@ -1,0 +1,153 @@
+//! The parts that a seed makes its topology of. To add one, add it to [`PARTS`].
+//!
+//! Caches and repartitions make the sequence of results vary from run to run, so a part must pass on ids, count without
+//! a cache, or end in a table that does not depend on how its inputs were interleaved.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use vltava::codec::TimeWindowed;
+use vltava::prelude::*;
+
+use super::promise::{Promise, Rows};
+use super::{Event, Workload};
+
+/// A branch from the input to an output topic. The topic has the part's name, as does the store of its results.
+pub(super) struct Part {
+    pub(super) name: &'static str,
+    pub(super) build: fn(Stream<i64, Bytes>, &str, &Workload),
+    /// What the events must lead to. A part without a model passes on their ids.
+    pub(super) model: Option<fn(&[Event]) -> Promise>,
+}
+
+const WINDOW_MILLIS: i64 = 3000;
+const WINDOW: Duration = Duration::from_millis(WINDOW_MILLIS as u64);
+const GROUPS: i64 = 7;
+
+pub(super) const PARTS: &[Part] = &[
+    Part { name: "copies", build: |events, name, _| events.map_values(id).to(&Topic::new(name)), model: None },
+    Part {
+        name: "shuffled",
+        // As wide as the output, so that each partition of the output has one writer.
+        build: |events, name, workload| {
+            let ids = events.map(|_, value| (id(value.clone()) % GROUPS, id(value)));
+            ids.repartition(Repartition::named(name).partitions(workload.output_partitions)).to(&Topic::new(name));
+        },
+        model: None,
+    },
+    Part {
+        name: "counts",
+        build: |events, name, workload| {
+            events.group_by_key().count(store(name, workload).uncached()).to(&Topic::new(name));
+        },
+        model: Some(|events| Promise::RunningCounts(sums(events.iter().map(|event| (vec![event.key], 1))))),
+    },
+    Part {
+        name: "shuffled-counts",
+        build: |events, name, workload| {
+            let groups = events.map_values(id).group_by(|_, id| id % GROUPS);
+            groups.count(store(name, workload).uncached()).to(&Topic::new(name));
+        },
+        model: Some(|events| Promise::RunningCounts(sums(events.iter().map(|event| (vec![event.id % GROUPS], 1))))),
+    },
+    Part {
+        name: "sums",
+        build: |events, name, workload| {
+            let groups = events.map_values(id).group_by(|_, id| id % GROUPS);
+            groups.reduce(store(name, workload), |sum, id| *sum += id).to(&Topic::new(name));
+        },
+        model: Some(|events| Promise::Table(sums(events.iter().map(|event| (vec![event.id % GROUPS], event.id))))),
+    },
+    Part {
+        name: "unpaired",
+        // Every other event deletes its key's row, so a tombstone that is lost or repeated shows.
+        build: |events, name, workload| {
+            let toggle = |_: &i64, row: &mut Option<i64>, id| *row = row.xor(Some(id));
+            events.map_values(id).group_by_key().aggregate_rows(store(name, workload), toggle).to(&Topic::new(name));
+        },
+        model: Some(|events| {
+            let mut rows = Rows::new();
+            for event in events {
+                if rows.remove(&vec![event.key]).is_none() {
+                    rows.insert(vec![event.key], event.id);
+                }
+            }
+            Promise::Table(rows)
+        }),
+    },
+    Part {
+        name: "latest",
+        // A table of whole values, which are what fills a memory budget, and a second table that subtracts.
+        build: |events, name, workload| {
+            let rows = events.to_table(store("rows", workload));
+            let groups = rows.group_by(|_, value| (id(value.clone()) % GROUPS, id(value)));
+            let (add, subtract) = (|sum: &mut i64, id| *sum += id + 1, |sum: &mut i64, id| *sum -= id + 1);
+            let fold = move |step: fn(&mut i64, i64)| {
+                move |_: &i64, row: &mut Option<i64>, id| {
+                    step(row.get_or_insert(0), id);
+                    row.take_if(|sum| *sum == 0);
+                }
+            };
+            groups.aggregate_rows(store(name, workload), fold(add), fold(subtract)).to(&Topic::new(name));
+        },
+        model: Some(|events| {
+            let latest: BTreeMap<_, _> = events.iter().map(|event| (event.key, event.id)).collect();
+            Promise::Table(sums(latest.into_values().map(|id| (vec![id % GROUPS], id + 1))))
+        }),
+    },
+    Part {
+        name: "shuffled-windows",
+        build: |events, name, workload| {
+            let windows =
+                events.map_values(id).group_by(|_, id| id % GROUPS).windowed_by(Tumbling::of(WINDOW).grace(HOUR));
+            windows.reduce(store(name, workload), |sum, id| *sum += id).to(&windowed_topic(name));
+        },
+        model: Some(|events| {
+            Promise::Table(sums(events.iter().map(|event| (vec![event.id % GROUPS, window(event)], event.id))))
+        }),
+    },
+    Part {
+        name: "closing-windows",
+        // Many events are late, and must be so whichever instance has their task, and whatever it has replayed.
+        build: |events, name, workload| {
+            let windows = events.group_by_key().windowed_by(Tumbling::of(WINDOW));
+            windows.count(store(name, workload)).to(&windowed_topic(name));
+        },
+        model: Some(|events| {
+            let mut clocks = BTreeMap::new();
+            let on_time = events.iter().filter(|event| {
+                let clock = clocks.entry(event.partition).or_insert(0);
+                *clock = event.timestamp.max(*clock);
+                window(event) + WINDOW_MILLIS > *clock
+            });
+            Promise::Table(sums(on_time.map(|event| (vec![event.key, window(event)], 1))))
+        }),
+    },
+];
+
+fn id(value: Bytes) -> i64 {
+    value.first_chunk().map_or(-1, |id| i64::from_be_bytes(*id))
+}
+
+fn store<V: Codable>(name: &str, workload: &Workload) -> Store<i64, V> {
+    if workload.in_memory { Store::new(name).in_memory() } else { Store::new(name) }
+}
+
+/// Its keys are the key and the window's start, as in a changelog.
+fn windowed_topic(name: &str) -> Topic<Windowed<i64>, i64> {
+    Topic::with_codecs(
+        name,
+        TimeWindowed::new(<i64 as Codable>::Codec::default(), WINDOW),
+        <i64 as Codable>::Codec::default(),
+    )
+}
+
+fn window(event: &Event) -> i64 {
+    event.timestamp - event.timestamp % WINDOW_MILLIS
+}
+
+fn sums(terms: impl Iterator<Item = (Vec<i64>, i64)>) -> Rows {
+    let mut rows = Rows::new();
+    terms.for_each(|(key, term)| *rows.entry(key).or_default() += term);
+    rows
+}
