@@ -239,7 +239,12 @@ impl Store {
         self.shards.iter().filter(|_| self.engine.is_some()).map(Shard::memory_bytes).sum()
     }
 
-    /// The part of that which says what keys the engine has, and which eviction makes larger.
+    /// The part of that which [`Store::evict`] can free.
+    pub fn evictable_bytes(&self) -> usize {
+        self.shards.iter().filter(|_| self.engine.is_some()).map(Shard::evictable_bytes).sum()
+    }
+
+    /// The part which says what keys the engine has, and which eviction makes larger.
     pub fn filter_bytes(&self) -> usize {
         self.shards.iter().map(Shard::filter_bytes).sum()
     }

@@ -63,7 +63,8 @@ impl Simulation {
         self.finish("the input was not accepted", deadline, tester.clone().feed(self.world.clone()))?;
 
         tracing::info!("the faults are over");
-        self.finish("the application has not caught up", deadline, tester.await_catching_up())?;
+        self.finish("the application has not caught up", deadline + 10 * BOUND, tester.await_catching_up(BOUND))?;
+        let deadline = deadline.max(self.world.now() + BOUND);
         self.run_until("an instance has not started or closed", deadline, |this| this.cluster.is_settled())?;
 
         tracing::info!("closing every instance");

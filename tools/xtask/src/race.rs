@@ -16,7 +16,7 @@ use crate::{process, workspace};
 pub(crate) fn run(workloads: &str) -> Result<()> {
     let jars = Jars::pinned()?;
     let class_path = env::join_paths([jars.compile_sources()?, jars.class_path()])?;
-    process::run("build vltava-race", workspace::cargo().args(["build", "--release", "--package", "vltava-race"]))?;
+    workspace::build_tools()?;
     let contender = Command::new(workspace::target_dir()?.join("release/vltava-race"));
 
     // Killed JVMs leave state and RocksDB's native library behind.

@@ -14,7 +14,7 @@ use crate::{process, workspace};
 pub(crate) fn run(mebibytes: u32) -> Result<()> {
     let jars = Jars::pinned()?;
     let class_path = env::join_paths([jars.compile_sources()?, jars.class_path()])?;
-    process::run("build vltava-chaos", workspace::cargo().args(["build", "--release", "--package", "vltava-chaos"]))?;
+    workspace::build_tools()?;
 
     // Killed JVMs leave RocksDB's native library behind.
     let scratch = TempDir::with_prefix("vltava-recovery-")?;

@@ -28,3 +28,9 @@ pub(crate) fn cargo() -> Command {
     }
     cargo
 }
+
+/// Builds the programs that are measured and compared. Together, they share one build of the library.
+pub(crate) fn build_tools() -> Result<()> {
+    let packages = ["vltava-chaos", "vltava-conformance", "vltava-race"].map(|package| format!("--package={package}"));
+    crate::process::run("build the tools", cargo().args(["build", "--release"]).args(packages))
+}

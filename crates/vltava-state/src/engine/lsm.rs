@@ -1,7 +1,7 @@
 //! The engine of persistent stores, on `lsm-tree`, with neither its memtable nor a journal.
 //!
 //! A checkpoint is one sorted ingestion that ends with the position, so the two reach the disk in the same atomic
-//! change of the tree's manifest. Compaction follows on the caller's thread. A store has no files until its first
+//! change of the tree's manifest. Compaction follows, on a thread of its own if the tree is large. A store has no files until its first
 //! checkpoint.
 
 mod files;
@@ -75,6 +75,7 @@ impl Lsm {
 
     /// Gives back the space of a failed write, which matters most when the disk is full.
     fn tidy_up(&mut self) {
+        self.tree.iter_mut().for_each(Tree::settle);
         if let Err(error) = self.load() {
             tracing::debug!("a failed write's files stay until the store is next opened: {error}");
         }
@@ -103,7 +104,7 @@ impl Engine for Lsm {
 
     fn write(&mut self, writes: Writes<'_>, position: Position) -> Result<()> {
         let tree = match self.tree {
-            Some(ref tree) => tree,
+            Some(ref mut tree) => tree,
             None => self.tree.insert(self.create()?),
         };
         let data = writes.map(|(key, value)| (data_key(key), value.map(Slice::from)));
@@ -111,7 +112,7 @@ impl Engine for Lsm {
 
         // A compaction that fails after the ingestion cannot fail this checkpoint, which is already on disk. It is
         // tried again before the next one, and fails that, so tables never pile up.
-        if let Err(error) = tree.compact().and_then(|()| tree.ingest(batch)) {
+        if let Err(error) = tree.prepare_to_ingest().and_then(|()| tree.ingest(batch)) {
             self.tidy_up();
             return Err(error);
         }
@@ -132,6 +133,7 @@ impl Engine for Lsm {
     }
 
     fn clear(&mut self) -> Result<()> {
+        self.tree.iter_mut().for_each(Tree::settle);
         files::invalidate(self.path())?;
         (self.tree, self.position) = (None, None);
         files::remove(self.path())

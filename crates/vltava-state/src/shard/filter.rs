@@ -4,6 +4,8 @@ use std::hash::BuildHasher;
 
 use foldhash::quality::FixedState;
 
+use super::AHEAD;
+
 /// With six probes, about one absent key in a hundred passes a full layer.
 const BITS_PER_KEY: usize = 11;
 const PROBES: usize = 6;
@@ -30,15 +32,29 @@ impl Filter {
 
     #[inline]
     pub(super) fn may_have(&self, key: &[u8]) -> bool {
-        let (hash, mask) = hash(key);
-        let has = |line: &Line| line.0.iter().zip(mask.0).fold(0, |missing, (word, mask)| missing | mask & !word) == 0;
+        self.may_have_hash(hash(key))
+    }
+
+    /// `coming` is about how many keys there are.
+    pub(super) fn extend<'a>(&mut self, keys: impl IntoIterator<Item = &'a [u8]>, coming: usize) {
+        let (mut keys, mut hashes) = (keys.into_iter().peekable(), Vec::with_capacity(AHEAD));
+        while keys.peek().is_some() {
+            hashes.extend(keys.by_ref().take(AHEAD).map(hash));
+            let lines = self.layers.iter().flat_map(|layer| hashes.iter().map(|&hash| layer[line(hash, layer)].0[0]));
+            std::hint::black_box(lines.fold(0, u64::wrapping_add));
+            hashes.drain(..).for_each(|hash| self.add(hash, coming));
+        }
+    }
+
+    #[inline]
+    fn may_have_hash(&self, hash: u64) -> bool {
+        let has = |line: &Line| bits(hash).fold(true, |has, (word, bit)| has & (line.0[word] & bit != 0));
         // Without a branch between them, the layers' cache misses overlap.
         self.layers.iter().fold(false, |found, layer| found | has(&layer[line(hash, layer)]))
     }
 
-    /// `coming` is how many keys may follow at once, this one among them.
-    pub(super) fn add(&mut self, key: &[u8], coming: usize) {
-        if self.may_have(key) {
+    fn add(&mut self, hash: u64, coming: usize) {
+        if self.may_have_hash(hash) {
             return;
         }
         if self.count == self.room {
@@ -47,20 +63,22 @@ impl Filter {
             self.room += more;
         }
         self.count += 1;
-        let ((hash, mask), Some(layer)) = (hash(key), self.layers.last_mut()) else { return };
+        let Some(layer) = self.layers.last_mut() else { return };
         let index = line(hash, layer);
-        layer[index].0.iter_mut().zip(mask.0).for_each(|(word, mask)| *word |= mask);
+        bits(hash).for_each(|(word, bit)| layer[index].0[word] |= bit);
     }
 }
 
 #[inline]
-fn hash(key: &[u8]) -> (u64, Line) {
-    let hash = FixedState::default().hash_one(key);
-    let (bits, mut mask) = (hash.wrapping_mul(0x9e37_79b9_7f4a_7c15), Line::default());
-    for bit in (1..=PROBES).map(|probe| (bits >> (64 - 9 * probe)) as usize % 512) {
-        mask.0[bit / 64] |= 1 << (bit % 64);
-    }
-    (hash, mask)
+fn hash(key: &[u8]) -> u64 {
+    FixedState::default().hash_one(key)
+}
+
+/// Each probe's word in the line, and its bit there.
+#[inline]
+fn bits(hash: u64) -> impl Iterator<Item = (usize, u64)> {
+    let mixed = hash.wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    (1..=PROBES).map(move |probe| (mixed >> (64 - 9 * probe)) as usize).map(|bit| (bit / 64 % 8, 1 << (bit % 64)))
 }
 
 #[inline]
@@ -75,7 +93,7 @@ mod tests {
     #[test]
     fn it_misses_no_key_and_passes_few_others_however_it_has_grown() {
         let (mut filter, key) = (Filter::default(), |number: u32| format!("key-{number}").into_bytes());
-        (0..100_000).for_each(|number| filter.add(&key(number), 1000));
+        (0..100_000).for_each(|number| filter.extend([&key(number)[..]], 1000));
         assert!((0..100_000).all(|number| filter.may_have(&key(number))));
         let passed = (100_000..200_000).filter(|&number| filter.may_have(&key(number))).count();
         assert!(passed < 4_000 && filter.size() < 600_000, "{passed} passed {} bytes", filter.size());

@@ -8,6 +8,7 @@
 pub(super) type At = u32;
 
 const WORD: usize = 4;
+const CACHE_LINE: usize = 64;
 
 /// A length below this takes one byte. Any other follows this byte, in four.
 const LONG: u8 = u8::MAX;
@@ -111,13 +112,21 @@ impl Log {
         *byte = if is_set { *byte | flags } else { *byte & !flags };
     }
 
+    /// Brings entries into the processor's cache.
+    pub(super) fn touch(&self, places: impl Iterator<Item = At> + Clone) {
+        let first = places.clone().map(|at| self.0[at as usize * WORD]);
+        std::hint::black_box(first.fold(0, u8::wrapping_add));
+        let rest = places.flat_map(|at| self.get(at).bytes.iter().rev().step_by(CACHE_LINE).take(8).copied());
+        std::hint::black_box(rest.fold(0, u8::wrapping_add));
+    }
+
     pub(super) fn truncate(&mut self, end: At) {
         self.0.truncate(end as usize * WORD);
     }
 
-    /// Closes up the entries that are `kept`, in place, and gives where `mark` has then moved to.
-    pub(super) fn retain(&mut self, mark: At, kept: impl Fn(Entry<'_>) -> bool) -> At {
-        let (mut from, mut to, mut moved) = (0, 0, 0);
+    /// Closes up the entries from `from` on that are `kept`, in place, and gives where `mark` has then moved to.
+    pub(super) fn retain(&mut self, mut from: At, mark: At, kept: impl Fn(Entry<'_>) -> bool) -> At {
+        let (mut to, mut moved) = (0, 0);
         while from < self.end() {
             let entry = self.get(from);
             let end = entry.end;

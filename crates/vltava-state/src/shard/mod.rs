@@ -24,6 +24,9 @@ use crate::{Bounds, Error, Result, Shape};
 /// Less garbage than this is not worth collecting.
 const LEAST_GARBAGE: usize = 64 << 10;
 
+/// How many places in memory are asked for at once, so that the waits for them overlap.
+const AHEAD: usize = 32;
+
 /// A key, and its value or `None` if it is deleted.
 pub(crate) type Change<'a> = (&'a [u8], Option<&'a [u8]>);
 
@@ -38,6 +41,7 @@ pub(crate) struct Shard {
     undo: Vec<At>,
     uncommitted_bytes: usize,
     garbage: usize,
+    has_tombstones: bool,
     elsewhere: Elsewhere,
     /// Whether a rollback would take away some of what a sweep has found.
     has_swept: bool,
@@ -68,6 +72,7 @@ impl Shard {
             undo: Vec::new(),
             uncommitted_bytes: 0,
             garbage: 0,
+            has_tombstones: false,
             elsewhere: if engine_has_some { Elsewhere::Unknown(Sweep::default()) } else { Elsewhere::None },
             has_swept: false,
         }
@@ -154,7 +159,7 @@ impl Shard {
     pub(crate) fn commit(&mut self) {
         self.undo.clear();
         if self.garbage > LEAST_GARBAGE.max(self.log.size() / 2) {
-            self.retain(|entry| !entry.is(DEAD));
+            self.retain(0, |entry| !entry.is(DEAD));
         }
         (self.committed_end, self.uncommitted_bytes, self.has_swept) = (self.log.end(), 0, false);
     }
@@ -165,7 +170,7 @@ impl Shard {
         }
         self.log.truncate(self.committed_end);
         self.undo.drain(..).for_each(|at| self.log.set(at, DEAD, false));
-        self.retain(|entry| !entry.is(DEAD));
+        self.retain(0, |entry| !entry.is(DEAD));
         if self.has_swept {
             self.elsewhere = Elsewhere::Unknown(Sweep::default());
         }
@@ -197,12 +202,18 @@ impl Shard {
         for alike in sorted.chunk_by_mut(|a, b| a >> 32 == b >> 32).filter(|alike| alike.len() > 1) {
             alike.sort_by_cached_key(|&packed| self.log.get(packed as At).key);
         }
-        sorted.into_iter().map(|packed| self.change(packed as At))
+        (0..sorted.len()).map(move |index| {
+            if index % AHEAD == 0 {
+                self.log.touch(sorted[index..].iter().take(AHEAD).map(|&packed| packed as At));
+            }
+            self.change(sorted[index] as At)
+        })
     }
 
     /// Notes that the engine has taken what [`Shard::unsaved`] gave.
     pub(crate) fn note_saved(&mut self) {
-        let committed = self.log.iter(self.saved).take_while(|entry| entry.at < self.committed_end);
+        let from = if self.has_tombstones { self.saved } else { self.committed_end };
+        let committed = self.log.iter(from).take_while(|entry| entry.at < self.committed_end);
         let tombstones: Vec<_> = committed.filter(|it| it.is(TOMBSTONE) && !it.is(DEAD)).map(|it| it.at).collect();
         for at in tombstones {
             let entry = self.log.get(at);
@@ -216,6 +227,7 @@ impl Shard {
             match self.index.find(&self.log, &key) {
                 Some(at) => self.log.set(at, FRESH, false),
                 None => {
+                    self.has_tombstones = true;
                     let at = self.log.push(0, &key, None);
                     self.index.insert(&self.log, &key, at);
                 }
@@ -226,8 +238,6 @@ impl Shard {
 
     /// Drops all but the uncommitted writes. The rest must be saved.
     pub(crate) fn evict(&mut self) {
-        let committed_end = self.committed_end;
-        let stays = |entry: Entry<'_>| entry.at >= committed_end && !entry.is(DEAD | CLEAN);
         if self.is_whole() {
             self.elsewhere = Elsewhere::Among(Filter::default());
         }
@@ -239,10 +249,10 @@ impl Shard {
         if let Some(filter) = filter {
             // Even the dead, since a rollback would have them read from the engine.
             let coming = self.index.count().max(1);
-            self.log.iter(0).for_each(|entry| filter.add(self.shape.group_of(entry.key), coming));
+            filter.extend(self.log.iter(0).map(|entry| self.shape.group_of(entry.key)), coming);
         }
         self.undo.clear();
-        self.retain(stays);
+        self.retain(self.committed_end, |entry| !entry.is(DEAD | CLEAN));
         (self.saved, self.committed_end, self.uncommitted_bytes) = (0, 0, self.log.size());
     }
 
@@ -301,6 +311,7 @@ impl Shard {
 
     #[inline]
     fn push(&mut self, flags: u8, key: &[u8], value: Option<&[u8]>) -> Result<At> {
+        self.has_tombstones |= value.is_none();
         match self.log.size() < Log::LIMIT {
             true => Ok(self.log.push(flags, key, value)),
             false => Err(Error::TooLarge { limit: Log::LIMIT }),
@@ -313,8 +324,8 @@ impl Shard {
         (entry.key, entry.value())
     }
 
-    fn retain(&mut self, kept: impl Fn(Entry<'_>) -> bool) {
-        self.saved = self.log.retain(self.saved, kept);
+    fn retain(&mut self, from: At, kept: impl Fn(Entry<'_>) -> bool) {
+        self.saved = self.log.retain(from, self.saved, kept);
         self.index.rebuild(&self.log);
         self.garbage = 0;
     }

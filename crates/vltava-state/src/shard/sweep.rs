@@ -68,7 +68,7 @@ impl Shard {
             }
             let (key, value) = entry?;
             match &mut sweep.filter {
-                Some(filter) => filter.add(self.shape.group_of(&key), PAGE_ENTRIES),
+                Some(filter) => filter.extend([self.shape.group_of(&key)], PAGE_ENTRIES),
                 None => {
                     self.has_swept = true;
                     if self.index.find(&self.log, &key).is_none() {

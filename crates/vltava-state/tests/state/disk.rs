@@ -144,3 +144,19 @@ fn a_table_whose_filter_and_index_span_many_blocks_finds_every_key() {
     }
     assert!(contents(&store).unwrap() == saved(KEYS, 1));
 }
+
+#[test]
+fn a_large_store_is_compacted_beside_its_reads_and_writes() {
+    let fixture = Fixture::new();
+    let mut store = fixture.open();
+    for round in 0..40_u8 {
+        (0..200_u8).for_each(|key| store.put(&[key], Some(&[round; 8_000])).unwrap());
+        store.commit(at(round.into()));
+        store.evict().unwrap();
+        assert!(contents(&store).unwrap().iter().map(|(_, value)| value[0]).eq([round; 200]));
+    }
+    drop(store);
+    let bytes: usize = files(&fixture.store_path()).iter().map(|(_, bytes)| bytes.len()).sum();
+    assert!(bytes < 26 * 1_650_000, "{bytes}");
+    assert_eq!(fixture.open().get(&[199]).unwrap().unwrap()[0], 39);
+}

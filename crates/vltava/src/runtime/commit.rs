@@ -201,24 +201,3 @@ fn advance(store: &Logged, before: Position, delivered: Delivered, time_ms: i64)
 pub(super) fn byte_stores(tasks: &Tasks) -> impl Iterator<Item = impl DerefMut<Target = Store>> {
     tasks.values().flat_map(Task::stores).map(|store| std::cell::RefMut::map(store, |store| &mut store.bytes))
 }
-
-/// If the stores take more memory than `budget`, has the largest evict until a quarter of it is free.
-pub(super) fn make_room(mut stores: Vec<impl DerefMut<Target = Store>>, budget: usize) -> Result<()> {
-    let mut total: usize = stores.iter().map(|store| store.memory_bytes()).sum();
-    if total <= budget {
-        return Ok(());
-    }
-    if stores.iter().map(|store| store.filter_bytes()).sum::<usize>() > budget / 2 {
-        stores.iter_mut().max_by_key(|store| store.filter_bytes()).into_iter().for_each(|store| store.drop_filters());
-    }
-    while total > budget / 4 * 3
-        && let Some(largest) = (0..stores.len()).max_by_key(|&index| stores[index].memory_bytes())
-    {
-        let before = stores[largest].memory_bytes();
-        match stores[largest].evict()? {
-            true => total = total + stores[largest].memory_bytes() - before,
-            false => drop(stores.swap_remove(largest)),
-        }
-    }
-    Ok(())
-}

@@ -27,6 +27,7 @@ mod pace;
 mod protocol;
 mod pulse;
 mod report;
+mod room;
 mod supervisor;
 mod worker;
 

@@ -11,11 +11,12 @@ use tokio::sync::{mpsc, oneshot};
 use vltava_client::{Generation, TransactionOptions};
 
 use super::assignor::Holding;
-use super::commit::{Committer, byte_stores, make_room};
+use super::commit::{Committer, byte_stores};
 use super::intake::Intake;
 use super::pace::Pace;
 use super::pulse::Pulse;
 use super::report::{Report, Reporter, Returned};
+use super::room::make_room;
 use super::{Site, Tasks, Until};
 use crate::task::{Start, Task, TaskId};
 use crate::{ErrorKind, Result};
@@ -233,7 +234,7 @@ impl<'a> Worker<'a> {
             self.checkpoint_at = now + settings.checkpoint_interval;
             byte_stores(self.tasks).try_for_each(|mut store| store.checkpoint())?;
         }
-        make_room(byte_stores(self.tasks).collect(), budget.stores)
+        make_room(byte_stores(self.tasks).collect(), budget.stores, 1)
     }
 
     fn wake_at(&self, stalled: bool) -> Instant {

@@ -167,8 +167,12 @@ fn a_stuck_thread_is_noticed_and_fenced_so_that_another_instance_goes_on() {
     let exact = rig.config().set("processing.guarantee", "exactly_once_v2").set("transaction.timeout.ms", 600_000);
     let config = exact.clone().set("max.poll.interval.ms", 2000).set("commit.interval.ms", 300_000);
     let blocked = operator.clone();
-    let stuck =
-        words.app_calling(config, move || (lines.add(1) > 0).then(|| blocked.pass()).unwrap_or(())).start().unwrap();
+    let block_at_second = move || {
+        if lines.add(1) > 0 {
+            blocked.pass()
+        }
+    };
+    let stuck = words.app_calling(config, block_at_second).start().unwrap();
     words.send(&rig, "a");
     eventually(|| rig.ends(&rig.named::<(), ()>("counts-repartition")) == [1]);
     words.send(&rig, "b");

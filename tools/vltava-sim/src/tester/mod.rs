@@ -46,26 +46,35 @@ impl Tester {
     ///
     /// Under at-least-once, a commit that was delayed can take an offset back until the next record comes. So there it
     /// is also enough that the outputs are whole.
-    pub(crate) async fn await_catching_up(self) -> Verdict {
+    pub(crate) async fn await_catching_up(self, bound: Duration) -> Verdict {
         let is_enough = || self.workload.guarantee == Guarantee::AtLeastOnce && self.outputs_are_whole.load(Relaxed);
-        while !is_enough() && !self.lagging().await?.is_empty() {
-            self.client.host().sleep(LAG_INTERVAL).await;
+        let (host, mut best) = (self.client.host(), (-1, self.client.host().now()));
+        loop {
+            let (lagging, reached) = self.lagging().await?;
+            if is_enough() || lagging.is_empty() {
+                return Ok(());
+            }
+            best = if reached > best.0 { (reached, host.now()) } else { best };
+            if host.now() - best.1 > bound {
+                return Err(format!("the application has committed nothing more for {bound:?}").into());
+            }
+            host.sleep(LAG_INTERVAL).await;
         }
-        Ok(())
     }
 
-    async fn lagging(&self) -> Verdict<Vec<TopicPartition>> {
+    /// The partitions that are behind, and the sum of all committed offsets.
+    async fn lagging(&self) -> Verdict<(Vec<TopicPartition>, i64)> {
         let inputs = self.partitions(|topic| topic == INPUT || topic.ends_with("-repartition")).await?;
         // In this order: whatever the committed input led to is then within the ends.
         let committed = Group::new(&self.client, APPLICATION_ID).committed(&inputs).await?;
         let ends = self.client.offsets(&inputs, OffsetQuery::End(Isolation::ReadUncommitted)).await?;
-        let reached = |partition| committed.get(partition).map_or(0, |committed| committed.offset);
+        let reached = |partition: &TopicPartition| committed.get(partition).map_or(0, |committed| committed.offset);
         let lagging: Vec<_> =
             ends.iter().filter(|(at, end)| reached(at) < end.offset).map(|(at, _)| at.clone()).collect();
         for partition in &lagging {
             tracing::debug!("{partition} is committed up to {} of {}", reached(partition), ends[partition].offset);
         }
-        Ok(lagging)
+        Ok((lagging, inputs.iter().map(reached).sum()))
     }
 
     async fn partitions(&self, is_wanted: impl Fn(&str) -> bool) -> Verdict<Vec<TopicPartition>> {

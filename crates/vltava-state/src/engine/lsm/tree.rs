@@ -1,12 +1,13 @@
 //! An open `lsm-tree`, set up and driven as a store needs, with its errors sorted into damage and I/O.
 //!
-//! Reads never overlap a write and always want the latest data, so no snapshot is kept: every read is at the highest
+//! Reads never overlap an ingestion and always want the latest data, so no snapshot is kept: every read is at the highest
 //! sequence number, and compaction may drop whatever has been overwritten.
 
 use std::io::ErrorKind;
 use std::ops::Bound;
 use std::path::Path;
 use std::sync::Arc;
+use std::thread::{self, JoinHandle};
 
 use lsm_tree::compaction::Leveled;
 use lsm_tree::config::{PartitioningPolicy, PinningPolicy};
@@ -18,6 +19,10 @@ use crate::{Error, Result};
 
 /// How many checkpoints' tables gather before they are merged.
 const LEVEL_0_TABLES: u8 = 8;
+/// With this many, a checkpoint waits for the merging to catch up.
+const MOST_LEVEL_0_TABLES: usize = 3 * LEVEL_0_TABLES as usize;
+/// A smaller tree is compacted in less time than a commit takes, and so on the caller's thread.
+const LARGE_TREE_BYTES: u64 = 8 << 20;
 /// Leaves most of the usual limit of 1,024 descriptors to sockets.
 const OPEN_TABLES: usize = 256;
 
@@ -41,6 +46,7 @@ pub(super) struct Tree {
     inner: AnyTree,
     floor: Arc<Floor>,
     descriptors: Arc<DescriptorTable>,
+    compaction: Option<JoinHandle<lsm_tree::Result<()>>>,
 }
 
 impl Tree {
@@ -60,7 +66,7 @@ impl Tree {
             .map_err(|error| classify(path, error))?;
         // The tree does not restore its counter, and a scan would prefer old entries to new ones with lower numbers.
         next_seqno.set(inner.get_highest_persisted_seqno().map_or(0, |highest| highest + 1));
-        Ok(Self { inner, floor, descriptors: Arc::clone(&caches.descriptors) })
+        Ok(Self { inner, floor, descriptors: Arc::clone(&caches.descriptors), compaction: None })
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -93,19 +99,38 @@ impl Tree {
     /// Deletes the tables whose keys are all below `floor`, and has compaction drop such keys from the others.
     pub(super) fn forget_below(&self, floor: &[u8]) -> Result<()> {
         self.floor.raise(floor);
-        self.check(self.inner.drop_range(..floor))
+        // It would wait for the compaction. The tables go when the floor next rises.
+        if self.is_compacting() { Ok(()) } else { self.check(self.inner.drop_range(..floor)) }
     }
 
-    /// Compacts until every level is within its size, deleting the tables and manifests that this replaces.
-    pub(super) fn compact(&self) -> Result<()> {
-        let strategy = Arc::new(Leveled::default().with_l0_threshold(LEVEL_0_TABLES));
-        loop {
-            let before = self.inner.current_version().id();
-            self.check(self.inner.compact(strategy.clone(), SeqNo::MAX))?;
-            if self.inner.current_version().id() == before {
-                return Ok(());
-            }
+    /// Fails if compaction cannot keep the tables from piling up.
+    pub(super) fn prepare_to_ingest(&mut self) -> Result<()> {
+        if self.is_compacting() && self.inner.l0_run_count() < MOST_LEVEL_0_TABLES {
+            return Ok(());
         }
+        match self.compaction.take().map(JoinHandle::join) {
+            Some(Ok(Ok(()))) => Ok(()),
+            None if self.inner.disk_space() >= LARGE_TREE_BYTES => Ok(()),
+            _ => self.check(compact(&self.inner)),
+        }
+    }
+
+    /// Compacts a small tree, or sets a thread to compacting a large one. That takes seconds, which no task should wait.
+    pub(super) fn compact(&mut self) -> Result<()> {
+        if self.compaction.is_none() && self.inner.disk_space() >= LARGE_TREE_BYTES {
+            let tree = self.inner.clone();
+            self.compaction = thread::Builder::new().name("vltava-compact".into()).spawn(move || compact(&tree)).ok();
+        }
+        if self.compaction.is_some() { Ok(()) } else { self.check(compact(&self.inner)) }
+    }
+
+    /// Waits until nothing is being written. A failure will show again at the next compaction.
+    pub(super) fn settle(&mut self) {
+        self.compaction.take().map(JoinHandle::join);
+    }
+
+    fn is_compacting(&self) -> bool {
+        self.compaction.as_ref().is_some_and(|thread| !thread.is_finished())
     }
 
     /// Translates a failure and, if it shows damage, has the store wiped at its next open.
@@ -124,8 +149,21 @@ impl Tree {
 impl Drop for Tree {
     /// Closes the tree's files. Left in the shared table, they would hold their disk space even once deleted.
     fn drop(&mut self) {
+        self.settle();
         for table in self.inner.current_version().iter_tables() {
             self.descriptors.remove_for_table(&(self.inner.id(), table.id()).into());
+        }
+    }
+}
+
+/// Compacts until every level is within its size, deleting the tables and manifests that this replaces.
+fn compact(tree: &AnyTree) -> lsm_tree::Result<()> {
+    let strategy = Arc::new(Leveled::default().with_l0_threshold(LEVEL_0_TABLES));
+    loop {
+        let before = tree.current_version().id();
+        tree.compact(strategy.clone(), SeqNo::MAX)?;
+        if tree.current_version().id() == before {
+            return Ok(());
         }
     }
 }

@@ -25,7 +25,7 @@ use self::shelf::Shelf;
 use self::survey::Survey;
 use super::assignor::Holding;
 use super::report::{Report, Reporter, Returned};
-use super::{Site, commit};
+use super::{Site, room};
 use crate::Result;
 use crate::task::{Offsets, Start, Stores, TaskId};
 
@@ -222,9 +222,9 @@ impl<'a> Keeper<'a> {
         }
         self.review(task);
         let stores = self.kept.values_mut().flat_map(|kept| &mut kept.followers).map(|follower| &mut follower.store);
-        // Until a task runs, the stream threads' memory is free.
-        let budget = self.site.settings().all_stores_bytes() / if self.lent.is_empty() { 1 } else { 4 };
-        commit::make_room(stores.collect(), budget)
+        // Until a task runs, the stream threads' memory is free, and so is a core.
+        let (share, at_once) = if self.lent.is_empty() { (1, 2) } else { (4, 1) };
+        room::make_room(stores.collect(), self.site.settings().all_stores_bytes() / share, at_once)
     }
 
     /// The log was trimmed or truncated under a store, so the store has missed something. No reset policy applies.
