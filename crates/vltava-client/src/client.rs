@@ -7,7 +7,7 @@ use std::task::Poll;
 use std::time::Duration;
 
 use vltava_host::{Backoff, Host};
-use vltava_wire::messages::{FindCoordinatorRequest, MetadataRequest, MetadataRequestTopic, Request};
+use vltava_wire::messages::{FindCoordinatorRequest, MetadataRequest, MetadataRequestTopic, MetadataResponse, Request};
 use vltava_wire::{BufferPool, Uuid};
 
 use crate::candidates::Candidates;
@@ -172,9 +172,15 @@ impl Client {
     }
 
     async fn ask_metadata(self, request: MetadataRequest) -> Result<Metadata> {
-        let metadata = Metadata::new(self.send_to_any(request).await?);
+        let metadata = Metadata::new(self.describe_cluster(request).await?);
         self.shared().candidates.learn(metadata.brokers());
         Ok(metadata)
+    }
+
+    /// A broker that is starting knows no broker and no topic yet, and is not to be believed.
+    pub(crate) async fn describe_cluster(&self, request: MetadataRequest) -> Result<MetadataResponse> {
+        let response = self.send_to_any(request).await?;
+        if response.brokers.is_empty() { Err(Error::unanswered("the cluster's brokers")) } else { Ok(response) }
     }
 
     pub(crate) fn patience(&self, limit: Duration) -> Patience {

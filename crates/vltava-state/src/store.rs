@@ -170,6 +170,11 @@ impl Store {
         self.position = Some(position);
     }
 
+    /// Notes that its position was still the log's end at this time.
+    pub fn vouch(&mut self, time_ms: i64) {
+        self.position.iter_mut().for_each(|position| position.time_ms = time_ms);
+    }
+
     /// Discards the writes since the last commit.
     pub fn rollback(&mut self) {
         self.shards.iter_mut().for_each(Shard::rollback);

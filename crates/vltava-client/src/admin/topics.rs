@@ -70,7 +70,7 @@ impl Client {
     pub async fn all_topics(&self) -> Result<BTreeMap<String, TopicInfo>> {
         let request = MetadataRequest { topics: None, allow_auto_topic_creation: false, ..Default::default() };
         self.retry(|| async {
-            let response = self.send_to_any(request.clone()).await?;
+            let response = self.describe_cluster(request.clone()).await?;
             let names: Vec<_> =
                 response.topics.iter().filter(|topic| !topic.is_internal).map(|topic| topic.name.clone()).collect();
             let metadata = Metadata::new(response);
@@ -84,14 +84,20 @@ impl Client {
         self.retry(|| async { self.metadata([name]).await?.info(name) }).await
     }
 
-    /// Succeeds if each name still stands for the topic that was described, and not for a later one.
-    pub async fn confirm_topics(&self, described: &BTreeMap<String, TopicInfo>) -> Result<()> {
+    /// Succeeds if each name still stands for the topic that was described, and not for a later one. The function that
+    /// it returns gives the leader epochs that their partitions had then.
+    pub async fn confirm_topics(
+        &self,
+        described: &BTreeMap<String, TopicInfo>,
+    ) -> Result<impl Fn(&TopicPartition) -> i32 + use<>> {
         self.retry(|| async {
             let metadata = self.metadata(described.keys().map(String::as_str)).await?;
-            described.iter().try_for_each(|(name, before)| match metadata.info(name)?.id == before.id {
-                true => Ok(()),
-                false => Err(Error::TopicRecreated { topic: name.as_str().into() }),
-            })
+            for (name, before) in described {
+                if metadata.info(name)?.id != before.id {
+                    return Err(Error::TopicRecreated { topic: name.as_str().into() });
+                }
+            }
+            Ok(move |partition: &TopicPartition| metadata.route(partition).map_or(-1, |route| route.leader_epoch))
         })
         .await
     }

@@ -175,6 +175,8 @@ impl Queue {
                 return;
             }
             _ if is_spent => Err(error),
+            // It may have been damaged on the way.
+            Some(ErrorCode::CORRUPT_MESSAGE) if *attempts < 3 => self.patience.fail_anyway(error, now, random),
             Some(
                 ErrorCode::OUT_OF_ORDER_SEQUENCE_NUMBER
                 | ErrorCode::UNKNOWN_PRODUCER_ID

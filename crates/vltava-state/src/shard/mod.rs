@@ -225,7 +225,7 @@ impl Shard {
         for index in 0..self.undo.len() {
             let key = self.log.get(self.undo[index]).key.to_vec();
             match self.index.find(&self.log, &key) {
-                Some(at) => self.log.set(at, FRESH, false),
+                Some(at) => self.log.set(at, FRESH | CLEAN, false),
                 None => {
                     self.has_tombstones = true;
                     let at = self.log.push(0, &key, None);

@@ -160,3 +160,19 @@ fn bound(rng: &mut Rng) -> Bound<Bytes> {
         _ => Unbounded,
     }
 }
+
+#[test]
+fn a_deletion_that_was_read_back_outlasts_a_checkpoint_of_the_row() {
+    let fixture = Fixture::new();
+    crate::save(&mut fixture.open(), 1, 1).unwrap();
+    let mut store = fixture.open();
+    assert_eq!(store.fetch(b"key").unwrap(), None);
+    store.put(b"key", Some(b"value")).unwrap();
+    store.commit(at(2));
+    store.put(b"key", None).unwrap();
+    assert_eq!(store.fetch(b"key").unwrap(), None);
+    store.checkpoint().unwrap();
+    store.commit(at(3));
+    store.evict().unwrap();
+    assert_eq!(store.get(b"key").unwrap(), None);
+}

@@ -100,7 +100,7 @@ impl Running {
         self.close_within(CLOSE_TIMEOUT)
     }
 
-    /// As [`Running::close`], with another limit. If the last commit is not done by then, that is an error, and the work
+    /// As [`Running::close`], with another limit. If the last commit has not ended by then, that is an error, and the work
     /// since the commit before is left for the next owner to repeat.
     pub fn close_within(self, limit: Duration) -> Result<()> {
         self.request_close_within(limit);

@@ -1,6 +1,7 @@
 //! Whether a store's checkpoint still agrees with the log that it was taken from.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use vltava_client::{Chunk, Client, Isolation, OffsetQuery};
 use vltava_state::Position;
@@ -63,7 +64,9 @@ pub(super) async fn reachable(client: &Client, chunk: &Chunk, target: i64) -> Re
     if !(chunk.end_offset()..target).contains(&chunk.next_offset()) {
         return Ok(target);
     }
-    let ends = client.offsets(&[chunk.partition().clone()], OffsetQuery::End(Isolation::ReadUncommitted)).await?;
+    let ends = client.offsets(std::slice::from_ref(chunk.partition()), OffsetQuery::End(Isolation::ReadUncommitted));
+    // Other logs are waiting to be read. If this one's leader has gone, the next will have news.
+    let ends = client.host().within(Duration::from_secs(5), ends).await.transpose()?.unwrap_or_default();
     Ok(ends.values().fold(target, |target, end| target.min(end.offset)))
 }
 

@@ -16,11 +16,15 @@ use std::time::Instant;
 
 use vltava_client::{Delivered, Generation, GroupOffsets, Producer, TransactionOptions};
 use vltava_state::{Position, Store};
+use vltava_wire::TopicPartition;
 
 use super::{Site, Tasks};
 use crate::store::Logged;
 use crate::task::{Outbox, Task};
 use crate::{Error, ErrorKind, Result};
+
+/// Well within the usual `delete.retention.ms`, and long enough that idle stores seldom write to the disk.
+const QUIET_MS: i64 = 600_000;
 
 pub(super) struct Committer {
     site: Site,
@@ -87,6 +91,26 @@ impl Committer {
         tasks.values_mut().try_for_each(Task::committed)
     }
 
+    /// Saves every store. One whose changelog has long been quiet first notes that it is still up to date, or a crash just
+    /// after its next write would find the checkpoint too old to go on from.
+    pub(super) async fn checkpoint(&self, tasks: &Tasks) -> Result<()> {
+        let now_ms = self.site.client.host().unix_millis();
+        let is_quiet = |store: &Logged| {
+            store.definition.logged
+                && store.bytes.position().is_some_and(|at| now_ms.saturating_sub(at.time_ms) > QUIET_MS)
+        };
+        let has_quiet = tasks.values().flat_map(Task::stores).any(|store| is_quiet(&store));
+        if let Some(generation) = self.generation.as_ref().filter(|_| has_quiet) {
+            self.site.group.confirm(generation).await?;
+            tasks
+                .values()
+                .flat_map(Task::stores)
+                .filter(|store| is_quiet(store))
+                .for_each(|mut store| store.bytes.vouch(now_ms));
+        }
+        Ok(byte_stores(tasks).try_for_each(|mut store| store.checkpoint())?)
+    }
+
     async fn commit_at_once(&mut self, tasks: &Tasks, generation: &Generation) -> Result<()> {
         let changelogs = self.outbox.changelogs.borrow_mut().take_all()?;
         self.producer.send(changelogs).await?;
@@ -96,28 +120,31 @@ impl Committer {
         let takes_all = has_written && !tasks.values().any(is_due);
         let offsets: BTreeMap<_, _> =
             tasks.values().filter(|task| takes_all || is_due(task)).flat_map(Task::offsets).collect();
-        if !offsets.is_empty() {
-            self.confirm_topics().await?;
-            let offsets = GroupOffsets { group: &self.site.group, generation: Some(generation), offsets: &offsets };
-            self.producer.send_offsets(offsets).await?;
-            self.producer.commit().await?;
+        if offsets.is_empty() {
+            return self.commit_stores(tasks, |_| -1);
         }
-        self.commit_stores(tasks)
+        let offsets = GroupOffsets { group: &self.site.group, generation: Some(generation), offsets: &offsets };
+        self.producer.send_offsets(offsets).await?;
+        self.producer.flush().await?;
+        let epochs = self.confirm_topics().await?;
+        self.producer.commit().await?;
+        self.commit_stores(tasks, epochs)
     }
 
     async fn commit_in_order(&mut self, tasks: &Tasks, generation: &Generation) -> Result<()> {
         self.producer.flush().await?;
         let has_changes = self.outbox.changelogs.borrow().size() > 0;
         let offsets: BTreeMap<_, _> = tasks.values().filter(|task| task.has_moved()).flat_map(Task::offsets).collect();
-        if has_changes || !offsets.is_empty() {
-            self.confirm_topics().await?;
+        if !has_changes && offsets.is_empty() {
+            return self.commit_stores(tasks, |_| -1);
         }
+        let epochs = self.confirm_topics().await?;
         if has_changes {
             // An instance that was frozen and replaced must not write its old state over its successor's.
             self.site.group.confirm(generation).await?;
             self.send_changelogs(tasks).await?;
         }
-        self.commit_stores(tasks)?;
+        self.commit_stores(tasks, epochs)?;
         if !offsets.is_empty() {
             self.site.group.commit(Some(generation), &offsets).await?;
         }
@@ -125,7 +152,7 @@ impl Committer {
     }
 
     /// Writes and commits go by name, so a broker would take them for a topic that was deleted and made again.
-    async fn confirm_topics(&self) -> Result<()> {
+    async fn confirm_topics(&self) -> Result<impl Fn(&TopicPartition) -> i32 + use<>> {
         Ok(self.site.client.confirm_topics(&self.site.logs).await?)
     }
 
@@ -154,11 +181,14 @@ impl Committer {
         Ok(())
     }
 
-    fn commit_stores(&mut self, tasks: &Tasks) -> Result<()> {
+    /// A leader's epoch can rise without the producer's hearing of it, and a store that named the old one would later be
+    /// taken for truncated. So `epochs` are the latest known.
+    fn commit_stores(&mut self, tasks: &Tasks, epochs: impl Fn(&TopicPartition) -> i32) -> Result<()> {
         let now_ms = self.site.client.host().unix_millis();
         for mut store in tasks.values().flat_map(Task::stores) {
             let before = store.bytes.position().ok_or_else(|| Error::internal("a running store has no position"))?;
-            let delivered = self.producer.take_delivered(&store.changelog);
+            let mut delivered = self.producer.take_delivered(&store.changelog);
+            delivered.iter_mut().for_each(|it| it.leader_epoch = it.leader_epoch.max(epochs(&store.changelog)));
             let position = delivered.map_or(Ok(before), |delivered| advance(&store, before, delivered, now_ms))?;
             store.bytes.commit(position);
         }

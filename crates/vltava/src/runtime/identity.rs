@@ -39,24 +39,31 @@ impl Identity {
         let mut lines = note.lines().map(str::trim);
         let noted = lines.next().filter(|name| !name.is_empty()).map(String::from);
         let fresh = || format!("{:016x}", site.client.host().random());
-        let mut identity = Self {
+        let threads = lines.next().and_then(|threads| threads.parse().ok()).unwrap_or(0);
+        let identity = Self {
             name: site.settings().member.instance_id.clone().or(noted).unwrap_or_else(fresh),
-            most_threads: lines
-                .next()
-                .and_then(|threads| threads.parse().ok())
-                .unwrap_or(0)
-                .min(Settings::MOST_THREADS),
+            most_threads: threads.clamp(site.settings().threads, Settings::MOST_THREADS),
             member_id: lines.next().unwrap_or_default().into(),
             state_dir,
         };
-        identity.save(site.settings().threads, None)?;
-        Ok(identity)
+        identity.save().map(|()| identity)
     }
 
     /// Notes what a successor would have to clear away.
-    pub(super) fn save(&mut self, threads: usize, member_id: Option<&str>) -> Result<()> {
-        self.most_threads = self.most_threads.max(threads);
-        self.member_id = member_id.unwrap_or(&self.member_id).into();
+    pub(super) fn note(&mut self, threads: usize, member_id: Option<&str>) {
+        let member_id = member_id.filter(|&id| id != self.member_id);
+        if threads > self.most_threads || member_id.is_some() {
+            self.most_threads = self.most_threads.max(threads);
+            self.member_id = member_id.unwrap_or(&self.member_id).into();
+            if let Err(error) = self.save() {
+                tracing::warn!(
+                    "a restart may have to wait for this instance's session and transactions to end: {error}"
+                );
+            }
+        }
+    }
+
+    fn save(&self) -> Result<()> {
         Ok(self.state_dir.set_note(NOTE, &format!("{}\n{}\n{}\n", self.name, self.most_threads, self.member_id))?)
     }
 

@@ -232,7 +232,7 @@ impl<'a> Worker<'a> {
         }
         if now >= self.checkpoint_at {
             self.checkpoint_at = now + settings.checkpoint_interval;
-            byte_stores(self.tasks).try_for_each(|mut store| store.checkpoint())?;
+            self.committer.checkpoint(self.tasks).await?;
         }
         make_room(byte_stores(self.tasks).collect(), budget.stores, 1)
     }

@@ -210,3 +210,19 @@ fn an_unlogged_store_has_no_changelog_and_lasts_as_long_as_the_state_directory()
     assert_eq!(rig.table(&keys.output), tally("a b d d"));
     assert!(block_on(rig.client.topics(&[keys.changelog.name()])).unwrap().is_empty());
 }
+
+#[test]
+fn a_task_whose_changelog_has_no_leader_holds_up_no_other() {
+    let rig = Rig::new();
+    let (proxy, keys) = (Proxy::new(&rig), KeyCount::new(&rig, 2));
+    let changelog = keys.changelog.name().to_owned();
+    proxy.intercept(move |request: vltava_wire::messages::ListOffsetsRequest, forward| {
+        let mut response = forward(request)?;
+        let partitions = response.topics.iter_mut().filter(|it| it.name == changelog).flat_map(|it| &mut it.partitions);
+        partitions.filter(|it| it.partition == 0).for_each(|it| it.error_code = ErrorCode::LEADER_NOT_AVAILABLE);
+        Some(response)
+    });
+    keys.send(&rig, &prose(1, 10));
+    let _running = keys.app(proxy.config(&rig)).start().unwrap();
+    eventually(|| rig.committed(&keys.input) == [0, rig.ends(&keys.input)[1]]);
+}

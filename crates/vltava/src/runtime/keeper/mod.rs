@@ -13,7 +13,7 @@ use std::future::poll_fn;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use tokio::sync::mpsc;
 use vltava_client::{Chunk, Consumer, Isolation};
@@ -55,7 +55,11 @@ struct Kept {
     followers: Vec<Follower>,
 }
 
-type Surveying = Pin<Box<dyn Future<Output = Result<Survey>>>>;
+/// It gives `None` if it was for several tasks and took too long.
+type Surveying = Pin<Box<dyn Future<Output = Option<Result<Survey>>>>>;
+
+/// How long tasks that are surveyed together wait for the one whose offsets or changelogs may be holding them up.
+const SHARED_SURVEY_LIMIT: Duration = Duration::from_secs(2);
 
 pub(super) struct Keeper<'a> {
     site: Site,
@@ -119,7 +123,10 @@ impl<'a> Keeper<'a> {
                     }
                     Some(Order::Finish) | None => return Ok(()),
                 },
-                (number, survey) = poll_fn(|context| poll_surveys(&mut self.surveys, context)) => self.begin(number, survey?)?,
+                (number, survey) = poll_fn(|context| poll_surveys(&mut self.surveys, context)) => match survey {
+                    Some(survey) => self.begin(number, survey?)?,
+                    None => self.divide(number),
+                },
                 () = host.sleep_until(self.tend_at) => self.tend().await?,
                 () = host.sleep_until_some(clear_at) => self.shelf.clear_due()?,
                 fetched = self.consumer.poll() => match fetched {
@@ -188,9 +195,20 @@ impl<'a> Keeper<'a> {
             starting.extend((kept.role != Some(Role::Standby) && kept.inputs.is_none()).then_some(*task));
             checkpoints.extend(kept.followers.iter().filter_map(Follower::to_survey));
         }
-        if !tasks.is_empty() {
-            self.surveys.insert(self.last_survey, Box::pin(Survey::take(self.site.clone(), starting, checkpoints)));
+        let (host, count) = (self.site.client.host().clone(), tasks.len());
+        let survey = Survey::take(self.site.clone(), starting, checkpoints);
+        let survey =
+            async move { if count > 1 { host.within(SHARED_SURVEY_LIMIT, survey).await } else { Some(survey.await) } };
+        if count > 0 {
+            self.surveys.insert(self.last_survey, Box::pin(survey));
         }
+    }
+
+    /// Surveys each half of a survey's tasks by itself.
+    fn divide(&mut self, number: u64) {
+        let waiting = self.kept.iter().filter(|(_, kept)| kept.survey == Some(number));
+        let waiting: Vec<_> = waiting.map(|(&task, _)| task).collect();
+        waiting.chunks(waiting.len().div_ceil(2).max(1)).for_each(|half| self.survey(half));
     }
 
     /// Starts reading for the tasks that were waiting for a survey.
@@ -286,7 +304,10 @@ impl<'a> Keeper<'a> {
     }
 }
 
-fn poll_surveys(surveys: &mut BTreeMap<u64, Surveying>, context: &mut Context<'_>) -> Poll<(u64, Result<Survey>)> {
+fn poll_surveys(
+    surveys: &mut BTreeMap<u64, Surveying>,
+    context: &mut Context<'_>,
+) -> Poll<(u64, Option<Result<Survey>>)> {
     let done = surveys.iter_mut().find_map(|(&number, survey)| match survey.as_mut().poll(context) {
         Poll::Ready(survey) => Some((number, survey)),
         Poll::Pending => None,

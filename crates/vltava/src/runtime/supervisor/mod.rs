@@ -19,6 +19,7 @@ use tokio::sync::{Notify, mpsc, oneshot, watch};
 use vltava_client::{Generation, Member, MemberEvent, Round};
 use vltava_host::Task;
 use vltava_state::StateDir;
+use vltava_wire::ErrorCode;
 use vltava_wire::messages::JoinGroupProtocol;
 
 use super::assignor::Candidate;
@@ -164,6 +165,7 @@ impl Supervisor {
         let wishes = *self.wishes.borrow_and_update();
         if !self.is_closing {
             self.crew.set_paused(wishes.is_paused);
+            self.identity.note(wishes.threads, None);
             self.crew.staff(wishes.threads)?;
             for (tenure, start) in std::mem::take(&mut self.ready) {
                 match self.active.get(&start.id) == Some(&tenure) {
@@ -222,7 +224,8 @@ impl Supervisor {
     /// Deals with the error that ended a stream thread.
     fn remedy(&mut self, number: usize, error: Error) -> Result<()> {
         let cause = error.downcast_ref::<vltava_client::Error>();
-        let is_fenced = cause.is_some_and(vltava_client::Error::is_fenced);
+        // Whether a namesake really has a static member's place is for the next join to find out.
+        let is_fenced = cause.is_some_and(|it| it.is_fenced() || it.code() == Some(ErrorCode::FENCED_INSTANCE_ID));
         let is_passing = is_fenced || cause.is_some_and(vltava_client::Error::is_transaction_lost);
         if is_fenced {
             self.crew.prepare();
@@ -328,9 +331,7 @@ impl Supervisor {
         self.ask_for_warm_tasks();
 
         let member_id = if self.site.settings().member.instance_id.is_some() { "" } else { generation.member_id() };
-        if let Err(error) = self.identity.save(self.site.bridge.wished().threads, Some(member_id)) {
-            tracing::warn!("a restart may have to wait for this instance's session to end: {error}");
-        }
+        self.identity.note(0, Some(member_id));
         if self.verdict.stops_all && !self.stops_all {
             self.must_leave = true;
             let problem = "a thread of another instance failed, and its policy was to stop them all; its log says why";
