@@ -29,7 +29,11 @@ fn a_broker_that_hangs_up_is_not_taken_to_have_refused() {
 
     let error_code = ErrorCode::ILLEGAL_SASL_STATE;
     stub.on(move |_: SaslHandshakeRequest| Some(SaslHandshakeResponse { error_code, mechanisms: Vec::new() }));
-    stub.on(move |_: MetadataRequest| (lookups.fetch_add(1, SeqCst) >= 2).then(Default::default));
+    // A broker that is starting first hangs up, and then knows of no broker.
+    stub.on(move |_: MetadataRequest| {
+        let known = lookups.fetch_add(1, SeqCst).checked_sub(2)?;
+        Some(MetadataResponse { brokers: vec![Default::default(); known.min(1)], ..Default::default() })
+    });
     assert_connects(&config(&stub.address, "PLAINTEXT"));
 }
 
