@@ -28,6 +28,9 @@ const PROTOCOL_TYPE: &str = "consumer";
 pub struct MemberOptions {
     /// `group.instance.id`: a name under which a restarted process takes its old place, without a rebalance.
     pub instance_id: Option<String>,
+    /// Whether a static member that loses its place within its first session takes it back, once. The cause may be a
+    /// join that its dead predecessor left on the way.
+    pub outlasts_predecessor: bool,
     /// `session.timeout.ms`.
     pub session_timeout: Duration,
     /// `heartbeat.interval.ms`.
@@ -40,6 +43,7 @@ impl Default for MemberOptions {
     fn default() -> Self {
         Self {
             instance_id: None,
+            outlasts_predecessor: false,
             session_timeout: Duration::from_secs(45),
             heartbeat_interval: Duration::from_secs(3),
             rebalance_timeout: Duration::from_secs(300),
@@ -134,7 +138,7 @@ pub(super) struct Membership {
     offers: Vec<JoinGroupProtocol>,
     assignor: String,
     /// How many first joins may yet arrive and pass for a namesake's, and until when: a static member's own that went
-    /// unanswered, and one from the process that died before it.
+    /// unanswered, and perhaps one from the process that died before it.
     stray_joins: (u32, Instant),
     heartbeat_at: Instant,
     patience: Patience,
@@ -144,7 +148,7 @@ pub(super) struct Membership {
 impl Membership {
     pub(super) fn new(group_id: String, options: MemberOptions, patience: Patience, now: Instant) -> Self {
         Self {
-            stray_joins: (1, now + options.session_timeout),
+            stray_joins: (options.outlasts_predecessor.into(), now + options.session_timeout),
             group_id,
             options,
             state: State::Preparing,

@@ -211,6 +211,7 @@ fn member(values: &Values<'_>) -> Result<MemberOptions> {
     options.instance_id = values.optional("group.instance.id", |id| {
         check_topic_name(id).map(|()| id.to_owned()).map_err(|why| format!("named as a topic is, but {why}"))
     })?;
+    options.outlasts_predecessor = true;
     options.session_timeout = values.required("session.timeout.ms", millis(1))?;
     let usual = HEARTBEAT_INTERVAL.min(options.session_timeout / 3);
     options.heartbeat_interval = values.optional("heartbeat.interval.ms", millis(1))?.unwrap_or(usual);

@@ -1,4 +1,3 @@
-
 use vltava_host::Backoff;
 
 use super::*;
@@ -14,7 +13,15 @@ impl Rig {
     /// A member that has asked to join, and has been told that `leader` leads generation 1.
     fn joined(leader: &str) -> Self {
         let (now, patience) = (Instant::now(), Patience::new(Backoff::new(SECOND / 10, SECOND), 60 * SECOND));
-        let mut rig = Self { membership: Membership::new("g".into(), MemberOptions::default(), patience, now), now };
+        let mut rig = Self {
+            membership: Membership::new(
+                "g".into(),
+                MemberOptions { outlasts_predecessor: true, ..Default::default() },
+                patience,
+                now,
+            ),
+            now,
+        };
         let round = rig.rebalance_round();
         rig.membership.join(round, vec![JoinGroupProtocol { name: "x".into(), metadata: "subscription".into() }]);
         let response = JoinGroupResponse { member_id: "me".into(), ..Default::default() };

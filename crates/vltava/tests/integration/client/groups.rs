@@ -3,7 +3,7 @@
 use std::thread;
 
 use vltava_client::{Committed, Generation, Group, Member, MemberEvent, MemberOptions};
-use vltava_wire::messages::JoinGroupProtocol;
+use vltava_wire::messages::{ConsumerProtocol, ConsumerSubscription, JoinGroupProtocol};
 use vltava_wire::messages::{HeartbeatRequest, JoinedMember, MemberAssignment};
 
 use crate::support::*;
@@ -19,12 +19,16 @@ fn rebalance(member: &mut Member, name: &'static str) -> (Generation, String) {
     loop {
         match block_on(member.next()).unwrap() {
             MemberEvent::Rebalance(round) => {
-                member.join(round, vec![JoinGroupProtocol { name: "test".into(), metadata: name.into() }])
+                // Kafka 3 reads each subscription, and never answers if it cannot.
+                let metadata =
+                    ConsumerSubscription { user_data: name.into(), ..Default::default() }.to_bytes().unwrap();
+                member.join(round, vec![JoinGroupProtocol { name: "test".into(), metadata }])
             }
             MemberEvent::Assign(round, _, members) => {
+                let name_in = |metadata: &Bytes| ConsumerSubscription::from_bytes(metadata.clone()).unwrap().user_data;
                 let share = |JoinedMember { member_id, metadata, .. }: &JoinedMember| MemberAssignment {
                     member_id: member_id.clone(),
-                    assignment: format!("{} of {}", str::from_utf8(metadata).unwrap(), members.len()).into(),
+                    assignment: format!("{} of {}", str::from_utf8(&name_in(metadata)).unwrap(), members.len()).into(),
                 };
                 member.assign(round, members.iter().map(share).collect());
             }
