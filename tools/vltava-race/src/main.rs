@@ -19,6 +19,13 @@ impl Codable for Bid {
     type Codec = Json;
 }
 
+/// Some twenty microseconds of work: FNV-1a, over and over.
+fn stretch(text: &str) -> i64 {
+    let round =
+        |hash, _| text.bytes().fold(hash, |hash: i64, byte| (hash ^ i64::from(byte)).wrapping_mul(0x100_0000_01b3));
+    (0..150).fold(0, round)
+}
+
 fn main() -> Result<(), Box<dyn Error>> {
     let [_, workload, properties] = &Vec::from_iter(std::env::args())[..] else {
         return Err("usage: vltava-race WORKLOAD PROPERTIES_FILE".into());
@@ -45,11 +52,15 @@ fn main() -> Result<(), Box<dyn Error>> {
             .group_by(|_, word| word.clone())
             .count("counts")
             .to(&Topic::new(output)),
-        "count" | "count-large" => builder.stream(&texts).group_by_key().count("counts").to(&Topic::new(output)),
-        "hopping" => builder
+        "count" | "count-large" | "count-urls" => {
+            builder.stream(&texts).group_by_key().count("counts").to(&Topic::new(output))
+        }
+        "hopping" | "hopping-60" => builder
             .stream(&texts)
             .group_by_key()
-            .windowed_by(Hopping::of(60 * SECOND, 10 * SECOND).grace(5 * SECOND))
+            .windowed_by(
+                Hopping::of(60 * SECOND, if workload == "hopping" { 10 * SECOND } else { SECOND }).grace(5 * SECOND),
+            )
             .count("counts")
             .to_stream()
             .select_key(|Windowed { key, window }, _| Text::format(format_args!("{key}@{}", window.start)))
@@ -69,6 +80,7 @@ fn main() -> Result<(), Box<dyn Error>> {
             .stream(&texts)
             .join("pairs", builder.stream(&side).within(JoinWindow::of(10 * SECOND).grace(60 * SECOND)), concat)
             .to(&Topic::new(output)),
+        "costly" => builder.stream(&texts).map_values(|text| stretch(&text)).to(&Topic::new(output)),
         _ => return Err(format!("there is no workload `{workload}`").into()),
     }
     Ok(App::new(builder.build()?, config)?.run()?)

@@ -62,7 +62,7 @@ impl Cluster {
         let mut cluster = Self { nodes, _data: data };
         cluster.nodes.iter_mut().try_for_each(Node::start)?;
         cluster.nodes.iter_mut().try_for_each(Node::await_ready)?;
-        eprintln!("Apache Kafka is listening on {}", cluster.bootstrap());
+        eprintln!("Apache Kafka is ready");
         Ok(cluster)
     }
 

@@ -1,5 +1,6 @@
 //! The project's chores: tests on Apache Kafka, and benchmarks.
 
+mod bench;
 mod certificates;
 mod chaos;
 mod cluster;
@@ -8,7 +9,6 @@ mod java;
 mod listeners;
 mod parity;
 mod process;
-mod race;
 mod recovery;
 mod simulate;
 mod workspace;
@@ -23,9 +23,8 @@ usage: cargo xtask COMMAND
 
   interop [-- TEST_ARGS]  run the integration suite on Apache Kafka, and Kafka's clients on our broker
   parity                  compare the internal topics of each stateful operator with Java's, on Apache Kafka
-  race [WORKLOADS]        race Java's Kafka Streams: `all`, or names with commas (default: filter,wordcount,count)
+  bench [ROW...]          measure beside Java's Kafka Streams and other peers; `bench help` lists the rows
   chaos [RUNS] [SEED]     kill and pause instances and brokers, and check exactly-once (default: 1 run, from seed 1)
-  recovery [MIB]          time recovery from a crash beside Java's Kafka Streams, with that much state (default: 1024)
   simulate [COUNT] [SEED] run simulated faults on all cores (default: 1000 seeds, from 0); one seed shows its logs
   lint-java               compile the Java sources, with warnings as errors
 
@@ -48,13 +47,10 @@ fn run() -> Result<()> {
         ["interop"] => interop::run(&[]),
         ["interop", "--", test_args @ ..] => interop::run(test_args),
         ["parity"] => parity::run(),
-        ["race"] => race::run("filter,wordcount,count"),
-        ["race", workloads] => race::run(workloads),
+        ["bench", rows @ ..] => bench::run(rows),
         ["chaos"] => chaos::run(1, 1),
         ["chaos", runs] => chaos::run(number(runs)?, 1),
         ["chaos", runs, first_seed] => chaos::run(number(runs)?, number(first_seed)?),
-        ["recovery"] => recovery::run(1024),
-        ["recovery", mebibytes] => recovery::run(number(mebibytes)?),
         ["simulate", args @ ..] => simulate::run(args),
         ["lint-java"] => java::Jars::pinned()?.compile_sources().map(drop),
         [] | ["help" | "--help" | "-h"] => {

@@ -13,6 +13,7 @@ import java.util.Arrays;
 import java.util.Locale;
 import java.util.Map;
 import java.util.Properties;
+import java.util.Set;
 import org.apache.kafka.common.serialization.Serdes;
 import org.apache.kafka.streams.KafkaStreams;
 import org.apache.kafka.streams.StreamsBuilder;
@@ -48,8 +49,8 @@ public final class Peer {
         config.put("default.key.serde", Serdes.StringSerde.class);
         config.put("default.value.serde", Serdes.StringSerde.class);
         if (!Boolean.getBoolean("untuned")) {
-            // A large record cache slows these two down.
-            int cacheMiB = args[0].equals("count-large") || args[0].equals("session") ? 10 : 128;
+            // A large record cache slows these down.
+            int cacheMiB = Set.of("count-large", "count-urls", "session").contains(args[0]) ? 10 : 128;
             config.put("statestore.cache.max.bytes", cacheMiB << 20);
             config.put("rocksdb.config.setter", SharedCache.class);
             config.put("producer.batch.size", 512 << 10);
@@ -89,9 +90,9 @@ public final class Peer {
             case "wordcount" -> builder.<String, String>stream(in)
                 .flatMapValues(line -> Arrays.asList(line.toLowerCase(Locale.ROOT).split(" ")))
                 .groupBy((key, word) -> word).count(Materialized.as("counts")).toStream().to(out, counts);
-            case "count", "count-large" -> builder.<String, String>stream(in).groupByKey().count(Materialized.as("counts")).toStream().to(out, counts);
-            case "hopping" -> builder.<String, String>stream(in).groupByKey()
-                .windowedBy(TimeWindows.ofSizeAndGrace(ofSeconds(60), ofSeconds(5)).advanceBy(ofSeconds(10)))
+            case "count", "count-large", "count-urls" -> builder.<String, String>stream(in).groupByKey().count(Materialized.as("counts")).toStream().to(out, counts);
+            case "hopping", "hopping-60" -> builder.<String, String>stream(in).groupByKey()
+                .windowedBy(TimeWindows.ofSizeAndGrace(ofSeconds(60), ofSeconds(5)).advanceBy(ofSeconds(workload.equals("hopping") ? 10 : 1)))
                 .count(Materialized.as("counts")).toStream((key, count) -> key.key() + "@" + key.window().start()).to(out, counts);
             case "session" -> builder.<String, String>stream(in).groupByKey()
                 .windowedBy(SessionWindows.ofInactivityGapAndGrace(ofSeconds(2), ofSeconds(5)))

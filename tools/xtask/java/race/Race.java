@@ -1,172 +1,80 @@
 package race;
 
-import static java.nio.charset.StandardCharsets.ISO_8859_1;
+import static race.Heat.PARTITIONS;
 
-import java.nio.file.Files;
-import java.nio.file.Path;
-import java.time.Duration;
-import java.util.*;
-import java.util.concurrent.atomic.AtomicReference;
-import java.util.stream.IntStream;
-import org.apache.kafka.clients.admin.*;
-import org.apache.kafka.clients.consumer.KafkaConsumer;
-import org.apache.kafka.clients.producer.Callback;
-import org.apache.kafka.clients.producer.KafkaProducer;
-import org.apache.kafka.clients.producer.ProducerRecord;
-import org.apache.kafka.common.TopicPartition;
-import org.apache.kafka.common.serialization.ByteArrayDeserializer;
-import org.apache.kafka.common.serialization.StringSerializer;
-import org.apache.kafka.common.utils.Utils;
+import java.io.IOException;
+import java.util.List;
+import java.util.Map;
+import java.util.stream.Stream;
+import race.Row.Column;
 
-/** Runs one workload on each contender in turn against the same broker, and compares cost and output. */
-public final class Race {
-    private static final int PARTITIONS = 4;
-    private static final long SEED = Long.getLong("seed", 1);
-    private static final double SCALE = Double.parseDouble(System.getProperty("scale", "1"));
-    private static final boolean EXACTLY_ONCE = Boolean.getBoolean("exactlyOnce");
+/** The rows that compare CPU time for each input record: with Java's, with a loop on rdkafka, and with the floor. */
+record Race(Contender java, Contender vltava) {
+    private static final Column OURS = Column.of("Vltava, ns", 0, "vltava.ns");
+    private static final List<Column> FLOOR = List.of(Column.of("Floor, ns", 0, "floor.ns"), Column.ratio("Vltava / floor", "vltava.ns", "floor.ns"));
 
-    record Result(double cpuNanosPerRecord, double wallSeconds, long peakMiB, String digest) {}
-
-    private final String bootstrap;
-    private final Admin admin;
-    private final Workload workload;
-    private final String app;
-
-    private Race(String bootstrap, Admin admin, Workload workload) {
-        this.bootstrap = bootstrap;
-        this.admin = admin;
-        this.workload = workload;
-        this.app = "race-" + Long.toString(System.nanoTime(), 36);
+    List<Row> rows() {
+        var race = join(beside("Java", "java"), FLOOR);
+        var bytes = List.of(Column.of("Bytes in", 0, "bytes.in"), Column.of("Bytes out", 0, "bytes.out"), OURS);
+        return List.of(
+            new Row("race", "CPU time for each input record, at least once", "Workload", Workload.NAMES, name -> race(name, Map.of()), race),
+            new Row("exactly-once", "CPU time for each input record, exactly once", "Workload", Workload.NAMES, name -> race(name, Heat.EXACTLY_ONCE), race),
+            new Row("floor", "For each input record, beside moving the same bytes", "Workload", Workload.NAMES, this::floor, join(bytes, FLOOR)),
+            new Row("rdkafka", "CPU time for each input record, beside a loop on rdkafka", "Workload", List.of("filter"), this::rdkafka, beside("rdkafka", "rdkafka")));
     }
 
-    /** Arguments: BOOTSTRAP WORKLOADS COMMAND...; the first command is the yardstick. */
-    public static void main(String[] args) throws Exception {
-        boolean agree = true;
-        double logSum = 0;
-        List<Workload> chosen = Workload.ALL.stream().filter(w -> args[1].equals("all") || List.of(args[1].split(",")).contains(w.name())).toList();
-        if (chosen.isEmpty()) throw new IllegalArgumentException("no such workload: " + args[1]);
-        try (Admin admin = Admin.create(Map.of("bootstrap.servers", args[0]))) {
-            for (Workload workload : chosen) {
-                Result yardstick = null;
-                for (int i = 2; i < args.length; i++) {
-                    Result result = new Race(args[0], admin, workload).run(args[i]);
-                    if (yardstick == null) yardstick = result;
-                    double ratio = yardstick.cpuNanosPerRecord / result.cpuNanosPerRecord;
-                    boolean same = result.digest.equals(yardstick.digest);
-                    System.out.printf("%-12s %-9s %8.0f CPU ns/record %6.1f s wall %6d MiB peak %6.2fx  output %s%s%n", workload.name(),
-                        i == 2 ? "java" : "contender", result.cpuNanosPerRecord, result.wallSeconds, result.peakMiB, ratio, result.digest, same ? "" : " DIFFERS");
-                    agree &= same;
-                    if (i == args.length - 1) logSum += Math.log(ratio);
-                }
+    private static List<Column> beside(String title, String peer) {
+        return List.of(Column.of(title + ", ns", 0, peer + ".ns"), OURS, Column.ratio("Ratio", peer + ".ns", "vltava.ns").withMean(),
+            Column.of(title + ", peak MiB", 0, peer + ".mib"), Column.of("Vltava, peak MiB", 0, "vltava.mib"));
+    }
+
+    private static List<Column> join(List<Column> left, List<Column> right) {
+        return Stream.concat(left.stream(), right.stream()).toList();
+    }
+
+    private Figures race(String name, Map<String, Object> settings) throws Exception {
+        Heat.Result theirs = Heat.race(java, Workload.named(name), PARTITIONS, settings);
+        Figures figures = new Figures();
+        raceWithFloor(name, settings, figures).sameOutputAs(theirs);
+        return theirs.addTo(figures, "java");
+    }
+
+    private Figures floor(String name) throws Exception {
+        Figures figures = new Figures();
+        raceWithFloor(name, Map.of(), figures);
+        return figures;
+    }
+
+    private Figures rdkafka(String name) throws Exception {
+        Workload workload = Workload.named(name).withRecords(4_000_000);
+        Heat.Result theirs = Heat.race(new Contender("rdkafka", List.of(System.getProperty("rdkafka"))), workload, PARTITIONS, Map.of());
+        Heat.Result ours = Heat.race(vltava, workload, PARTITIONS, Map.of()).sameOutputAs(theirs);
+        return ours.addTo(theirs.addTo(new Figures(), "rdkafka"), "vltava");
+    }
+
+    /** Races Vltava, and then has `vltava-floor` fetch the very same input and write as many bytes as Vltava did. */
+    private Heat.Result raceWithFloor(String name, Map<String, Object> settings, Figures figures) throws Exception {
+        try (Heat heat = new Heat(vltava, Workload.named(name), PARTITIONS, settings)) {
+            Heat.Result ours = heat.race();
+            Heat.Mark warm = ours.warm(), done = ours.done();
+            double records = heat.workload.records();
+            try (Child floor = Child.start(List.of(Bench.program("vltava-floor"), Bench.BOOTSTRAP, heat.topics.name("out")))) {
+                move(floor, new Heat.Mark(Map.of(), 0, 0), warm);
+                long cpu = floor.cpuNanos();
+                move(floor, warm, done);
+                figures.put("floor.ns", (floor.cpuNanos() - cpu) / records);
             }
-        }
-        System.out.printf("geometric mean %.2fx%s%n", Math.exp(logSum / chosen.size()), agree ? "" : ", but outputs differ");
-        System.exit(agree ? 0 : 1);
-    }
-
-    private Result run(String command) throws Exception {
-        admin.createTopics(List.of("in", "side", "out").stream().map(t -> new NewTopic(app + "-" + t, PARTITIONS, (short) 1)
-            .configs(Map.of("retention.ms", "-1"))).toList()).all().get();
-        Path dir = Files.createTempDirectory(app);
-        Files.writeString(dir.resolve("app.properties"), String.join("\n", "bootstrap.servers=" + bootstrap, "application.id=" + app,
-            "state.dir=" + dir.resolve("state"), "num.stream.threads=1", "commit.interval.ms=" + (EXACTLY_ONCE ? 100 : 1000),
-            "processing.guarantee=" + (EXACTLY_ONCE ? "exactly_once_v2" : "at_least_once"), "compression.type=none", ""));
-        int measured = (int) (workload.records() * SCALE), warmUp = workload.records() / 2;
-        load(0, warmUp);
-        Process process = new ProcessBuilder("bash", "-c", "exec " + command + " " + workload.name() + " " + dir.resolve("app.properties"))
-            .redirectOutput(ProcessBuilder.Redirect.DISCARD).redirectError(ProcessBuilder.Redirect.INHERIT).start();
-        try {
-            awaitCommitted(process);
-            // Frozen while the measured records load, so that it meets a full backlog with its code already warm.
-            signal("STOP", process);
-            load(warmUp, warmUp + measured);
-            long cpu = cpuNanos(process), wall = System.nanoTime();
-            signal("CONT", process);
-            awaitCommitted(process);
-            cpu = cpuNanos(process) - cpu;
-            wall = System.nanoTime() - wall;
-            long peakKiB = Files.readAllLines(Path.of("/proc/" + process.pid() + "/status")).stream().filter(line -> line.startsWith("VmHWM"))
-                .mapToLong(line -> Long.parseLong(line.replaceAll("\\D", ""))).sum();
-            return new Result((double) cpu / measured, wall / 1e9, peakKiB / 1024, digest());
-        } finally {
-            process.destroyForcibly().waitFor();
-            admin.deleteTopics(admin.listTopics().names().get().stream().filter(t -> t.startsWith(app)).toList()).all().get();
-            Utils.delete(dir.toFile());
+            figures.put("bytes.in", (done.bytesIn() - warm.bytesIn()) / records).put("bytes.out", (done.bytesOut() - warm.bytesOut()) / records);
+            ours.addTo(figures, "vltava");
+            return ours;
         }
     }
 
-    private void load(int from, int to) {
-        // One request in flight: a new partition can refuse a producer's first batch and accept its second, which wedges the first.
-        Map<String, Object> config = Map.of("bootstrap.servers", bootstrap, "batch.size", 256 << 10, "linger.ms", 50,
-            "max.in.flight.requests.per.connection", 1);
-        AtomicReference<Exception> failure = new AtomicReference<>();
-        Callback check = (where, error) -> failure.compareAndSet(null, error);
-        try (var producer = new KafkaProducer<>(config, new StringSerializer(), new StringSerializer())) {
-            workload.generate(SEED, from, to, (topic, key, value, time) -> producer.send(new ProducerRecord<>(app + "-" + topic, null, time, key, value), check));
-        }
-        if (failure.get() != null) throw new IllegalStateException("could not load the input", failure.get());
-    }
-
-    /** Waits until the group has committed all of its input and of its repartition topics. */
-    private void awaitCommitted(Process process) throws Exception {
-        for (long deadline = System.nanoTime() + Duration.ofMinutes(10).toNanos(); System.nanoTime() < deadline; Thread.sleep(100)) {
-            if (!process.isAlive()) throw new IllegalStateException("the contender exited with status " + process.exitValue());
-            var committed = admin.listConsumerGroupOffsets(app).partitionsToOffsetAndMetadata().get();
-            if (committed.isEmpty()) continue;
-            Map<TopicPartition, OffsetSpec> wanted = new HashMap<>();
-            for (String topic : admin.listTopics().names().get()) {
-                boolean read = topic.equals(app + "-in") || topic.equals(app + "-side") || topic.startsWith(app) && topic.endsWith("-repartition");
-                if (read) partitions(topic).forEach(partition -> wanted.put(partition, OffsetSpec.latest()));
-            }
-            boolean done = admin.listOffsets(wanted).all().get().entrySet().stream().allMatch(end -> {
-                long marker = EXACTLY_ONCE && end.getKey().topic().endsWith("-repartition") ? 1 : 0;
-                var at = committed.get(end.getKey());
-                return (at == null ? 0 : at.offset()) >= end.getValue().offset() - marker;
-            });
-            if (done) return;
-        }
-        throw new IllegalStateException("the contender did not finish in ten minutes");
-    }
-
-    /** Order-free digest of the output: all records of a stream, the final rows of a table. */
-    private String digest() throws Exception {
-        Thread.sleep(300);
-        Map<String, Object> config = Map.of("bootstrap.servers", bootstrap, "isolation.level", "read_committed", "max.poll.records", 50_000,
-            "max.partition.fetch.bytes", 8 << 20, "receive.buffer.bytes", -1);
-        long sum = 0, count = 0;
-        Map<String, Long> rows = new HashMap<>();
-        try (var consumer = new KafkaConsumer<>(config, new ByteArrayDeserializer(), new ByteArrayDeserializer())) {
-            List<TopicPartition> partitions = partitions(app + "-out");
-            consumer.assign(partitions);
-            consumer.seekToBeginning(partitions);
-            var ends = consumer.endOffsets(partitions);
-            while (partitions.stream().anyMatch(partition -> consumer.position(partition) < ends.get(partition))) {
-                for (var record : consumer.poll(Duration.ofMillis(100))) {
-                    long hash = record.value() == null ? 0 : (Utils.murmur2(record.key()) * 0x9E3779B97F4A7C15L | 1) * Utils.murmur2(record.value());
-                    if (!workload.outputIsTable()) {
-                        sum += hash;
-                        count++;
-                    } else if (record.value() == null) {
-                        rows.remove(new String(record.key(), ISO_8859_1));
-                    } else {
-                        rows.put(new String(record.key(), ISO_8859_1), hash);
-                    }
-                }
-            }
-        }
-        for (long hash : rows.values()) sum += hash;
-        return (count + rows.size()) + ":" + String.format("%08x", (int) (sum >>> 32));
-    }
-
-    private static List<TopicPartition> partitions(String topic) {
-        return IntStream.range(0, PARTITIONS).mapToObj(partition -> new TopicPartition(topic, partition)).toList();
-    }
-
-    private static long cpuNanos(Process process) {
-        return process.info().totalCpuDuration().orElseThrow().toNanos();
-    }
-
-    private static void signal(String name, Process process) throws Exception {
-        new ProcessBuilder("bash", "-c", "kill -" + name + " " + process.pid()).start().waitFor();
+    private static void move(Child floor, Heat.Mark from, Heat.Mark to) throws IOException {
+        StringBuilder job = new StringBuilder().append((double) (to.bytesOut() - from.bytesOut()) / (to.bytesIn() - from.bytesIn()));
+        to.ends().forEach((at, end) -> job.append(" " + at.topic() + ":" + at.partition() + ":" + from.ends().getOrDefault(at, 0L) + ":" + end));
+        floor.process().outputWriter().append(job).append('\n').flush();
+        String answer = floor.process().inputReader().readLine();
+        if (answer == null) throw new IllegalStateException("vltava-floor failed");
     }
 }

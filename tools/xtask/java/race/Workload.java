@@ -3,7 +3,10 @@ package race;
 import java.util.List;
 import java.util.SplittableRandom;
 
-/** A race's input. Record i carries the time START + i / 10 ms, so ten thousand records make one second of event time. */
+/**
+ * The input for the topology called `name`: `records` to be measured, after half as many to warm up.
+ * Record i carries the time START + i / 10 ms, so ten thousand records make one second of event time.
+ */
 record Workload(String name, int records, int keys, boolean outputIsTable) {
     static final long START = 1_700_000_000_000L;
 
@@ -22,22 +25,48 @@ record Workload(String name, int records, int keys, boolean outputIsTable) {
         void send(String topic, String key, String value, long timestamp);
     }
 
+    static final List<String> NAMES = ALL.stream().map(Workload::name).toList();
+    static final int URL_BYTES = 96, ROW_BYTES = 100;
+
+    static Workload named(String name) {
+        return ALL.get(NAMES.indexOf(name));
+    }
+
+    Workload withRecords(int records) {
+        return new Workload(name, records, keys, outputIsTable);
+    }
+
+    /** The lookup's table is input too, so it shrinks with the rest. */
+    Workload scaled() {
+        return new Workload(name, Bench.scaled(records), name.equals("lookup") ? Bench.scaled(keys) : keys, outputIsTable);
+    }
+
+    int warmUp() {
+        return records / 2;
+    }
+
     /** Sends records [from, to). The lookup's table goes out ahead of record 0. */
     void generate(long seed, int from, int to, Sink sink) {
         SplittableRandom random = new SplittableRandom(seed + from);
         if (name.equals("lookup") && from == 0) {
-            for (int key = 0; key < keys; key++) sink.send("side", "key-" + key, text(random, 100), START - 1);
+            for (int key = 0; key < keys; key++) sink.send("side", key(key), text(random, ROW_BYTES), START - 1);
         }
         for (int i = from; i < to; i++) {
             long time = START + i / 10;
             String topic = name.equals("join") && i % 2 == 1 ? "side" : "in";
-            sink.send(topic, "key-" + random.nextInt(keys), value(random, time), time);
+            sink.send(topic, key(random.nextInt(keys)), value(random, time), time);
         }
+    }
+
+    String key(int number) {
+        if (!name.equals("count-urls")) return "key-" + number;
+        String site = "https://auctions.example/item/";
+        return site + text(new SplittableRandom(number), URL_BYTES - site.length());
     }
 
     private String value(SplittableRandom random, long time) {
         return switch (name) {
-            case "filter" -> text(random, 100);
+            case "filter", "costly" -> text(random, 100);
             case "json" -> "{\"auction\":" + random.nextInt(100_000) + ",\"bidder\":" + random.nextInt(1_000_000)
                 + ",\"price\":" + random.nextInt(10_000_000) + ",\"time\":" + time + ",\"channel\":\"channel-" + random.nextInt(100)
                 + "\",\"url\":\"https://auctions.example/item/" + text(random, 16) + "\"}";

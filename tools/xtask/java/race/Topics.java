@@ -1,0 +1,143 @@
+package race;
+
+import static java.nio.charset.StandardCharsets.ISO_8859_1;
+
+import java.time.Duration;
+import java.util.*;
+import java.util.concurrent.ExecutionException;
+import java.util.concurrent.atomic.AtomicReference;
+import java.util.function.Predicate;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+import org.apache.kafka.clients.admin.*;
+import org.apache.kafka.clients.consumer.KafkaConsumer;
+import org.apache.kafka.clients.producer.Callback;
+import org.apache.kafka.clients.producer.KafkaProducer;
+import org.apache.kafka.clients.producer.ProducerRecord;
+import org.apache.kafka.common.Node;
+import org.apache.kafka.common.TopicPartition;
+import org.apache.kafka.common.serialization.ByteArrayDeserializer;
+import org.apache.kafka.common.serialization.StringSerializer;
+import org.apache.kafka.common.utils.Utils;
+
+/** A fresh application's topics: `in` and `side` for input, `out`, and those that it makes for itself. */
+final class Topics {
+    private static final Admin ADMIN = Admin.create(Map.of("bootstrap.servers", Bench.BOOTSTRAP));
+    private static final long SEED = 1;
+
+    /** Stands for all records of a stream, or the final rows of a table, in any order. */
+    record Digest(long count, int hash) {
+        @Override
+        public String toString() {
+            return String.format("%d:%08x", count, hash);
+        }
+    }
+
+    final String app = "race-" + Long.toString(System.nanoTime(), 36);
+    final int partitions;
+
+    Topics(int partitions) throws Exception {
+        this.partitions = partitions;
+        ADMIN.createTopics(Stream.of("in", "side", "out").map(role -> new NewTopic(name(role), partitions, (short) 1)
+            .configs(Map.of("retention.ms", "-1"))).toList()).all().get();
+    }
+
+    String name(String role) {
+        return app + "-" + role;
+    }
+
+    static KafkaProducer<String, String> producer(int batchBytes, int lingerMillis) {
+        // One request in flight: a new partition can refuse a producer's first batch and accept its second, which wedges the first.
+        Map<String, Object> config = Map.of("bootstrap.servers", Bench.BOOTSTRAP, "batch.size", batchBytes, "linger.ms", lingerMillis,
+            "buffer.memory", 256 << 20, "max.in.flight.requests.per.connection", 1);
+        return new KafkaProducer<>(config, new StringSerializer(), new StringSerializer());
+    }
+
+    void load(Workload workload, int from, int to) {
+        AtomicReference<Exception> failure = new AtomicReference<>();
+        Callback check = (where, error) -> failure.compareAndSet(null, error);
+        try (var producer = producer(256 << 10, 50)) {
+            workload.generate(SEED, from, to, (role, key, value, time) -> producer.send(new ProducerRecord<>(name(role), null, time, key, value), check));
+        }
+        if (failure.get() != null) throw new IllegalStateException("could not load the input", failure.get());
+    }
+
+    /** A consumer of committed records that already knows where it starts: at the topic's present end. */
+    KafkaConsumer<byte[], byte[]> follow(String role) {
+        Map<String, Object> config = Map.of("bootstrap.servers", Bench.BOOTSTRAP, "isolation.level", "read_committed", "max.poll.records", 50_000,
+            "max.partition.fetch.bytes", 8 << 20, "receive.buffer.bytes", -1);
+        var consumer = new KafkaConsumer<>(config, new ByteArrayDeserializer(), new ByteArrayDeserializer());
+        consumer.assign(partitionsOf(name(role)));
+        consumer.seekToEnd(consumer.assignment());
+        consumer.assignment().forEach(consumer::position);
+        return consumer;
+    }
+
+    Digest digest(boolean isTable) throws InterruptedException {
+        Thread.sleep(300);
+        long sum = 0, count = 0;
+        Map<String, Long> rows = new HashMap<>();
+        try (var consumer = follow("out")) {
+            var ends = consumer.endOffsets(consumer.assignment());
+            consumer.seekToBeginning(ends.keySet());
+            while (ends.keySet().stream().anyMatch(partition -> consumer.position(partition) < ends.get(partition))) {
+                for (var record : consumer.poll(Duration.ofMillis(100))) {
+                    long hash = record.value() == null ? 0 : (Utils.murmur2(record.key()) * 0x9E3779B97F4A7C15L | 1) * Utils.murmur2(record.value());
+                    if (!isTable) {
+                        sum += hash;
+                        count++;
+                    } else if (record.value() == null) {
+                        rows.remove(new String(record.key(), ISO_8859_1));
+                    } else {
+                        rows.put(new String(record.key(), ISO_8859_1), hash);
+                    }
+                }
+            }
+        }
+        for (long hash : rows.values()) sum += hash;
+        return new Digest(count + rows.size(), (int) (sum >>> 32));
+    }
+
+    boolean isInput(String topic) {
+        return topic.equals(name("in")) || topic.equals(name("side"));
+    }
+
+    /** Where the partitions of the chosen topics end. */
+    Map<TopicPartition, Long> ends(Predicate<String> chosen) throws Exception {
+        Map<TopicPartition, OffsetSpec> wanted = new HashMap<>();
+        all().stream().filter(chosen).forEach(topic -> partitionsOf(topic).forEach(partition -> wanted.put(partition, OffsetSpec.latest())));
+        Map<TopicPartition, Long> ends = new HashMap<>();
+        ADMIN.listOffsets(wanted).all().get().forEach((partition, end) -> ends.put(partition, end.offset()));
+        return ends;
+    }
+
+    /** Whether the application has committed up to these ends, or at most `slack` short of each. */
+    boolean hasCommitted(Map<TopicPartition, Long> ends, int slack) throws Exception {
+        var committed = ADMIN.listConsumerGroupOffsets(app).partitionsToOffsetAndMetadata().get();
+        return ends.entrySet().stream().allMatch(end -> {
+            var at = committed.get(end.getKey());
+            return (at == null ? 0 : at.offset()) >= end.getValue() - slack;
+        });
+    }
+
+    /** The size of the chosen topics' batches, on the broker's disk as on the wire. */
+    long bytes(Predicate<String> chosen) throws Exception {
+        List<Integer> brokers = ADMIN.describeCluster().nodes().get().stream().map(Node::id).toList();
+        return ADMIN.describeLogDirs(brokers).allDescriptions().get().values().stream()
+            .flatMap(dirs -> dirs.values().stream()).flatMap(dir -> dir.replicaInfos().entrySet().stream())
+            .filter(replica -> replica.getKey().topic().startsWith(app) && chosen.test(replica.getKey().topic()))
+            .mapToLong(replica -> replica.getValue().size()).sum();
+    }
+
+    void delete() throws ExecutionException, InterruptedException {
+        ADMIN.deleteTopics(all()).all().get();
+    }
+
+    private List<String> all() throws ExecutionException, InterruptedException {
+        return ADMIN.listTopics().names().get().stream().filter(topic -> topic.startsWith(app)).toList();
+    }
+
+    private List<TopicPartition> partitionsOf(String topic) {
+        return IntStream.range(0, partitions).mapToObj(partition -> new TopicPartition(topic, partition)).toList();
+    }
+}
