@@ -8,7 +8,7 @@ import java.util.function.ToDoubleFunction;
 
 /** The saved races as horizontal bars. It has no background, and its colours are mid-tones that suit light and dark pages. */
 final class Chart {
-    private static final int WIDTH = 760, LEFT = 130, RIGHT = WIDTH - 50, TOP = 84, BAR = 13, PITCH = 38, GOAL = 10;
+    private static final int WIDTH = 760, LEFT = 145, RIGHT = WIDTH - 50, TOP = 84, BAR = 13, PITCH = 38, GOAL = 10;
     private static final String INK = "#768390";
     private static final ToDoubleFunction<Figures> RATIO = figures -> figures.ratio("java.ns", "vltava.ns");
 
