@@ -14,30 +14,30 @@ use std::io::{self, Write};
 use std::path::{self, Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use crate::engine::lsm::{Caches, Lsm};
+use crate::engine::disk::{Caches, Disk};
 use crate::{Error, Result, Store};
 
-/// Covers this layout, the keys that the engine reserves, and the files of the pinned `lsm-tree`.
+/// Covers this layout and the engine's files.
 const FORMAT: u32 = 1;
 
 /// A directory of persistent stores, held exclusively until it and all the stores opened from it are dropped.
 pub struct StateDir {
     path: PathBuf,
     lock: Arc<Lock>,
-    caches: Caches,
+    caches: Arc<Caches>,
 }
 
 impl StateDir {
-    /// Opens the directory at `path`, creating it if need be. Its stores share a cache of `block_cache_bytes`.
+    /// Opens the directory at `path`, creating it if need be. Its stores share a cache of `index_cache_bytes`.
     ///
     /// Fails if the directory is in use, cannot be written, or has a newer format.
-    pub fn open(path: &Path, block_cache_bytes: u64) -> Result<Self> {
+    pub fn open(path: &Path, index_cache_bytes: u64) -> Result<Self> {
         let path = path::absolute(path).map_err(Error::io(path))?;
         fs::create_dir_all(&path).map_err(Error::io(&path))?;
         let lock = Arc::new(Lock::acquire(&path)?);
         check_format(&path)?;
         write_format(&path).map_err(Error::io(&path))?;
-        Ok(Self { path, lock, caches: Caches::new(block_cache_bytes) })
+        Ok(Self { path, lock, caches: Arc::new(Caches::new(index_cache_bytes)) })
     }
 
     /// Opens a partition of the store called `name`, at its last checkpoint.
@@ -47,7 +47,7 @@ impl StateDir {
         if !is_legal(name) {
             return Err(Error::InvalidName { name: name.to_owned() });
         }
-        Lsm::open(self.lock.lease(self.store_path(name, partition))?, self.caches.clone()).map(Store::new)
+        Disk::open(self.lock.lease(self.store_path(name, partition))?, &self.caches).map(Store::new)
     }
 
     /// Whether a partition of a store has any files.

@@ -2,7 +2,7 @@
 //!
 //! Buffering, rollback and the checking of arguments happen above it, once, so an engine has little to do.
 
-pub(crate) mod lsm;
+pub(crate) mod disk;
 
 use std::ops::Bound;
 

@@ -4,7 +4,7 @@
 //! together with the [`Position`] in that log, and after a crash its owner replays the log from there. For the same
 //! reason a damaged store is wiped, never repaired.
 //!
-//! This crate knows no Kafka and no codecs, and reads no clock. Its only threads compact large stores.
+//! This crate knows no Kafka and no codecs, and reads no clock. Its only threads merge the files of large stores.
 //!
 //! ```
 //! use vltava_state::{Position, StateDir};

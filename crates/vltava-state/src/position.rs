@@ -25,7 +25,7 @@ impl Position {
         bytes
     }
 
-    pub(crate) fn decode(mut bytes: &[u8]) -> Option<Self> {
+    pub(crate) fn take(bytes: &mut &[u8]) -> Option<Self> {
         Some(Self {
             log_id: bytes.try_get_u128().ok()?,
             offset: bytes.try_get_i64().ok()?,

@@ -62,15 +62,16 @@ impl DoubleEndedIterator for Scan<'_> {
 
 impl FusedIterator for Scan<'_> {}
 
-#[derive(Clone, Copy)]
-enum End {
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum End {
     Front,
     Back,
 }
 
 impl End {
     /// Orders two keys by which is met first from this end.
-    fn order(self, a: &[u8], b: &[u8]) -> Ordering {
+    #[inline]
+    pub(crate) fn order(self, a: &[u8], b: &[u8]) -> Ordering {
         match self {
             Self::Front => a.cmp(b),
             Self::Back => b.cmp(a),

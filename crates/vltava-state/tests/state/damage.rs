@@ -14,9 +14,7 @@ const KEYS: u32 = 3;
 fn a_flipped_byte_anywhere_is_caught_or_harmless() {
     damage_each_file(|bytes| {
         let flipped = |index: usize| [&bytes[..index], &[!bytes[index]], &bytes[index + 1..]].concat();
-        // Every byte of a manifest and of a table's tail, where checksums are thin; a sample of the blocks before.
-        let chosen = (0..bytes.len()).filter(|index| index % 13 == 0 || index + 300 > bytes.len());
-        chosen.map(|index| Some(flipped(index))).collect()
+        (0..bytes.len()).map(|index| Some(flipped(index))).collect()
     });
 }
 
@@ -42,7 +40,7 @@ fn damage_found_by_a_read_is_named_and_wiped_at_the_next_open() {
     for read in reads {
         let fixture = Fixture::new();
         save(&mut fixture.open(), 2_000, 1).unwrap();
-        let table = fixture.store_path().join("tables/0");
+        let table = fixture.store_path().join("0.run");
         let mut bytes = fs::read(&table).unwrap();
         bytes[100] ^= 1;
         fs::write(table, bytes).unwrap();
@@ -56,18 +54,10 @@ fn damage_found_by_a_read_is_named_and_wiped_at_the_next_open() {
 }
 
 #[test]
-fn a_directory_among_the_tables_is_damage() {
-    let fixture = Fixture::new();
-    save(&mut fixture.open(), KEYS, 1).unwrap();
-    fs::create_dir(fixture.store_path().join("tables/9")).unwrap();
-    assert_wiped(&fixture.open());
-}
-
-#[test]
 fn an_io_error_at_open_wipes_nothing() {
     let fixture = Fixture::new();
     save(&mut fixture.open(), KEYS, 1).unwrap();
-    let (manifest, aside) = (fixture.store_path().join("v2"), fixture.root.path().join("aside"));
+    let (manifest, aside) = (fixture.store_path().join("manifest"), fixture.root.path().join("aside"));
     fs::rename(&manifest, &aside).unwrap();
     fs::create_dir(&manifest).unwrap();
     assert!(matches!(fixture.dir.store("words", 0), Err(Error::Io { .. })));
@@ -84,7 +74,7 @@ fn damage_each_file(variants: impl Fn(&[u8]) -> Vec<Option<Vec<u8>>>) {
     let intact = files(&fixture.store_path());
     for (victim, bytes) in &intact {
         for variant in variants(bytes) {
-            fs::create_dir_all(fixture.store_path().join("tables")).unwrap();
+            fs::create_dir_all(fixture.store_path()).unwrap();
             intact.iter().for_each(|(path, bytes)| fs::write(path, bytes).unwrap());
             variant.map_or_else(|| fs::remove_file(victim), |bytes| fs::write(victim, bytes)).unwrap();
             assert_whole_or_wiped(&fixture, victim);

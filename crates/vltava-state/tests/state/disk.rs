@@ -1,6 +1,7 @@
 //! What reaches the disk, what leaves it, and what a failed write does to it.
 
 use std::fs;
+use std::ops::Bound::{Excluded, Unbounded};
 
 use vltava_state::Error;
 
@@ -89,8 +90,8 @@ fn a_failed_checkpoint_loses_nothing_and_leaves_nothing() {
     let mut store = fixture.open();
     save(&mut store, 10, 1).unwrap();
     let before = files(&fixture.store_path());
-    // A directory where the next manifest belongs fails the write at its last step, after the table is on disk.
-    let obstacle = fixture.store_path().join("v3");
+    // A directory where the next manifest belongs fails the write at its last step, after the run is on disk.
+    let obstacle = fixture.store_path().join("manifest.new");
     fs::create_dir(&obstacle).unwrap();
 
     assert!(matches!(save(&mut store, 10, 2), Err(Error::Io { path, .. }) if path == fixture.store_path()));
@@ -104,49 +105,75 @@ fn a_failed_checkpoint_loses_nothing_and_leaves_nothing() {
 }
 
 #[test]
-fn a_failed_compaction_fails_the_next_checkpoint() {
+fn a_merge_that_keeps_failing_fails_a_checkpoint_before_files_pile_up() {
     let fixture = Fixture::new();
     let mut store = fixture.open();
-    // The first checkpoint and its compaction write manifests 1 and 2.
-    save(&mut store, 10, 1).unwrap();
-    // Eight more write manifests 3 to 10, and make a merge due.
-    fs::create_dir(fixture.store_path().join("v11")).unwrap();
-    (2..=9).for_each(|offset| save(&mut store, 10, offset).unwrap());
+    save(&mut store, 10, 0).unwrap();
+    fs::write(fixture.store_path().join("0.run"), "cut short").unwrap();
 
-    assert!(matches!(save(&mut store, 10, 10), Err(Error::Io { .. })));
-    drop(store);
-    let store = fixture.open();
-    assert_eq!((store.position(), contents(&store).unwrap()), (Some(at(9)), saved(10, 9)));
+    let failure = (1..100).find_map(|offset| save(&mut store, 10, offset).err());
+    assert!(matches!(failure, Some(Error::Corrupt { .. })), "{failure:?}");
+    assert!(files(&fixture.store_path()).len() < 30);
+}
+
+#[test]
+fn a_deletion_hides_the_row_through_every_merge_and_then_takes_no_space() {
+    let fixture = Fixture::new();
+    let mut store = fixture.open();
+    save(&mut store, 2_000, 0).unwrap();
+    // Small runs are merged among themselves many times before they come to the size of the first.
+    for (offset, keys) in (1..).zip(Vec::from_iter(0..2_000_u32).chunks(20)) {
+        keys.iter().for_each(|key| store.put(&key.to_be_bytes(), None).unwrap());
+        store.commit(at(offset));
+        store.checkpoint().unwrap();
+        store.evict().unwrap();
+        assert_eq!(contents(&store).unwrap().len() as i64, 2_000 - 20 * offset);
+    }
+    (200..400).for_each(|offset| save(&mut store, 500, offset).unwrap());
+    assert!(files(&fixture.store_path()).iter().all(|(_, bytes)| bytes.len() < 11_000));
 }
 
 #[test]
 fn a_crash_amid_a_checkpoint_leaves_the_one_before() {
     let fixture = Fixture::new();
     save(&mut fixture.open(), 10, 1).unwrap();
-    let table = fs::read(fixture.store_path().join("tables/0")).unwrap();
-    for length in [0, 15, table.len() / 2, table.len()] {
-        fs::write(fixture.store_path().join("tables/1"), &table[..length]).unwrap();
-        fs::write(fixture.store_path().join("v3"), "half a manifest").unwrap();
+    let run = fs::read(fixture.store_path().join("0.run")).unwrap();
+    for length in [0, 15, run.len() / 2, run.len()] {
+        fs::write(fixture.store_path().join("1.run"), &run[..length]).unwrap();
+        fs::write(fixture.store_path().join("manifest.new"), "half a manifest").unwrap();
         assert_eq!(contents(&fixture.open()).unwrap(), saved(10, 1));
+        assert_eq!(files(&fixture.store_path()).len(), 2);
     }
     save(&mut fixture.open(), 10, 2).unwrap();
     assert_eq!(contents(&fixture.open()).unwrap(), saved(10, 2));
 }
 
 #[test]
-fn a_table_whose_filter_and_index_span_many_blocks_finds_every_key() {
-    const KEYS: u32 = 40_000;
-    let fixture = Fixture::new();
-    save(&mut fixture.open(), KEYS, 1).unwrap();
-    let store = fixture.open();
-    for key in (0..KEYS + 1_000).step_by(7) {
-        assert_eq!(store.get(&key.to_be_bytes()).unwrap().is_some(), key < KEYS, "{key}");
+fn a_run_with_several_levels_of_index_is_read_at_every_key_and_from_both_ends() {
+    for (count, width) in [(20_000_u32, 4), (600, 700), (40, 5_000)] {
+        let key = |number: u32| [vec![7; width - 4], number.to_be_bytes().to_vec()].concat();
+        let fixture = Fixture::new();
+        let mut store = fixture.open();
+        (0..count).for_each(|number| store.put(&key(2 * number + 1), Some(b"odd")).unwrap());
+        store.commit(at(1));
+        store.checkpoint().unwrap();
+        drop(store);
+
+        let (store, number_of) = (fixture.open(), |found: &[u8]| u32::from_be_bytes(*found.last_chunk().unwrap()));
+        for number in (0..=2 * count).step_by(if count > 1_000 { 37 } else { 1 }) {
+            assert_eq!(store.get(&key(number)).unwrap().is_some(), number % 2 == 1, "{number}");
+            let after = store.range((Excluded(&key(number)), Unbounded)).next().map(|it| number_of(&it.unwrap().0));
+            assert_eq!(after, Some((number + 1) | 1).filter(|&after| after < 2 * count));
+            let before = store.range((Unbounded, Excluded(&key(number)))).next_back();
+            assert_eq!(before.map(|it| number_of(&it.unwrap().0)), number.checked_sub(2).map(|it| it | 1));
+        }
+        let backwards = store.range((Unbounded, Unbounded)).rev().map(|it| number_of(&it.unwrap().0));
+        assert!(backwards.eq((0..count).rev().map(|number| 2 * number + 1)));
     }
-    assert!(contents(&store).unwrap() == saved(KEYS, 1));
 }
 
 #[test]
-fn a_large_store_is_compacted_beside_its_reads_and_writes() {
+fn a_large_store_is_merged_beside_its_reads_and_writes() {
     let fixture = Fixture::new();
     let mut store = fixture.open();
     for round in 0..40_u8 {
