@@ -15,6 +15,7 @@ impl<T: Serialize + DeserializeOwned> Codec<T> for Json {
     }
 
     fn decode(&self, input: &Input<'_>) -> Result<T, CodecError> {
-        Ok(serde_json::from_slice(input.bytes())?)
+        // One check of the whole is far quicker than one for each string in it.
+        Ok(serde_json::from_str(str::from_utf8(input.bytes())?)?)
     }
 }

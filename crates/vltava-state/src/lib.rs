@@ -28,6 +28,7 @@
 //! # }
 //! ```
 
+mod ahead;
 mod cache;
 mod dir;
 mod engine;
@@ -36,9 +37,11 @@ mod position;
 mod scan;
 mod shape;
 mod shard;
+mod slots;
 mod store;
 
-pub use cache::Cache;
+pub use ahead::AHEAD;
+pub use cache::{Cache, Key, Place};
 pub use dir::StateDir;
 pub use engine::{Bounds, Engine, Entries, Writes};
 pub use error::{Error, Result};

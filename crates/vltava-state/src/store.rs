@@ -14,6 +14,7 @@ use bytes::Bytes;
 
 use crate::shape::borrow;
 use crate::shard::{Found, Shard};
+use crate::slots::same;
 use crate::{Bounds, Engine, Entries, Error, Position, Result, Scan, Shape};
 
 /// An ordered map of bytes whose writes can be committed, rolled back and checkpointed.
@@ -81,6 +82,21 @@ impl Store {
         match &self.shards[..] {
             [only] if self.shape.prefix == 0 => only.is_whole(),
             shards => !self.has_inherited && shards.iter().all(Shard::is_whole),
+        }
+    }
+
+    /// Whether [`Store::foresee`] has anything to gain.
+    pub fn is_large(&self) -> bool {
+        self.shards.iter().any(Shard::is_large)
+    }
+
+    /// Says that these keys, or with a [suffix](Shape::suffix) these groups, are about to be read or written, which is
+    /// then several times quicker. There should be [`AHEAD`](crate::AHEAD) at most, with equal prefixes together.
+    pub fn foresee(&self, names: &[&[u8]]) {
+        for names in names.chunk_by(|a, b| same(self.shape.prefix_of(a), self.shape.prefix_of(b))) {
+            if let Some(shard) = self.find(names[0]).ok().map(|index| &self.shards[index]).filter(|it| it.is_large()) {
+                shard.foresee(names);
+            }
         }
     }
 
@@ -257,8 +273,10 @@ impl Store {
     /// The place of a key's shard, or where that would go.
     #[inline]
     fn find(&self, key: &[u8]) -> Result<usize, usize> {
-        match self.shards.len() {
-            1 if self.shape.prefix == 0 => Ok(0),
+        match self.shards.last() {
+            Some(last) if self.shape.prefix == 0 || same(&last.prefix, self.shape.prefix_of(key)) => {
+                Ok(self.shards.len() - 1)
+            }
             _ => self.shards.binary_search_by(|shard| (*shard.prefix).cmp(self.shape.prefix_of(key))),
         }
     }

@@ -94,23 +94,39 @@ impl<T: 'static> Coder<T> {
         is_absent(&*self.codec, value)
     }
 
+    /// The memory that a value points to, or failing that, its encoded size.
     #[inline]
-    pub(crate) fn weight(&self, value: &T) -> Option<usize> {
-        self.codec.weight(value)
+    pub(crate) fn weigh(&mut self, value: &T) -> Result<usize> {
+        match self.codec.weight(value) {
+            Some(weight) => Ok(weight),
+            None => Ok(self.encode(value, &mut Headers::new())?.map_or(0, <[u8]>::len)),
+        }
+    }
+
+    /// Copies a value by way of its bytes, which asks no `Clone` of the user.
+    #[inline]
+    pub(crate) fn copy(&self, value: &T, scratch: &mut Vec<u8>) -> Result<T> {
+        let bytes =
+            encode(&*self.codec, value, scratch, &mut Destination::new(&self.topic, self.part, &mut Headers::new()))?;
+        self.decode_copy(bytes.unwrap_or_default())
     }
 
     #[inline]
     pub(crate) fn encode<'a>(&'a mut self, value: &'a T, headers: &mut Headers) -> Result<Option<&'a [u8]>> {
         let Self { codec, topic, part, scratch } = self;
-        codec.write(value, scratch, &mut Destination::new(topic, *part, headers)).map_err(|cause| {
-            Error::new(ErrorKind::Codec, format!("cannot encode a {part} for topic `{topic}`: {cause}"))
-        })
+        encode(&**codec, value, scratch, &mut Destination::new(topic, *part, headers))
     }
 
     /// Encodes for the library's own topics and stores, where only an [absent](is_absent) value is a null.
     #[inline]
     pub(crate) fn encode_internal<'a>(&'a mut self, value: &'a T, headers: &mut Headers) -> Result<Option<&'a [u8]>> {
         Ok(self.encode(value, headers)?.or((size_of::<T>() == 0).then_some(&[])))
+    }
+
+    /// Encodes a row's value, which a deleted row lacks.
+    #[inline]
+    pub(crate) fn encode_row<'a>(&'a mut self, value: Option<&'a T>) -> Result<Option<&'a [u8]>> {
+        value.map_or(Ok(None), |value| self.encode_internal(value, &mut Headers::new()))
     }
 
     /// Encodes a key that a store is asked for.
@@ -164,6 +180,20 @@ impl<T: 'static> Coder<T> {
     }
 }
 
+#[inline]
+fn encode<'a, T: 'static>(
+    codec: &dyn Codec<T>,
+    value: &'a T,
+    scratch: &'a mut Vec<u8>,
+    to: &mut Destination<'_>,
+) -> Result<Option<&'a [u8]>> {
+    #[cold]
+    fn unencodable(to: &Destination<'_>, cause: &CodecError) -> Error {
+        Error::new(ErrorKind::Codec, format!("cannot encode a {} for topic `{}`: {cause}", to.part(), to.topic()))
+    }
+    codec.write(value, scratch, to).map_err(|cause| unencodable(to, &cause))
+}
+
 impl<T> Clone for Coder<T> {
     fn clone(&self) -> Self {
         Self { codec: self.codec.clone(), topic: self.topic.clone(), part: self.part, scratch: Vec::new() }
@@ -178,7 +208,7 @@ pub(crate) struct RecordCoder<K, V> {
 
 impl<K: 'static, V: 'static> RecordCoder<K, V> {
     /// Decodes a record that lies in `buffer`.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn decode(&self, raw: &RawRecord<'_>, buffer: &Bytes) -> Result<Record<K, V>> {
         let headers = Headers::from_wire(raw.headers, buffer);
         let (key, value) =

@@ -1,6 +1,7 @@
 //! Text that seldom allocates.
 
 mod conversions;
+mod inline;
 mod split;
 
 use std::fmt::{self, Write};
@@ -10,10 +11,8 @@ use bytes::Bytes;
 pub use split::{Separator, Split};
 use vltava_wire::records::share;
 
+use self::inline::Inline;
 use crate::Input;
-
-/// With its length, this many bytes fit beside the niche in `Bytes`, so that a `Text` is no larger than that.
-const INLINE: usize = 23;
 
 /// An immutable string that is cheap to decode, clone and cut up. It dereferences to `str`.
 ///
@@ -33,7 +32,7 @@ pub struct Text(Repr);
 /// Both forms hold valid UTF-8: each is made only from a `str`, or from bytes that were just checked.
 #[derive(Clone)]
 enum Repr {
-    Inline { bytes: [u8; INLINE], length: u8 },
+    Inline(Inline),
     Shared(Bytes),
 }
 
@@ -42,15 +41,15 @@ const _: () = assert!(size_of::<usize>() < 8 || size_of::<Text>() == size_of::<B
 impl Text {
     /// Empty text.
     pub const fn new() -> Self {
-        Self(Repr::Inline { bytes: [0; INLINE], length: 0 })
+        Self(Repr::Inline(Inline::EMPTY))
     }
 
     /// Like `format!`, but short results allocate nothing: `Text::format(format_args!("{key}@{start}"))`.
     pub fn format(arguments: fmt::Arguments<'_>) -> Self {
-        let mut draft = Draft { short: Self::new(), long: String::new() };
+        let mut draft = Draft { short: Inline::EMPTY, long: String::new() };
         // Only a broken `Display` can fail here, and what it wrote until then is kept.
         let _ = draft.write_fmt(arguments);
-        if draft.long.is_empty() { draft.short } else { draft.long.into() }
+        if draft.long.is_empty() { Self(Repr::Inline(draft.short)) } else { draft.long.into() }
     }
 
     /// The text as a `str`.
@@ -58,7 +57,7 @@ impl Text {
     #[allow(unsafe_code, reason = "checking again would make every use of the text cost its length")]
     pub fn as_str(&self) -> &str {
         let bytes = match &self.0 {
-            Repr::Inline { bytes, length } => &bytes[..usize::from(*length).min(INLINE)],
+            Repr::Inline(inline) => inline.bytes(),
             Repr::Shared(bytes) => bytes,
         };
         // SAFETY: see `Repr`.
@@ -70,7 +69,7 @@ impl Text {
     pub fn part(&self, pick: impl FnOnce(&str) -> &str) -> Self {
         let part = pick(self);
         match &self.0 {
-            Repr::Shared(buffer) if part.len() > INLINE => Self(Repr::Shared(share(part.as_bytes(), buffer))),
+            Repr::Shared(buffer) if part.len() > Inline::ROOM => Self(Repr::Shared(share(part.as_bytes(), buffer))),
             _ => part.into(),
         }
     }
@@ -95,13 +94,14 @@ impl Text {
         self.split(char::is_whitespace).filter(|word| !word.is_empty())
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn decode(input: &Input<'_>) -> Result<Self, Utf8Error> {
         let bytes = input.bytes();
-        if !bytes.is_ascii() {
+        let inline = Inline::new(bytes);
+        if !inline.as_ref().map_or_else(|| is_ascii(bytes), Inline::is_ascii) {
             str::from_utf8(bytes)?;
         }
-        Ok(Self(inline(bytes).unwrap_or_else(|| Repr::Shared(input.share()))))
+        Ok(Self(inline.map_or_else(|| Repr::Shared(input.share()), Repr::Inline)))
     }
 
     #[inline]
@@ -112,11 +112,11 @@ impl Text {
         if !self.as_bytes().iter().any(changes) {
             return self.clone();
         }
-        if let Repr::Inline { mut bytes, length } = self.0
-            && let Ok(text) = str::from_utf8_mut(&mut bytes)
+        if let Repr::Inline(mut inline) = self.0
+            && let Ok(text) = str::from_utf8_mut(inline.bytes_mut())
         {
             ascii(text);
-            return Self(Repr::Inline { bytes, length });
+            return Self(Repr::Inline(inline));
         }
         let mut changed = String::from(self.as_str());
         ascii(&mut changed);
@@ -124,45 +124,44 @@ impl Text {
     }
 }
 
+/// For text of a word at least. It has no branch for each byte, and the last word may overlap the one before.
 #[inline]
-fn inline(text: &[u8]) -> Option<Repr> {
-    let mut bytes = [0; INLINE];
-    bytes.get_mut(..text.len())?.copy_from_slice(text);
-    Some(Repr::Inline { bytes, length: text.len() as u8 })
+fn is_ascii(bytes: &[u8]) -> bool {
+    let words = bytes.as_chunks().0.iter().chain(bytes.last_chunk());
+    bytes.len() >= 8 && words.fold(0, |all, word| all | u64::from_ne_bytes(*word)) & inline::HIGH_BITS == 0
 }
 
 impl From<&str> for Text {
     #[inline]
     fn from(text: &str) -> Self {
-        Self(inline(text.as_bytes()).unwrap_or_else(|| Repr::Shared(Bytes::copy_from_slice(text.as_bytes()))))
+        Self(
+            Inline::new(text.as_bytes())
+                .map_or_else(|| Repr::Shared(Bytes::copy_from_slice(text.as_bytes())), Repr::Inline),
+        )
     }
 }
 
 impl From<String> for Text {
     #[inline]
     fn from(text: String) -> Self {
-        Self(inline(text.as_bytes()).unwrap_or_else(|| Repr::Shared(text.into())))
+        Self(Inline::new(text.as_bytes()).map_or_else(|| Repr::Shared(text.into()), Repr::Inline))
     }
 }
 
 /// Text being written: inline for as long as it fits.
 struct Draft {
-    short: Text,
+    short: Inline,
     long: String,
 }
 
 impl Write for Draft {
     fn write_str(&mut self, more: &str) -> fmt::Result {
         if self.long.is_empty() {
-            if let Repr::Inline { bytes, length } = &mut self.short.0
-                && let Some(room) = bytes.get_mut(usize::from(*length)..usize::from(*length) + more.len())
-            {
-                room.copy_from_slice(more.as_bytes());
-                *length += more.len() as u8;
+            if self.short.push(more.as_bytes()) {
                 return Ok(());
             }
-            self.long.reserve(2 * (INLINE + more.len()));
-            self.long.push_str(&self.short);
+            self.long.reserve(2 * (Inline::ROOM + more.len()));
+            self.long.push_str(&Text(Repr::Inline(self.short)));
         }
         self.long.write_str(more)
     }

@@ -4,7 +4,7 @@ use std::hash::BuildHasher;
 
 use foldhash::quality::FixedState;
 
-use super::AHEAD;
+use crate::ahead::{AHEAD, touch};
 
 /// With six probes, about one absent key in a hundred passes a full layer.
 const BITS_PER_KEY: usize = 11;
@@ -40,9 +40,20 @@ impl Filter {
         let (mut keys, mut hashes) = (keys.into_iter().peekable(), Vec::with_capacity(AHEAD));
         while keys.peek().is_some() {
             hashes.extend(keys.by_ref().take(AHEAD).map(hash));
-            let lines = self.layers.iter().flat_map(|layer| hashes.iter().map(|&hash| layer[line(hash, layer)].0[0]));
-            std::hint::black_box(lines.fold(0, u64::wrapping_add));
+            self.touch(&hashes);
             hashes.drain(..).for_each(|hash| self.add(hash, coming));
+        }
+    }
+
+    pub(super) fn foresee(&self, keys: &[&[u8]]) {
+        let mut hashes = [0; AHEAD];
+        hashes.iter_mut().zip(keys).for_each(|(to, key)| *to = hash(key));
+        self.touch(&hashes[..keys.len().min(AHEAD)]);
+    }
+
+    fn touch(&self, hashes: &[u64]) {
+        for layer in &self.layers {
+            touch(hashes.iter().map(|&hash| layer[line(hash, layer)].0[0] as usize));
         }
     }
 

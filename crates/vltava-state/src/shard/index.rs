@@ -4,15 +4,13 @@
 //! a sorted list. An order over all keys costs far more to keep, so there is none until a scan needs it.
 
 use std::collections::BTreeSet;
-use std::hash::{BuildHasher, Hasher};
 use std::ops::RangeInclusive;
 use std::sync::OnceLock;
 
 use byteview::ByteView;
-use foldhash::quality::RandomState;
 
 use super::log::{At, DEAD, Log};
-use super::slots::Slots;
+use crate::slots::{Hasher, Slots, same};
 use crate::{Bounds, Shape};
 
 /// A key's share of a B-tree whose nodes may be half full, and a typical allocation if it is long.
@@ -20,7 +18,7 @@ const ORDERED_KEY_BYTES: usize = 3 * size_of::<ByteView>();
 
 pub(super) struct Index {
     shape: Shape,
-    hasher: RandomState,
+    hasher: Hasher,
     /// Entries, or with a suffix, groups.
     slots: Slots,
     groups: Vec<Group>,
@@ -144,15 +142,31 @@ impl Index {
     fn slot(&self, log: &Log, name: &[u8]) -> Option<(usize, u32)> {
         self.slots.find(self.hash(name), |number| {
             let at = self.groups.get(number as usize).map_or(number, |group| group.named_by);
-            self.shape.group_of(log.get(at).key) == name
+            same(self.shape.group_of(log.get(at).key), name)
         })
     }
 
     #[inline]
-    fn hash(&self, name: &[u8]) -> u32 {
-        let mut hasher = self.hasher.build_hasher();
-        hasher.write(name);
-        hasher.finish() as u32
+    pub(super) fn hash(&self, name: &[u8]) -> u32 {
+        self.hasher.hash(name)
+    }
+
+    /// Takes a search for a name one step further than the last call did, and gives something that it read there.
+    #[inline]
+    pub(super) fn touch(&self, log: &Log, hash: u32, step: usize) -> usize {
+        if step == 0 {
+            return self.slots.touch(hash);
+        }
+        let Some(number) = self.slots.guess(hash) else { return 0 };
+        match (self.groups.get(number as usize), step) {
+            (None, 1) => log.touch_start(number),
+            (None, _) => log.touch_rest(number),
+            (Some(group), 1) => group.named_by as usize ^ group.rows.len(),
+            (Some(group), _) => {
+                let ends = group.rows.first().zip(group.rows.last()).map_or(0, |(first, last)| first.at ^ last.at);
+                log.touch_start(group.named_by) ^ ends as usize
+            }
+        }
     }
 }
 

@@ -4,11 +4,12 @@
 //! flags, the key's length, the value's length, key, value, padding to a multiple of four
 //! ```
 
+use crate::ahead::CACHE_LINE;
+
 /// An entry's place: its offset in the log, in words.
 pub(super) type At = u32;
 
 const WORD: usize = 4;
-const CACHE_LINE: usize = 64;
 
 /// A length below this takes one byte. Any other follows this byte, in four.
 const LONG: u8 = u8::MAX;
@@ -66,7 +67,7 @@ impl Log {
         (self.0.len() / WORD) as At
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn get(&self, at: At) -> Entry<'_> {
         let whole = &self.0[at as usize * WORD..];
         let (key_length, rest) = take_length(&whole[1..]);
@@ -84,12 +85,12 @@ impl Log {
     #[inline]
     pub(super) fn push(&mut self, flags: u8, key: &[u8], value: Option<&[u8]>) -> At {
         let (at, bytes) = (self.end(), value.unwrap_or_default());
-        self.0.push(if value.is_some() { flags } else { flags | TOMBSTONE });
-        for length in [key.len(), bytes.len()] {
-            match u8::try_from(length) {
-                Ok(short) if short != LONG => self.0.push(short),
-                _ => self.0.extend([LONG].into_iter().chain((length as u32).to_le_bytes())),
-            }
+        let flags = if value.is_some() { flags } else { flags | TOMBSTONE };
+        if key.len().max(bytes.len()) < LONG.into() {
+            self.0.extend_from_slice(&[flags, key.len() as u8, bytes.len() as u8]);
+        } else {
+            self.0.push(flags);
+            [key.len(), bytes.len()].into_iter().for_each(|length| put_length(&mut self.0, length));
         }
         self.0.extend_from_slice(key);
         self.0.extend_from_slice(bytes);
@@ -112,12 +113,17 @@ impl Log {
         *byte = if is_set { *byte | flags } else { *byte & !flags };
     }
 
-    /// Brings entries into the processor's cache.
-    pub(super) fn touch(&self, places: impl Iterator<Item = At> + Clone) {
-        let first = places.clone().map(|at| self.0[at as usize * WORD]);
-        std::hint::black_box(first.fold(0, u8::wrapping_add));
-        let rest = places.flat_map(|at| self.get(at).bytes.iter().rev().step_by(CACHE_LINE).take(8).copied());
-        std::hint::black_box(rest.fold(0, u8::wrapping_add));
+    /// Reads the line in which an entry begins, and the one in which a small entry would end.
+    #[inline]
+    pub(super) fn touch_start(&self, at: At) -> usize {
+        let read = |offset: usize| self.0.get(at as usize * WORD + offset).map_or(0, |&byte| usize::from(byte));
+        read(0) ^ read(CACHE_LINE / 2)
+    }
+
+    /// Reads its other lines, if they are few.
+    #[inline]
+    pub(super) fn touch_rest(&self, at: At) -> usize {
+        self.get(at).bytes.iter().rev().step_by(CACHE_LINE).take(8).fold(0, |sum, &byte| sum ^ usize::from(byte))
     }
 
     pub(super) fn truncate(&mut self, end: At) {
@@ -140,6 +146,13 @@ impl Log {
         self.truncate(to);
         self.0.shrink_to(2 * self.0.len());
         moved
+    }
+}
+
+fn put_length(out: &mut Vec<u8>, length: usize) {
+    match u8::try_from(length) {
+        Ok(short) if short != LONG => out.push(short),
+        _ => out.extend([LONG].into_iter().chain((length as u32).to_le_bytes())),
     }
 }
 

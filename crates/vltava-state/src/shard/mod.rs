@@ -10,7 +10,6 @@
 mod filter;
 mod index;
 mod log;
-mod slots;
 mod sweep;
 
 use std::ops::RangeInclusive;
@@ -19,13 +18,11 @@ use self::filter::Filter;
 use self::index::Index;
 use self::log::{At, CLEAN, DEAD, Entry, FRESH, Log, TOMBSTONE};
 use self::sweep::Sweep;
+use crate::ahead::{AHEAD, LARGE_BYTES, touch};
 use crate::{Bounds, Error, Result, Shape};
 
 /// Less garbage than this is not worth collecting.
 const LEAST_GARBAGE: usize = 64 << 10;
-
-/// How many places in memory are asked for at once, so that the waits for them overlap.
-const AHEAD: usize = 32;
 
 /// A key, and its value or `None` if it is deleted.
 pub(crate) type Change<'a> = (&'a [u8], Option<&'a [u8]>);
@@ -146,6 +143,22 @@ impl Shard {
         Ok(())
     }
 
+    pub(crate) fn is_large(&self) -> bool {
+        self.log.size() > LARGE_BYTES || !self.is_whole()
+    }
+
+    /// Brings what it has for up to [`AHEAD`] groups near.
+    pub(crate) fn foresee(&self, names: &[&[u8]]) {
+        let mut hashes = [0; AHEAD];
+        hashes.iter_mut().zip(names).for_each(|(hash, name)| *hash = self.index.hash(name));
+        if let Elsewhere::Among(filter) = &self.elsewhere {
+            filter.foresee(names);
+        }
+        for step in 0..3 {
+            touch(hashes.iter().take(names.len()).map(|&hash| self.index.touch(&self.log, hash, step)));
+        }
+    }
+
     /// One group's changes whose suffixes begin with these times, in order.
     #[inline]
     pub(crate) fn group(&self, name: &[u8], times: RangeInclusive<u64>) -> impl Iterator<Item = Change<'_>> {
@@ -204,7 +217,9 @@ impl Shard {
         }
         (0..sorted.len()).map(move |index| {
             if index % AHEAD == 0 {
-                self.log.touch(sorted[index..].iter().take(AHEAD).map(|&packed| packed as At));
+                let coming = sorted[index..].iter().take(AHEAD).map(|&packed| packed as At);
+                touch(coming.clone().map(|at| self.log.touch_start(at)));
+                touch(coming.map(|at| self.log.touch_rest(at)));
             }
             self.change(sorted[index] as At)
         })

@@ -1,6 +1,7 @@
 //! Stores as their users see them: through the public API, and through the files on disk.
 #![cfg(test)]
 
+mod cache;
 mod damage;
 mod directory;
 mod disk;

@@ -59,6 +59,17 @@ impl Records {
         RecordReader { header: &self.header, body: &self.body, place: &mut self.place, rest }
     }
 
+    /// The keys of the records that have yet to be read, as far as those are well formed.
+    #[inline]
+    pub fn coming_keys(&self) -> impl Iterator<Item = Option<&[u8]>> {
+        let mut rest = self.body.get(self.place.read_bytes..).unwrap_or_default();
+        std::iter::from_fn(move || {
+            let (_attributes, mut fields) = varint::read_bytes(&mut rest)??.split_first()?;
+            let (_timestamp, _offset) = (varint::read(&mut fields)?, varint::read(&mut fields)?);
+            varint::read_bytes(&mut fields)
+        })
+    }
+
     /// Passes over the records below `offset`. A fetch returns whole batches, wherever in one it asked to start.
     pub fn skip_to(&mut self, offset: i64) -> Result<()> {
         if offset > self.header.base_offset {

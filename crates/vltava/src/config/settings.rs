@@ -18,6 +18,9 @@ use crate::{Error, ErrorKind, OffsetReset, Result};
 /// Half of the largest frame that a client or the embedded broker reads, which leaves room for what surrounds records.
 const LARGEST_TRANSFER: usize = vltava_wire::frame::MAX_FRAME_BYTES / 2;
 
+/// For one thread. It leaves room for the slice of records that passes it.
+const LARGEST_CACHE: usize = vltava_state::Cache::<()>::MAX_BYTES / 2;
+
 /// It is by a heartbeat that a member learns of a rebalance, so this is most of the time that a failover takes.
 const HEARTBEAT_INTERVAL: Duration = Duration::from_millis(250);
 
@@ -167,7 +170,11 @@ fn budget(values: &Values<'_>, threads: usize) -> Result<Budget> {
     Ok(Budget {
         fetched: eighth / threads,
         unsent: values.optional("buffer.memory", bytes(1))?.unwrap_or(eighth) / threads,
-        cache: values.optional("statestore.cache.max.bytes", bytes(0))?.unwrap_or(eighth).div_ceil(threads),
+        cache: values
+            .optional("statestore.cache.max.bytes", bytes(0))?
+            .unwrap_or(eighth)
+            .div_ceil(threads)
+            .min(LARGEST_CACHE),
         uncommitted: eighth / threads,
         stores: eighth * 7 / 2 / threads,
         block_cache: eighth / 2,

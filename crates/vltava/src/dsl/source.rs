@@ -169,6 +169,7 @@ struct SourceFeed<K, V> {
 }
 
 impl<K: 'static, V: 'static> Feed for SourceFeed<K, V> {
+    #[inline(always)]
     fn hold(&mut self, raw: &RawRecord<'_>, buffer: &Bytes, partition_time: i64) -> Result<Option<i64>> {
         let record = self.held.insert(self.coder.decode(raw, buffer)?);
         match &self.time {
@@ -194,6 +195,7 @@ impl<K: 'static, V: 'static> Feed for SourceFeed<K, V> {
         Ok(Some(record.timestamp))
     }
 
+    #[inline(always)]
     fn release(&mut self) -> Result<()> {
         self.held.take().map_or(Ok(()), |record| self.context.forward(record))
     }

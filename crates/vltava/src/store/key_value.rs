@@ -60,7 +60,8 @@ impl<K: 'static, V: 'static> KeyValueStore<K, V> {
     pub fn update<T>(&mut self, key: &K, update: impl FnOnce(&mut Option<V>) -> T) -> Result<T> {
         let mut rows = self.rows.borrow_mut();
         let timestamp = rows.current_timestamp();
-        rows.update(self.key.encode_key(key)?, timestamp, Headers::new(), update)
+        let key = rows.split(self.key.encode_key(key)?);
+        rows.update(key, timestamp, &Headers::new(), update)
     }
 
     /// Every key and value.
@@ -107,8 +108,8 @@ impl<K: 'static, V: 'static> KeyValueStore<K, V> {
     #[inline]
     pub(crate) fn fold<In>(&mut self, record: Record<K, In>, fold: impl FnOnce(&K, In, &mut Option<V>)) -> Result<()> {
         let (Record { key, value, timestamp, headers }, mut rows) = (record, self.rows.borrow_mut());
-        match self.key.encode_internal(&key, &mut Headers::new())? {
-            Some(bytes) => rows.update(bytes, timestamp, headers, |row| fold(&key, value, row)),
+        match self.key.encode_internal(&key, &mut Headers::new())?.map(|bytes| rows.split(bytes)) {
+            Some(row_key) => rows.update(row_key, timestamp, &headers, |row| fold(&key, value, row)),
             None => rows.logged().scope.dropped(DropReason::NullKey),
         }
     }
@@ -117,8 +118,8 @@ impl<K: 'static, V: 'static> KeyValueStore<K, V> {
     #[inline]
     pub(crate) fn replace(&mut self, record: Record<K, Option<V>>) -> Result<()> {
         let (Record { key, value, timestamp, headers }, mut rows) = (record, self.rows.borrow_mut());
-        match self.key.encode_internal(&key, &mut Headers::new())? {
-            Some(bytes) => rows.put(bytes, value, timestamp, headers),
+        match self.key.encode_internal(&key, &mut Headers::new())?.map(|bytes| rows.split(bytes)) {
+            Some(key) => rows.put(key, value, timestamp, &headers),
             None => rows.logged().scope.dropped(DropReason::NullKey),
         }
     }
@@ -138,7 +139,8 @@ impl<K: 'static, V: 'static> KeyValueStore<K, V> {
     pub(super) fn write(&mut self, key: &K, value: Option<V>, timestamp: Option<i64>) -> Result<()> {
         let mut rows = self.rows.borrow_mut();
         let timestamp = timestamp.unwrap_or_else(|| rows.current_timestamp());
-        rows.put(self.key.encode_key(key)?, value, timestamp, Headers::new())
+        let key = rows.split(self.key.encode_key(key)?);
+        rows.put(key, value, timestamp, &Headers::new())
     }
 
     fn scan(&self, span: Span) -> Scan<(K, V)> {

@@ -74,11 +74,16 @@ impl Layout {
         }
     }
 
+    pub(super) fn has_sessions(self) -> bool {
+        matches!(self, Self::Segmented(Segments { size_ms: None, .. }))
+    }
+
     pub(crate) fn expires(self) -> bool {
         self != Self::Plain
     }
 
     /// The earliest time that has not expired, by the store's time and the earliest that has yet to be emitted.
+    #[inline]
     pub(super) fn horizon(self, now: i64, held_from: i64) -> i64 {
         let horizon = match self {
             Self::Plain => 0,
@@ -102,6 +107,7 @@ impl Layout {
     }
 
     /// Applies one record of a changelog. Like Java, it passes over a record without a key.
+    #[inline]
     pub(crate) fn apply(self, store: &mut Store, record: &RawRecord<'_>, scratch: &mut Scratch) -> Result<()> {
         let Some(key) = record.key else { return Ok(()) };
         let timestamp = match self {
@@ -124,12 +130,15 @@ impl Layout {
 }
 
 /// Appends a key so that keys keep their order, whatever follows them: a zero becomes `00 FF`, and `00 00` ends it.
+#[inline]
 pub(super) fn push_delimited(out: &mut Vec<u8>, key: &[u8]) {
-    let mut parts = key.split(|&byte| byte == 0);
-    out.extend_from_slice(parts.next().unwrap_or_default());
-    for part in parts {
-        out.extend_from_slice(&[0, 0xff]);
-        out.extend_from_slice(part);
+    if key.iter().fold(false, |has_zero, &byte| has_zero | (byte == 0)) {
+        for &byte in key {
+            out.push(byte);
+            out.extend((byte == 0).then_some(0xff));
+        }
+    } else {
+        out.extend_from_slice(key);
     }
     out.extend_from_slice(&[0, 0]);
 }

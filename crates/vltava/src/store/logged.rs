@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use hashlink::LinkedHashSet;
 use vltava_client::TopicSlot;
-use vltava_state::Store;
+use vltava_state::{AHEAD, Key, Store};
 use vltava_wire::TopicPartition;
 use vltava_wire::records::RawRecord;
 
@@ -107,7 +107,7 @@ impl Logged {
         read(self.bytes.fetch(place)?.map(split_row).transpose()?)
     }
 
-    /// Shows `visit` the suffix, the bytes and the timestamp of each of a key's unexpired rows with these times.
+    /// Shows `visit` the suffix, the bytes and the timestamp of each of a key's rows with these times.
     #[inline]
     pub(super) fn visit(
         &mut self,
@@ -115,7 +115,7 @@ impl Logged {
         times: RangeInclusive<i64>,
         mut visit: impl FnMut(&[u8], (&[u8], i64)) -> Result<()>,
     ) -> Result<()> {
-        let (first, last) = (self.horizon().max(*times.start()), *times.end());
+        let (first, last) = times.into_inner();
         let (Layout::Segmented(layout), true) = (self.definition.layout, first <= last) else { return Ok(()) };
         let group = &mut self.scratch.get_mut().key;
         self.segments.range(layout.segment(first)..=layout.segment(last)).try_for_each(|&segment| {
@@ -131,6 +131,7 @@ impl Logged {
     }
 
     /// What would become of a write at `time`. In a store that is not versioned, the last write is always the latest.
+    #[inline]
     pub(super) fn judge(&self, key: &[u8], time: i64) -> Result<Put> {
         match self.definition.layout {
             Layout::Versioned { .. } if time < self.horizon() => Ok(Put::Refused),
@@ -144,18 +145,49 @@ impl Logged {
     }
 
     /// Notes that a row is about to be written, which may make older ones expire.
-    pub(super) fn observe(&mut self, key: &[u8]) -> Result<()> {
+    #[inline]
+    pub(super) fn observe(&mut self, key: Key<'_>) {
         if let Layout::Segmented(segments) = self.definition.layout {
-            let (_, time, _) = segments.split(key)?;
+            let time = segments.time(key.suffix);
             self.time.raise(time);
             if self.segments.last() != Some(&segments.segment(time)) {
                 self.segments.insert(segments.segment(time));
             }
         }
-        Ok(())
+    }
+
+    /// A suffix like those of the rows that are being written.
+    pub(super) fn latest_suffix(&self) -> u128 {
+        if let Layout::Segmented(segments) = self.definition.layout {
+            segments.least_suffix(self.time.get())
+        } else {
+            0
+        }
+    }
+
+    /// Says that up to [`AHEAD`] rows are about to be read or written.
+    pub(super) fn foresee<'a>(&self, keys: impl Iterator<Item = Key<'a>>) {
+        let (mut names, mut ends, mut count) = ([&[][..]; AHEAD], [0; AHEAD + 1], 0);
+        let groups = &mut self.scratch.borrow_mut().key;
+        match self.definition.layout {
+            _ if !self.bytes.is_large() => {}
+            Layout::Plain => keys.take(AHEAD).for_each(|key| (names[count], count) = (key.name, count + 1)),
+            Layout::Segmented(segments) => {
+                groups.clear();
+                for key in keys.take(AHEAD) {
+                    Segments::push_group(segments.segment(segments.time(key.suffix)), key.name, groups);
+                    count += 1;
+                    ends[count] = groups.len();
+                }
+                (0..count).for_each(|index| names[index] = &groups[ends[index]..ends[index + 1]]);
+            }
+            Layout::Versioned { .. } => {}
+        }
+        self.bytes.foresee(&names[..count]);
     }
 
     /// Writes to the bytes alone.
+    #[inline]
     pub(super) fn put(&mut self, key: &[u8], value: Option<&[u8]>, timestamp: i64) -> Result<()> {
         if let Layout::Versioned { .. } = self.definition.layout {
             self.time.raise(timestamp);
@@ -165,6 +197,7 @@ impl Logged {
     }
 
     /// Writes to the changelog alone.
+    #[inline]
     pub(super) fn log(
         &mut self,
         key: &[u8],
@@ -194,11 +227,13 @@ impl Logged {
     }
 
     /// The earliest time that has not expired.
+    #[inline]
     pub(crate) fn horizon(&self) -> i64 {
         self.definition.layout.horizon(self.time.get(), self.held_from)
     }
 
     /// Whether a row's window is before `horizon`.
+    #[inline]
     pub(super) fn is_before(&self, key: &[u8], horizon: i64) -> Result<bool> {
         let Layout::Segmented(segments) = self.definition.layout else { return Ok(false) };
         Ok(segments.split(key)?.1 < horizon)

@@ -54,5 +54,11 @@ pub(crate) trait AnyStore: 'static {
     /// Copies whatever is cached into the bytes alone, so that a scan of them misses nothing.
     fn settle(&mut self) -> Result<()>;
 
+    /// Whether [`AnyStore::foresee`] has anything to gain.
+    fn is_large(&self) -> bool;
+
+    /// Says that records with these keys come next, so that the waits for their rows can overlap.
+    fn foresee(&self, keys: &[&[u8]]);
+
     fn logged(&mut self) -> &mut Logged;
 }

@@ -15,7 +15,7 @@ use std::ops::RangeInclusive;
 use vltava_state::{Shape, Store};
 
 use super::layout::{Span, misshapen, prefix_span, push_delimited, take_delimited};
-use crate::Result;
+use crate::{Result, Window};
 
 const BY_KEY: u8 = 0;
 const BY_TIME: u8 = 1;
@@ -51,15 +51,43 @@ impl Segments {
     }
 
     /// Half the retention, so that a look-up visits three segments at most.
+    #[inline]
     pub(super) fn length_ms(self) -> i64 {
         (self.retention_ms / 2).max(SHORTEST_SEGMENT_MS)
     }
 
+    #[inline]
     pub(super) fn segment(self, time: i64) -> i64 {
         time.max(0) / self.length_ms()
     }
 
+    /// The end of a row's key, as a number. A session has no sequence.
+    #[inline]
+    pub(super) fn suffix(self, window: Window, sequence: i32) -> u128 {
+        match self.size_ms {
+            Some(_) => self.least_suffix(window.start) | u128::from(sequence as u32),
+            None => self.least_suffix(window.end) | u128::from(window.start as u64),
+        }
+    }
+
+    #[inline]
+    pub(super) fn least_suffix(self, time: i64) -> u128 {
+        u128::from(time as u64) << if self.size_ms.is_some() { 32 } else { 64 }
+    }
+
+    #[inline]
+    pub(super) fn time(self, suffix: u128) -> i64 {
+        (suffix >> if self.size_ms.is_some() { 32 } else { 64 }) as i64
+    }
+
+    #[inline]
+    pub(super) fn window(self, suffix: u128) -> Window {
+        let time = self.time(suffix);
+        self.size_ms.map_or(Window::new(suffix as i64, time), |size_ms| Window::of_size(time, size_ms))
+    }
+
     /// A row's key, as the user's key, the time and the rest.
+    #[inline]
     pub(crate) fn split(self, row: &[u8]) -> Result<(&[u8], i64, &[u8])> {
         let (key, suffix) = row.split_at(row.len().checked_sub(self.shape().suffix).ok_or_else(misshapen)?);
         let (time, rest) = suffix.split_first_chunk().ok_or_else(misshapen)?;
@@ -67,6 +95,7 @@ impl Segments {
     }
 
     /// Where a row lies.
+    #[inline]
     pub(super) fn locate(self, row: &[u8], out: &mut Vec<u8>) -> Result<()> {
         let (key, time, rest) = self.split(row)?;
         Self::group(self.segment(time), key, out);
@@ -76,7 +105,14 @@ impl Segments {
     }
 
     /// What the places of one key's rows in one segment begin with.
+    #[inline]
     pub(super) fn group(segment: i64, key: &[u8], out: &mut Vec<u8>) {
+        out.clear();
+        Self::push_group(segment, key, out);
+    }
+
+    #[inline]
+    pub(super) fn push_group(segment: i64, key: &[u8], out: &mut Vec<u8>) {
         start(out, segment, BY_KEY);
         push_delimited(out, key);
     }
@@ -86,6 +122,7 @@ impl Segments {
         store.put(scratch, value)?;
         if self.emits_on_close {
             let (key, time, rest) = self.split(row)?;
+            scratch.clear();
             start(scratch, self.segment(time), BY_TIME);
             scratch.extend_from_slice(&time.to_be_bytes());
             push_delimited(scratch, key);
@@ -152,8 +189,8 @@ impl Segments {
     }
 }
 
+#[inline]
 fn start(out: &mut Vec<u8>, segment: i64, order: u8) {
-    out.clear();
     out.extend_from_slice(&segment.to_be_bytes());
     out.push(order);
 }

@@ -6,6 +6,7 @@ use std::rc::Rc;
 
 use bytes::Bytes;
 use vltava_codec::Part;
+use vltava_state::Key;
 
 use super::layout::{Span, Stored, misshapen};
 use super::segments::Segments;
@@ -56,15 +57,15 @@ impl<K: 'static, V: 'static> WindowRows<K, V> {
         window: Window,
         value: Option<V>,
         timestamp: i64,
-        headers: Headers,
+        headers: &Headers,
     ) -> Result<()> {
         // As in Java, the first duplicate is number 1, and the numbers wrap at 31 bits.
         let sequence = self.sequence.as_ref().map_or(0, |count| {
             count.set(count.get().max(0) + 1);
             count.get() as i32 & i32::MAX
         });
-        self.set_row_key(key, window, sequence);
-        self.rows.borrow_mut().put(&self.row_key, value, timestamp, headers)
+        let key = Key { name: key, suffix: self.segments.suffix(window, sequence) };
+        self.rows.borrow_mut().put(key, value, timestamp, headers)
     }
 
     /// Changes a window's row in place.
@@ -74,11 +75,11 @@ impl<K: 'static, V: 'static> WindowRows<K, V> {
         key: &[u8],
         window: Window,
         timestamp: i64,
-        headers: Headers,
+        headers: &Headers,
         update: impl FnOnce(&mut Option<V>),
     ) -> Result<()> {
-        self.set_row_key(key, window, 0);
-        self.rows.borrow_mut().update(&self.row_key, timestamp, headers, update)
+        let key = Key { name: key, suffix: self.segments.suffix(window, 0) };
+        self.rows.borrow_mut().update(key, timestamp, headers, update)
     }
 
     /// One key's windows that start at these times, or sessions that end at them.
@@ -92,10 +93,8 @@ impl<K: 'static, V: 'static> WindowRows<K, V> {
     #[inline]
     pub(crate) fn all_of_key(&self, key: &[u8], times: RangeInclusive<i64>) -> Result<Vec<WindowRow<V>>> {
         let mut found = Vec::new();
-        self.rows.borrow_mut().visit(key, times, |suffix, value, timestamp| {
-            let (_, window) = window_of(suffix, self.segments.size_ms).ok_or_else(misshapen)?;
-            found.push(WindowRow { window, value, timestamp });
-            Ok(())
+        self.rows.borrow_mut().visit(self.segments, key, times, |suffix, value, timestamp| {
+            found.push(WindowRow { window: self.segments.window(suffix), value, timestamp })
         })?;
         Ok(found)
     }
@@ -147,16 +146,17 @@ impl<K: 'static, V: 'static> WindowRows<K, V> {
         if window.start < 0 || if self.segments.size_ms.is_some() { window.start } else { window.end } < horizon {
             return self.rows.borrow().bytes().scope.dropped(DropReason::Late);
         }
-        self.put(key, window, value, timestamp, Headers::new())
+        self.put(key, window, value, timestamp, &Headers::new())
     }
 
     pub(super) fn get(&mut self, key: &[u8], window: Window) -> Result<Option<V>>
     where
         V: Clone,
     {
-        self.set_row_key(key, window, 0);
-        Rows::recall(&self.rows, &self.row_key)?;
-        self.rows.borrow().read(&self.row_key, i64::MAX, |row| row.map(|(value, _)| value.clone()))
+        let key = Key { name: key, suffix: self.segments.suffix(window, 0) };
+        let key = key.bytes(self.segments.shape().suffix, &mut self.row_key);
+        Rows::recall(&self.rows, key)?;
+        self.rows.borrow().read(key, i64::MAX, |row| row.map(|(value, _)| value.clone()))
     }
 
     pub(super) fn key_spans(&self, key: &[u8], times: RangeInclusive<i64>) -> Vec<Span> {
@@ -193,12 +193,5 @@ impl<K: 'static, V: 'static> WindowRows<K, V> {
             let (key, window) = window_of(&row_key, size_ms).ok_or_else(misshapen)?;
             read(key, window, row, rows)
         })
-    }
-
-    #[inline]
-    fn set_row_key(&mut self, key: &[u8], window: Window, sequence: i32) {
-        self.row_key.clear();
-        self.row_key.extend_from_slice(key);
-        RowKey::<K>::push_suffix(&mut self.row_key, window, self.segments.size_ms.map(|_| sequence));
     }
 }

@@ -2,10 +2,15 @@
 //!
 //! The next record is decoded ahead, as the *head*, so that the task can compare its inputs' timestamps.
 
+use std::cell::RefCell;
+use std::rc::Rc;
+
 use bytes::Bytes;
+use vltava_state::AHEAD;
 use vltava_wire::records::RawRecord;
 
 use super::{Queue, Scope, Trigger};
+use crate::store::AnyStore;
 use crate::{OffsetReset, Result};
 
 /// The typed end of an input.
@@ -15,6 +20,60 @@ pub(crate) trait Feed {
 
     /// Sends the held record through the topology.
     fn release(&mut self) -> Result<()>;
+
+    /// Processes the head, and the records after it for as long as `turn` lasts. Returns how many.
+    ///
+    /// It is here so that each type of record gets a loop of its own, with the two steps above inside it.
+    fn run(&mut self, queue: &mut Queue, front: &mut Front, scope: &Scope, turn: Turn) -> Result<usize> {
+        let mut done = 0;
+        while let Some(head) = front.head.take_if(|head| done == 0 || head.timestamp < turn.until) {
+            front.time = front.time.max(head.timestamp);
+            scope.stream_time.set(scope.stream_time.get().max(head.timestamp));
+            scope.trigger.set(head);
+            self.release().inspect_err(|_| front.has_failed = true)?;
+            done += 1;
+            if done == turn.records || scope.needs_a_pause() {
+                break;
+            }
+            front.fill(queue, self, scope)?;
+        }
+        Ok(done)
+    }
+}
+
+/// How long an input may go on before the task looks at it again.
+#[derive(Clone, Copy)]
+pub(crate) struct Turn {
+    pub(super) records: usize,
+    /// The timestamp of the oldest record that another input has.
+    pub(super) until: i64,
+}
+
+/// How far an input has got.
+pub(crate) struct Front {
+    index: usize,
+    head: Option<Trigger>,
+    /// The highest timestamp processed.
+    time: i64,
+    /// Whether operators have been left in the middle of one of its records.
+    has_failed: bool,
+}
+
+impl Front {
+    /// Makes the next record the head, if there is none and one has been fetched.
+    #[inline(always)]
+    fn fill(&mut self, queue: &mut Queue, feed: &mut (impl Feed + ?Sized), scope: &Scope) -> Result<()> {
+        while self.head.is_none() {
+            let taken = queue.take(|offset, record, buffer| {
+                scope.trigger.set(Trigger { input: self.index, offset, timestamp: record.timestamp });
+                let timestamp = feed.hold(record, buffer, self.time)?;
+                Ok(timestamp.map(|timestamp| Trigger { input: self.index, offset, timestamp }))
+            })?;
+            let Some(head) = taken else { break };
+            self.head = head;
+        }
+        Ok(())
+    }
 }
 
 pub(crate) struct Input {
@@ -23,65 +82,74 @@ pub(crate) struct Input {
     pub(crate) reset: Option<OffsetReset>,
     /// The offset that the group has for it.
     pub(crate) committed: Option<i64>,
-    index: usize,
     feed: Box<dyn Feed>,
-    head: Option<Trigger>,
-    /// The highest timestamp processed.
-    time: i64,
+    front: Front,
+    /// How many more records the stores have been told of.
+    foreseen: usize,
     dry_since: Option<i64>,
 }
 
 impl Input {
     pub(super) fn new(index: usize, queue: Queue, feed: Box<dyn Feed>, time: i64) -> Self {
-        Self { queue, reset: None, committed: None, index, feed, head: None, time, dry_since: None }
+        let front = Front { index, head: None, time, has_failed: false };
+        Self { queue, reset: None, committed: None, feed, front, foreseen: 0, dry_since: None }
     }
 
     /// The offset of the first record that has not been processed.
     pub(crate) fn position(&self) -> i64 {
-        self.head.map_or(self.queue.position(), |head| head.offset)
+        self.front.head.map_or(self.queue.position(), |head| head.offset)
     }
 
     /// Whether it has processed all that the partition is known to hold.
     pub(crate) fn is_drained(&self) -> bool {
-        self.head.is_none() && self.queue.is_at_end()
+        self.front.head.is_none() && self.queue.is_at_end()
     }
 
     pub(super) fn time(&self) -> i64 {
-        self.time
+        self.front.time
     }
 
     pub(super) fn has_head(&self) -> bool {
-        self.head.is_some()
+        self.front.head.is_some()
     }
 
     pub(super) fn dry_since(&self) -> Option<i64> {
         self.dry_since
     }
 
+    pub(super) fn has_failed(&self) -> bool {
+        self.front.has_failed
+    }
+
     /// The next record's timestamp, if one has been fetched.
     #[inline]
     pub(super) fn head(&mut self, scope: &Scope) -> Result<Option<i64>> {
-        while self.head.is_none() {
-            let taken = self.queue.take(|offset, record, buffer| {
-                scope.trigger.set(Trigger { input: self.index, offset, timestamp: record.timestamp });
-                let timestamp = self.feed.hold(record, buffer, self.time)?;
-                Ok(timestamp.map(|timestamp| Trigger { input: self.index, offset, timestamp }))
-            })?;
-            let Some(head) = taken else { break };
-            self.head = head;
-        }
-        Ok(self.head.map(|head| head.timestamp))
+        self.front.fill(&mut self.queue, &mut *self.feed, scope)?;
+        Ok(self.front.head.map(|head| head.timestamp))
     }
 
-    /// Processes the head.
+    /// Processes the head and perhaps more, and returns how many.
     #[inline]
-    pub(super) fn release(&mut self, scope: &Scope) -> Result<()> {
-        let Some(head) = self.head.take() else { return Ok(()) };
+    pub(super) fn run(&mut self, scope: &Scope, stores: &[Rc<RefCell<dyn AnyStore>>], turn: Turn) -> Result<usize> {
+        if self.foreseen == 0 {
+            self.foreseen = self.foresee(stores);
+        }
+        let turn = Turn { records: turn.records.min(self.foreseen), ..turn };
         self.dry_since = None;
-        self.time = self.time.max(head.timestamp);
-        scope.stream_time.set(scope.stream_time.get().max(head.timestamp));
-        scope.trigger.set(head);
-        self.feed.release()
+        self.feed.run(&mut self.queue, &mut self.front, scope, turn).inspect(|done| self.foreseen -= done)
+    }
+
+    /// Tells the large stores which keys come next, since a task's stores nearly always have the keys of its input.
+    /// Gives the number of records until the next time.
+    fn foresee(&self, stores: &[Rc<RefCell<dyn AnyStore>>]) -> usize {
+        let mut large = stores.iter().map(|store| store.borrow()).filter(|store| store.is_large()).peekable();
+        if large.peek().is_none() {
+            return 8 * AHEAD;
+        }
+        let (mut keys, mut count) = ([&[][..]; AHEAD], 0);
+        self.queue.coming_keys().take(AHEAD).for_each(|key| (keys[count], count) = (key, count + 1));
+        large.filter(|_| count > 1).for_each(|store| store.foresee(&keys[..count]));
+        count.max(1)
     }
 
     /// For an input with no head: whether records are on their way, or it has been dry for less than `limit_ms`.

@@ -19,6 +19,7 @@ use std::rc::Rc;
 pub(crate) use assembly::{Assembly, Offsets, Start, Stores};
 pub(crate) use blueprint::Blueprint;
 pub(crate) use global::{Fill, GlobalDef};
+use input::Turn;
 pub(crate) use input::{Feed, Input};
 use progress::Progress;
 pub(crate) use progress::{Marks, marks_of};
@@ -70,15 +71,17 @@ impl Task {
     pub(crate) fn process(&mut self, wall_time: i64, limit: usize) -> Result<usize> {
         self.scope.wall_time.set(wall_time);
         self.guarded(|task| {
-            for done in 0..limit {
-                let Some(oldest) = task.choose_input(wall_time)? else { return Ok(done) };
-                task.inputs[oldest].release(&task.scope).inspect_err(|_| task.broken = true)?;
+            let mut done = 0;
+            while done < limit
+                && let Some((oldest, until)) = task.choose_input(wall_time)?
+            {
+                done += task.inputs[oldest].run(&task.scope, &task.stores, Turn { records: limit - done, until })?;
                 task.punctuate(Clock::Stream, task.scope.stream_time.get())?;
-                if task.scope.outbox.held_bytes() > task.scope.outbox.ceiling.get() {
-                    return Ok(done + 1);
+                if task.scope.outbox.is_full() {
+                    break;
                 }
             }
-            Ok(limit)
+            Ok(done)
         })
     }
 
@@ -147,7 +150,7 @@ impl Task {
     }
 
     pub(crate) fn is_broken(&self) -> bool {
-        self.broken
+        self.broken || self.inputs.iter().any(Input::has_failed)
     }
 
     /// The bytes under each of its stores, from downstream to upstream.
@@ -155,22 +158,23 @@ impl Task {
         self.stores.iter().rev().map(|store| RefMut::map(store.borrow_mut(), AnyStore::logged))
     }
 
+    /// The input whose next record is oldest, and the timestamp of the oldest that any other has.
     #[inline]
-    fn choose_input(&mut self, wall_time: i64) -> Result<Option<usize>> {
+    fn choose_input(&mut self, wall_time: i64) -> Result<Option<(usize, i64)>> {
         if let [only] = &mut self.inputs[..] {
-            return Ok(only.head(&self.scope)?.map(|_| 0));
+            return Ok(only.head(&self.scope)?.map(|_| (0, i64::MAX)));
         }
-        let (mut oldest, mut must_wait) = (None, false);
+        let (mut oldest, mut second, mut must_wait) = (None, i64::MAX, false);
         for (index, input) in self.inputs.iter_mut().enumerate() {
-            match input.head(&self.scope)? {
-                Some(timestamp) if oldest.is_none_or(|(_, earlier)| timestamp < earlier) => {
-                    oldest = Some((index, timestamp))
+            match (input.head(&self.scope)?, oldest) {
+                (Some(timestamp), Some((_, earlier))) if timestamp >= earlier => second = second.min(timestamp),
+                (Some(timestamp), _) => second = oldest.replace((index, timestamp)).map_or(second, |(_, later)| later),
+                (None, _) => {
+                    must_wait |= self.max_idle_ms.is_some_and(|limit| input.is_worth_waiting_for(wall_time, limit))
                 }
-                Some(_) => {}
-                None => must_wait |= self.max_idle_ms.is_some_and(|limit| input.is_worth_waiting_for(wall_time, limit)),
             }
         }
-        Ok(oldest.filter(|_| !must_wait).map(|(index, _)| index))
+        Ok(oldest.filter(|_| !must_wait).map(|(index, _)| (index, second)))
     }
 
     #[inline]

@@ -60,8 +60,14 @@ impl Queue {
         self.open.iter_mut().for_each(Records::detach);
     }
 
-    /// Shows the next record, its offset and its buffer to `read`. The position moves only if that succeeds.
+    /// The keys of the next records, to the end of the open batch.
     #[inline]
+    pub(super) fn coming_keys(&self) -> impl Iterator<Item = &[u8]> {
+        self.open.iter().flat_map(Records::coming_keys).map(Option::unwrap_or_default)
+    }
+
+    /// Shows the next record, its offset and its buffer to `read`. The position moves only if that succeeds.
+    #[inline(always)]
     pub(crate) fn take<T>(&mut self, read: impl FnOnce(i64, &RawRecord<'_>, &Bytes) -> Result<T>) -> Result<Option<T>> {
         loop {
             if let Some(records) = &mut self.open {

@@ -78,6 +78,11 @@ impl Outbox {
         self.outputs.borrow().size() + self.changelogs.borrow().size() + self.cached_bytes.get()
     }
 
+    #[inline]
+    pub(super) fn is_full(&self) -> bool {
+        self.held_bytes() > self.ceiling.get()
+    }
+
     /// A topic for which records are waiting to learn how many partitions it has.
     pub(crate) fn unknown_topic(&self) -> Option<Arc<str>> {
         self.deferred.borrow().keys().next().cloned()
@@ -159,6 +164,13 @@ impl Scope {
     #[inline]
     pub(crate) fn timetable(&self, clock: Clock) -> &Timetable {
         &self.timetables[clock as usize]
+    }
+
+    /// Whether a task must do something else before its next record: fire a schedule, or let its results be sent.
+    #[inline]
+    pub(super) fn needs_a_pause(&self) -> bool {
+        self.timetable(Clock::Stream).earliest().is_some_and(|due| due <= self.stream_time.get())
+            || self.outbox.is_full()
     }
 
     /// The mark of this name, where the last commit left it. All who ask for one name share it.

@@ -8,8 +8,8 @@
 
 use std::sync::Arc;
 
-use crate::shard::Change;
 use crate::Store;
+use crate::shard::Change;
 
 const DELETED: u32 = 1 << 31;
 

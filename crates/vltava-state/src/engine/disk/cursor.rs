@@ -57,7 +57,8 @@ impl Merged {
     fn sink(&mut self, index: usize) {
         let [cursor, others @ ..] = &self.cursors[index..] else { return };
         let (key, age) = (cursor.entry().0, cursor.age);
-        let goes_first = |other: &&Cursor| self.from.order(other.entry().0, key).then(other.age.cmp(&age)) == Ordering::Less;
+        let goes_first =
+            |other: &&Cursor| self.from.order(other.entry().0, key).then(other.age.cmp(&age)) == Ordering::Less;
         let passed = others.iter().take_while(goes_first).count();
         (index..index + passed).for_each(|at| self.cursors.swap(at, at + 1));
     }

@@ -62,5 +62,8 @@ pub(super) fn may_have(filter: &[u8], hash: u64) -> bool {
 
 #[inline]
 fn probe(hash: u64, words: usize) -> (usize, u64) {
-    ((((hash >> 32) * words as u64) >> 32) as usize, (0..5).fold(0, |bits, probe| bits | 1 << (hash >> (6 * probe) & 63)))
+    (
+        (((hash >> 32) * words as u64) >> 32) as usize,
+        (0..5).fold(0, |bits, probe| bits | 1 << (hash >> (6 * probe) & 63)),
+    )
 }

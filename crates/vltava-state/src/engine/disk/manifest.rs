@@ -38,7 +38,8 @@ pub(super) fn load(dir: &Path) -> Result<Option<(Position, Vec<Listing>)>> {
         Err(error) if error.kind() == ErrorKind::NotFound => return remove(dir).map(|()| None),
         read => read.map_err(Error::io(dir))?,
     };
-    let (position, runs) = decode(&bytes).ok_or_else(|| Error::corrupt(dir, "its manifest is not as it was written"))?;
+    let (position, runs) =
+        decode(&bytes).ok_or_else(|| Error::corrupt(dir, "its manifest is not as it was written"))?;
     let list = || fs::read_dir(dir)?.map(|entry| Ok(entry?.path())).collect::<io::Result<BTreeSet<_>>>();
     let mut files = list().map_err(Error::io(dir))?;
     if files.contains(&dir.join(DAMAGED)) {

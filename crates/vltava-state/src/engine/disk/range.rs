@@ -30,7 +30,9 @@ impl Range {
             Some(walk) => walk.advance().map(|()| walk)?,
             none => none.insert(Merged::seek(&self.runs, from, if from == End::Front { lower } else { upper })?),
         };
-        while let Some((key, value)) = walk.peek().filter(|(key, _)| RangeBounds::<[u8]>::contains(&(lower, upper), *key)) {
+        while let Some((key, value)) =
+            walk.peek().filter(|(key, _)| RangeBounds::<[u8]>::contains(&(lower, upper), *key))
+        {
             let Some(value) = value else {
                 walk.advance()?;
                 continue;

@@ -31,8 +31,7 @@ struct State {
 impl Tree {
     /// Starts from what is on disk, or from nothing if that is damaged.
     pub(super) fn open(dir: &Path, caches: &Arc<Caches>) -> Result<Self> {
-        let mut tree =
-            Self { dir: dir.into(), caches: caches.clone(), next_number: 0.into(), state: Mutex::default() };
+        let mut tree = Self { dir: dir.into(), caches: caches.clone(), next_number: 0.into(), state: Mutex::default() };
         match manifest::load(dir) {
             Ok(None) => {}
             Ok(Some((position, listed))) => {

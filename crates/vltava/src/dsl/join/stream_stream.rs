@@ -253,6 +253,6 @@ impl<K: 'static> Common<K> {
             }
             None => {}
         }
-        own.rows.put(bytes, Window::new(timestamp, timestamp), Some(value), timestamp, headers)
+        own.rows.put(bytes, Window::new(timestamp, timestamp), Some(value), timestamp, &headers)
     }
 }

@@ -111,7 +111,7 @@ impl<K: 'static, A: 'static> Target<K, A> {
             arrival.key,
             Window::of_size(start, self.shape.size),
             arrival.time,
-            arrival.headers.clone(),
+            arrival.headers,
             &arrival.add,
         )
     }
@@ -123,7 +123,7 @@ impl<K: 'static, A: 'static> Target<K, A> {
         window: Window,
         value: Option<A>,
         timestamp: i64,
-        headers: Headers,
+        headers: &Headers,
     ) -> Result<()> {
         let time = if let Kind::Sessions = self.shape.kind { window.end } else { window.start };
         self.closer.iter().for_each(|closer| closer.expect(time));

@@ -17,11 +17,11 @@ impl<K: 'static, A: 'static> Target<K, A> {
             return self.scope.dropped(DropReason::Late);
         }
         // Java passes headers on only by way of its cache.
-        let headers = if self.rows.rows.borrow().is_cached() { arrival.headers.clone() } else { Headers::new() };
+        let headers = if self.rows.rows.borrow().is_cached() { arrival.headers } else { &Headers::new() };
         let mut total = None;
         for session in touched {
             if whole != alone {
-                self.rows.put(key, session.window, None, session.window.end, headers.clone())?;
+                self.rows.put(key, session.window, None, session.window.end, headers)?;
             }
             if let Some(merge) = &self.merge {
                 merge(&mut total, session.value);

@@ -78,7 +78,7 @@ impl<K: 'static, A: 'static> Target<K, A> {
             return self.scope.dropped(DropReason::Late);
         }
         (arrival.add)(&mut total);
-        self.put(arrival.key, Window::of_size(start, self.shape.size), total, arrival.time, arrival.headers.clone())
+        self.put(arrival.key, Window::of_size(start, self.shape.size), total, arrival.time, arrival.headers)
     }
 
     /// Makes the record's right window as a copy of `nearest`, the last window to start by then, as that was before
@@ -92,6 +92,6 @@ impl<K: 'static, A: 'static> Target<K, A> {
             return Ok(());
         };
         let window = Window::of_size(arrival.time + 1, self.shape.size);
-        self.put(arrival.key, window, Some(row.value), row.timestamp, arrival.headers.clone())
+        self.put(arrival.key, window, Some(row.value), row.timestamp, arrival.headers)
     }
 }
