@@ -50,6 +50,17 @@ fn bytes_that_do_not_fit_say_why() {
 }
 
 #[test]
+fn text_of_every_short_length_comes_back_and_a_bad_byte_anywhere_in_it_is_refused() {
+    for length in 0..50 {
+        let bytes = Vec::from_iter((b'0'..).take(length));
+        assert_eq!(read::<Text>(&Builtin, Some(&bytes)).unwrap().as_bytes(), bytes);
+        for at in 0..length {
+            assert!(refusal::<Text>(Some(&[&bytes[..at], &[0xff], &bytes[at + 1..]].concat())).contains("utf-8"));
+        }
+    }
+}
+
+#[test]
 fn a_tombstone_never_becomes_json() {
     assert_eq!(write(&Nullable(Json), &None::<Vec<u32>>), None);
     assert_eq!(read::<Option<Vec<u32>>>(&Nullable(Json), None), Ok(None));

@@ -35,6 +35,9 @@ pub(crate) fn same(a: &[u8], b: &[u8]) -> bool {
     }
 }
 
+/// With this many slots for each key, a search seldom takes a second step, which a processor cannot predict.
+const SPARSE: usize = 3;
+
 /// Every hash is odd, so no slot in use is zero.
 #[derive(Clone, Copy, Default)]
 struct Slot {
@@ -49,8 +52,8 @@ pub(crate) struct Slots {
 }
 
 impl Slots {
-    /// In a table that is half full.
-    pub(crate) const BYTES_PER_KEY: usize = 2 * size_of::<Slot>();
+    /// In a table that has been [cleared](Slots::clear) and filled again.
+    pub(crate) const BYTES_PER_KEY: usize = SPARSE * size_of::<Slot>();
 
     pub(crate) fn size(&self) -> usize {
         size_of_val(&self.slots[..])
@@ -88,7 +91,7 @@ impl Slots {
 
     /// Empties it, and keeps room for about as many keys as it had.
     pub(crate) fn clear(&mut self) {
-        let length = self.slots.len().min(4 * self.count.max(2));
+        let length = SPARSE * self.count.max(2);
         self.slots.clear();
         self.slots.shrink_to(2 * length);
         self.slots.resize(length, Slot::default());

@@ -76,7 +76,13 @@ pub(crate) fn write_bytes(out: &mut Vec<u8>, bytes: Option<&[u8]>) {
 /// How many bytes [`write()`] takes.
 #[inline(always)]
 pub(crate) fn size(value: i64) -> usize {
-    ((zigzag(value) | 1).ilog2() as usize * 9 + 73) / 64
+    // Finding the highest bit is slow on some processors, and these branches are easy to predict.
+    match zigzag(value) {
+        ..0x80 => 1,
+        ..0x4000 => 2,
+        ..0x20_0000 => 3,
+        large => (large.ilog2() as usize * 9 + 73) / 64,
+    }
 }
 
 /// How many bytes [`write_bytes`] takes.

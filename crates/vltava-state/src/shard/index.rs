@@ -162,6 +162,7 @@ impl Index {
             (None, 1) => log.touch_start(number),
             (None, _) => log.touch_rest(number),
             (Some(group), 1) => group.named_by as usize ^ group.rows.len(),
+            (Some(group), 3) => log.touch_rest(group.named_by),
             (Some(group), _) => {
                 let ends = group.rows.first().zip(group.rows.last()).map_or(0, |(first, last)| first.at ^ last.at);
                 log.touch_start(group.named_by) ^ ends as usize

@@ -154,7 +154,7 @@ impl Shard {
         if let Elsewhere::Among(filter) = &self.elsewhere {
             filter.foresee(names);
         }
-        for step in 0..3 {
+        for step in 0..3 + usize::from(self.shape.suffix > 0) {
             touch(hashes.iter().take(names.len()).map(|&hash| self.index.touch(&self.log, hash, step)));
         }
     }

@@ -1,6 +1,5 @@
 //! A processor's view of what lies around it.
 
-use std::cell::RefCell;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
@@ -13,11 +12,14 @@ use crate::{Error, ErrorKind, Origin, Record, Result};
 
 /// Takes records from upstream.
 pub(crate) trait Receive<K, V> {
-    fn receive(&mut self, record: Record<K, V>) -> Result<()>;
+    fn receive(&self, record: Record<K, V>) -> Result<()>;
+
+    /// Another way into the same operator, since a merge has several parents.
+    fn share(&self) -> Inlet<K, V>;
 }
 
-/// The way into an operator. It is shared, since a merge has several parents.
-pub(crate) type Inlet<K, V> = Rc<RefCell<dyn Receive<K, V>>>;
+/// The way into an operator.
+pub(crate) type Inlet<K, V> = Box<dyn Receive<K, V>>;
 
 /// Clones a record. Only a stream that has been cloned has one, so only a fan-out needs `Clone`.
 pub(crate) type Copier<K, V> = fn(&Record<K, V>) -> Record<K, V>;
@@ -61,15 +63,23 @@ impl<K, V> Context<K, V> {
     }
 
     /// Passes a record to each operator that follows, depth first, and returns when they are done with it.
-    #[inline]
+    #[inline(always)]
     pub fn forward(&mut self, record: Record<K, V>) -> Result<()> {
+        match &self.children[..] {
+            [only] => only.inlet.receive(record),
+            _ => self.fan_out(record),
+        }
+    }
+
+    #[inline(never)]
+    fn fan_out(&mut self, record: Record<K, V>) -> Result<()> {
         let Some((last, others)) = self.children.split_last() else {
             return self.relay.as_mut().map_or(Ok(()), |relay| relay(None, record));
         };
         if let Some(copy) = self.copier {
-            others.iter().try_for_each(|child| child.inlet.borrow_mut().receive(copy(&record)))?;
+            others.iter().try_for_each(|child| child.inlet.receive(copy(&record)))?;
         }
-        last.inlet.borrow_mut().receive(record)
+        last.inlet.receive(record)
     }
 
     /// Passes a record to just one of the operators that follow: the one that was [named](crate::Stream::named) so.
@@ -132,7 +142,7 @@ impl<K, V> Context<K, V> {
 
     #[inline]
     pub(crate) fn forward_to_nth(&mut self, index: usize, record: Record<K, V>) -> Result<()> {
-        self.children.get(index).map_or(Ok(()), |child| child.inlet.borrow_mut().receive(record))
+        self.children.get(index).map_or(Ok(()), |child| child.inlet.receive(record))
     }
 
     /// Forwards on behalf of an earlier record. After an error that record stays the current one, to be named.

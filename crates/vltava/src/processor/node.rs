@@ -1,10 +1,12 @@
 //! A processor in its place in a task.
 
+use std::cell::RefCell;
 use std::marker::PhantomData;
+use std::rc::Rc;
 use std::sync::Arc;
 
 use super::context::Receive;
-use super::{Context, Processor, Schedule};
+use super::{Context, Inlet, Processor, Schedule};
 use crate::{Record, Result};
 
 /// What a task asks of every node, whatever its types.
@@ -27,9 +29,14 @@ impl<K, V, P: Processor<K, V>> Node<K, V, P> {
     }
 }
 
-impl<K, V, P: Processor<K, V>> Receive<K, V> for Node<K, V, P> {
-    fn receive(&mut self, record: Record<K, V>) -> Result<()> {
-        self.processor.process(record, &mut self.context).map_err(|error| error.in_operator(&self.name))
+impl<K: 'static, V: 'static, P: Processor<K, V>> Receive<K, V> for Rc<RefCell<Node<K, V, P>>> {
+    fn receive(&self, record: Record<K, V>) -> Result<()> {
+        let Node { name, processor, context, .. } = &mut *self.borrow_mut();
+        processor.process(record, context).map_err(|error| error.in_operator(name))
+    }
+
+    fn share(&self) -> Inlet<K, V> {
+        Box::new(self.clone())
     }
 }
 

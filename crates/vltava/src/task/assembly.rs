@@ -138,7 +138,7 @@ impl<'a> Assembly<'a> {
                 .map(move |_| (&nodes[child].name, inlet))
         });
         let children = edges.map(|(name, inlet)| {
-            Some(Child { name: name.clone(), inlet: inlet.downcast_ref::<Inlet<K, V>>()?.clone() })
+            Some(Child { name: name.clone(), inlet: inlet.downcast_ref::<Inlet<K, V>>()?.share() })
         });
         let children =
             children.collect::<Option<_>>().ok_or_else(|| Error::internal("an operator does not fit its children"))?;
@@ -155,7 +155,7 @@ impl<'a> Assembly<'a> {
     ) {
         let name = self.blueprint.topology.nodes[self.current].name.clone();
         let node = Rc::new(RefCell::new(Node::new(name, processor, context)));
-        self.inlets.insert(self.current, Box::new(node.clone() as Inlet<K, V>));
+        self.inlets.insert(self.current, Box::new(Box::new(node.clone()) as Inlet<K, V>));
         self.nodes.insert(self.current, node);
     }
 

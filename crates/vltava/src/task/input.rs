@@ -25,8 +25,12 @@ pub(crate) trait Feed {
     ///
     /// It is here so that each type of record gets a loop of its own, with the two steps above inside it.
     fn run(&mut self, queue: &mut Queue, front: &mut Front, scope: &Scope, turn: Turn) -> Result<usize> {
-        let mut done = 0;
-        while let Some(head) = front.head.take_if(|head| done == 0 || head.timestamp < turn.until) {
+        let (mut next, mut done) = (front.head.take(), 0);
+        while let Some(head) = next {
+            if done > 0 && head.timestamp >= turn.until {
+                front.head = Some(head);
+                break;
+            }
             front.time = front.time.max(head.timestamp);
             scope.stream_time.set(scope.stream_time.get().max(head.timestamp));
             scope.trigger.set(head);
@@ -35,7 +39,7 @@ pub(crate) trait Feed {
             if done == turn.records || scope.needs_a_pause() {
                 break;
             }
-            front.fill(queue, self, scope)?;
+            next = front.read(queue, self, scope)?;
         }
         Ok(done)
     }
@@ -60,19 +64,20 @@ pub(crate) struct Front {
 }
 
 impl Front {
-    /// Makes the next record the head, if there is none and one has been fetched.
+    /// Has `feed` hold the next record, if one has been fetched.
     #[inline(always)]
-    fn fill(&mut self, queue: &mut Queue, feed: &mut (impl Feed + ?Sized), scope: &Scope) -> Result<()> {
-        while self.head.is_none() {
+    fn read(&self, queue: &mut Queue, feed: &mut (impl Feed + ?Sized), scope: &Scope) -> Result<Option<Trigger>> {
+        loop {
             let taken = queue.take(|offset, record, buffer| {
                 scope.trigger.set(Trigger { input: self.index, offset, timestamp: record.timestamp });
-                let timestamp = feed.hold(record, buffer, self.time)?;
-                Ok(timestamp.map(|timestamp| Trigger { input: self.index, offset, timestamp }))
+                Ok(feed.hold(record, buffer, self.time)?.map(|timestamp| (offset, timestamp)))
             })?;
-            let Some(head) = taken else { break };
-            self.head = head;
+            match taken {
+                Some(Some((offset, timestamp))) => return Ok(Some(Trigger { input: self.index, offset, timestamp })),
+                Some(None) => {}
+                None => return Ok(None),
+            }
         }
-        Ok(())
     }
 }
 
@@ -124,7 +129,9 @@ impl Input {
     /// The next record's timestamp, if one has been fetched.
     #[inline]
     pub(super) fn head(&mut self, scope: &Scope) -> Result<Option<i64>> {
-        self.front.fill(&mut self.queue, &mut *self.feed, scope)?;
+        if self.front.head.is_none() {
+            self.front.head = self.front.read(&mut self.queue, &mut *self.feed, scope)?;
+        }
         Ok(self.front.head.map(|head| head.timestamp))
     }
 
@@ -143,11 +150,9 @@ impl Input {
     /// Gives the number of records until the next time.
     fn foresee(&self, stores: &[Rc<RefCell<dyn AnyStore>>]) -> usize {
         let mut large = stores.iter().map(|store| store.borrow()).filter(|store| store.is_large()).peekable();
-        if large.peek().is_none() {
-            return 8 * AHEAD;
-        }
+        let Some(coming) = large.peek().and(self.queue.coming_keys()) else { return AHEAD };
         let (mut keys, mut count) = ([&[][..]; AHEAD], 0);
-        self.queue.coming_keys().take(AHEAD).for_each(|key| (keys[count], count) = (key, count + 1));
+        coming.take(AHEAD).for_each(|key| (keys[count], count) = (key, count + 1));
         large.filter(|_| count > 1).for_each(|store| store.foresee(&keys[..count]));
         count.max(1)
     }

@@ -62,8 +62,8 @@ impl Queue {
 
     /// The keys of the next records, to the end of the open batch.
     #[inline]
-    pub(super) fn coming_keys(&self) -> impl Iterator<Item = &[u8]> {
-        self.open.iter().flat_map(Records::coming_keys).map(Option::unwrap_or_default)
+    pub(super) fn coming_keys(&self) -> Option<impl Iterator<Item = &[u8]>> {
+        Some(self.open.as_ref()?.coming_keys().map(Option::unwrap_or_default))
     }
 
     /// Shows the next record, its offset and its buffer to `read`. The position moves only if that succeeds.

@@ -40,7 +40,9 @@ fn java() -> Command {
 
 fn kafka_tool(rig: &Rig, class: &str) -> Command {
     let mut java = java();
-    java.arg(format!("org.apache.kafka.tools.{class}")).args(["--bootstrap-server", &rig.bootstrap]);
+    let is_kafka_3 = std::env::var("KAFKA_VERSION").is_ok_and(|version| version.starts_with("3."));
+    let package = if is_kafka_3 && class == "ConsoleProducer" { "kafka.tools" } else { "org.apache.kafka.tools" };
+    java.arg(format!("{package}.{class}")).args(["--bootstrap-server", &rig.bootstrap]);
     java
 }
 
