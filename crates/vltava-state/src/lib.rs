@@ -47,5 +47,5 @@ pub use engine::{Bounds, Engine, Entries, Writes};
 pub use error::{Error, Result};
 pub use position::Position;
 pub use scan::Scan;
-pub use shape::Shape;
+pub use shape::{Shape, Span, borrow, prefix_span};
 pub use store::Store;

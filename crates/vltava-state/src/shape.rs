@@ -5,7 +5,7 @@ use std::ops::Bound::{self, Excluded, Included, Unbounded};
 use crate::Bounds;
 
 /// A range of keys that owns its ends.
-pub(crate) type Span = (Bound<Vec<u8>>, Bound<Vec<u8>>);
+pub type Span = (Bound<Vec<u8>>, Bound<Vec<u8>>);
 
 /// How a store's keys are built. It changes no result, and nothing on disk.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -40,16 +40,22 @@ impl Shape {
 
     /// All the keys with this prefix. One that is too short is a whole key.
     pub(crate) fn span_of(self, prefix: &[u8]) -> Span {
-        let last = prefix.iter().rposition(|&byte| byte != u8::MAX);
-        let upper = match last {
-            _ if prefix.len() < self.prefix => Included(prefix.into()),
-            Some(last) => Excluded([&prefix[..last], &[prefix[last] + 1]].concat()),
-            None => Unbounded,
-        };
-        (Included(prefix.into()), upper)
+        if prefix.len() < self.prefix {
+            (Included(prefix.into()), Included(prefix.into()))
+        } else {
+            prefix_span(prefix)
+        }
     }
 }
 
-pub(crate) fn borrow(span: &Span) -> Bounds<'_> {
+/// All keys that begin with `prefix`.
+pub fn prefix_span(prefix: &[u8]) -> Span {
+    let after =
+        prefix.iter().rposition(|&byte| byte != 0xff).map(|last| [&prefix[..last], &[prefix[last] + 1]].concat());
+    (Included(prefix.into()), after.map_or(Unbounded, Excluded))
+}
+
+/// A span's ends, as a scan takes them.
+pub fn borrow(span: &Span) -> Bounds<'_> {
     (span.0.as_ref().map(Vec::as_slice), span.1.as_ref().map(Vec::as_slice))
 }

@@ -5,12 +5,10 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use vltava_codec::{Codable, Codec, CodecError, Destination, Input, Nullable, Part};
+use vltava_state::Span;
 use vltava_wire::records::RawRecord;
 
 use crate::{Error, ErrorKind, Headers, Record, Result};
-
-/// A range of encoded keys.
-pub(crate) type Span = (Bound<Vec<u8>>, Bound<Vec<u8>>);
 
 /// A key's codec and a value's.
 pub(crate) struct Codecs<K, V> {

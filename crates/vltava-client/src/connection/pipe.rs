@@ -122,11 +122,7 @@ impl Outbound<'_> {
     /// Learns which versions the broker speaks.
     pub(super) async fn greet(&mut self) -> Result<()> {
         let address = self.line.address.clone();
-        let hello = ApiVersionsRequest {
-            client_software_name: "vltava".into(),
-            client_software_version: env!("CARGO_PKG_VERSION").into(),
-        };
-        let answer = self.exchange(hello).await?;
+        let answer = self.exchange(ApiVersionsRequest::ours()).await?;
         // This refusal is written in version 0, so only its beginning is as we expect.
         if answer.frame.get(4..6) == Some(&ErrorCode::UNSUPPORTED_VERSION.0.to_be_bytes()) {
             return Err(Error::UnsupportedVersion { address, request: ApiVersionsRequest::NAME });

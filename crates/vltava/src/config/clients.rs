@@ -123,10 +123,7 @@ impl ProducerSettings {
     pub(crate) fn new(config: &Config) -> Result<Self> {
         let config = share(config, &PRODUCER, "producer.");
         let values = Values::new(&config, &PRODUCER)?;
-        let mut batch = BatchOptions::default();
-        batch.batch_bytes = values.required("batch.size", bytes(0))?;
-        batch.record_bytes = values.required("max.request.size", bytes(1))?.min(LARGEST_TRANSFER);
-        batch.compression = values.required("compression.type", Compression::from_str)?;
+        let batch = batch(&values)?;
 
         let acks = [("all", Acks::All), ("-1", Acks::All), ("1", Acks::Leader), ("0", Acks::None)];
         let mut sending = ProducerOptions::default();
@@ -172,9 +169,9 @@ impl ConsumerSettings {
             [("earliest", OffsetReset::Earliest), ("latest", OffsetReset::Latest), ("none", OffsetReset::Never)];
         Ok(Self {
             connection: connection(&values, "vltava-consumer")?,
-            fetching: fetching(&values)?,
+            fetching: fetching(&values, Isolation::ReadUncommitted, LARGEST_TRANSFER)?,
             group_id,
-            member: member(&values)?,
+            member: member(&values, Duration::from_secs(3))?,
             assignors: values.required("partition.assignment.strategy", Assignor::parse_list)?,
             auto_commit_interval: Some(values.required("auto.commit.interval.ms", millis(0))?).filter(|_| auto_commits),
             reset: values.required("auto.offset.reset", one_of(&resets))?,
@@ -207,12 +204,21 @@ fn connection(values: &Values<'_>, default_client_id: &str) -> Result<Connection
     Ok(connection)
 }
 
-fn fetching(values: &Values<'_>) -> Result<ConsumerOptions> {
+pub(super) fn batch(values: &Values<'_>) -> Result<BatchOptions> {
+    let mut options = BatchOptions::default();
+    options.batch_bytes = values.required("batch.size", bytes(0))?;
+    options.record_bytes = values.required("max.request.size", bytes(1))?.min(LARGEST_TRANSFER);
+    options.compression = values.required("compression.type", Compression::from_str)?;
+    Ok(options)
+}
+
+/// The isolation is `least` unless a stricter one is set.
+pub(super) fn fetching(values: &Values<'_>, least: Isolation, usual_max_bytes: usize) -> Result<ConsumerOptions> {
     let isolations = [("read_uncommitted", Isolation::ReadUncommitted), ("read_committed", Isolation::ReadCommitted)];
     let mut options = ConsumerOptions::default();
-    options.isolation = values.required("isolation.level", one_of(&isolations))?;
+    options.isolation = values.optional("isolation.level", one_of(&isolations[least as usize..]))?.unwrap_or(least);
     options.min_bytes = values.required("fetch.min.bytes", bytes(0))?;
-    options.max_bytes = values.required("fetch.max.bytes", bytes(1))?.min(LARGEST_TRANSFER);
+    options.max_bytes = values.optional("fetch.max.bytes", bytes(1))?.unwrap_or(usual_max_bytes).min(LARGEST_TRANSFER);
     options.partition_bytes = values.required("max.partition.fetch.bytes", bytes(1))?;
     options.max_wait = values.required("fetch.max.wait.ms", millis(1))?;
     options.rack =
@@ -220,11 +226,11 @@ fn fetching(values: &Values<'_>) -> Result<ConsumerOptions> {
     Ok(options)
 }
 
-fn member(values: &Values<'_>) -> Result<MemberOptions> {
+pub(super) fn member(values: &Values<'_>, usual_heartbeat: Duration) -> Result<MemberOptions> {
     let mut options = MemberOptions::default();
     options.instance_id = values.optional("group.instance.id", text)?;
     options.session_timeout = values.required("session.timeout.ms", millis(1))?;
-    let usual = Duration::from_secs(3).min(options.session_timeout / 3);
+    let usual = usual_heartbeat.min(options.session_timeout / 3);
     options.heartbeat_interval = values.optional("heartbeat.interval.ms", millis(1))?.unwrap_or(usual);
     options.rebalance_timeout = values.required("max.poll.interval.ms", millis(1))?;
     require(

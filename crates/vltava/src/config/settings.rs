@@ -2,30 +2,23 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::str::FromStr;
 use std::time::Duration;
 
 use vltava_client::{BatchOptions, ConsumerOptions, Isolation, MemberOptions, ProducerOptions};
 use vltava_wire::check_topic_name;
-use vltava_wire::records::Compression;
 
+use super::clients;
 use super::keys::APPLICATION;
-use super::values::{Values, bytes, millis, number, one_of, text};
+use super::values::{LONGEST, Values, bytes, millis, number, one_of, text};
 use super::{Config, Connection};
 use crate::runtime::Placement;
 use crate::{Error, ErrorKind, OffsetReset, Result};
-
-/// Half of the largest frame that a client or the embedded broker reads, which leaves room for what surrounds records.
-const LARGEST_TRANSFER: usize = vltava_wire::frame::MAX_FRAME_BYTES / 2;
 
 /// For one thread. It leaves room for the slice of records that passes it.
 const LARGEST_CACHE: usize = vltava_state::Cache::<()>::MAX_BYTES / 2;
 
 /// It is by a heartbeat that a member learns of a rebalance, so this is most of the time that a failover takes.
 const HEARTBEAT_INTERVAL: Duration = Duration::from_millis(250);
-
-/// As good as for ever, and short enough for a clock to add.
-const CENTURY: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
 
 #[derive(Debug)]
 pub(crate) struct Settings {
@@ -105,7 +98,7 @@ impl Settings {
         let threads = values.required("num.stream.threads", number(1..=Self::MOST_THREADS))?;
         let budget = budget(&values, threads)?;
         let mut connection = Connection::new(&values, &application_id)?;
-        connection.client.retry_timeout = values.optional("task.timeout.ms", millis(0))?.unwrap_or(CENTURY);
+        connection.client.retry_timeout = values.optional("task.timeout.ms", millis(0))?.unwrap_or(LONGEST);
         let (transaction_timeout, commit_interval) = guarantee(&values)?;
         connection.client.idle_buffer_bytes = budget.block_cache;
         let resets =
@@ -132,7 +125,7 @@ impl Settings {
             window_margin_ms: values.required("windowstore.changelog.additional.retention.ms", number(0..=i64::MAX))?,
             consumer: consumer(&values, budget, transaction_timeout.is_some())?,
             producer: producer(&values, budget, connection.client.retry_timeout)?,
-            batch: batch(&values)?,
+            batch: clients::batch(&values)?,
             member: member(&values)?,
             topic_settings: std::mem::take(&mut values.topic_settings),
             budget,
@@ -182,49 +175,25 @@ fn budget(values: &Values<'_>, threads: usize) -> Result<Budget> {
 }
 
 fn consumer(values: &Values<'_>, budget: Budget, is_exact: bool) -> Result<ConsumerOptions> {
-    let isolations = [("read_uncommitted", Isolation::ReadUncommitted), ("read_committed", Isolation::ReadCommitted)];
-    let mut options = ConsumerOptions::default();
-    let allowed = &isolations[is_exact.into()..];
-    options.isolation = values.optional("isolation.level", one_of(allowed))?.unwrap_or(allowed[0].1);
-    options.rack = values.optional("client.rack", text)?;
-    options.min_bytes = values.required("fetch.min.bytes", bytes(0))?;
-    options.max_bytes =
-        values.optional("fetch.max.bytes", bytes(1))?.unwrap_or(budget.fetched / 4).min(LARGEST_TRANSFER);
-    options.partition_bytes = values.required("max.partition.fetch.bytes", bytes(1))?;
-    options.max_wait = values.required("fetch.max.wait.ms", millis(1))?;
-    Ok(options)
+    let least = if is_exact { Isolation::ReadCommitted } else { Isolation::ReadUncommitted };
+    clients::fetching(values, least, budget.fetched / 4)
 }
 
 fn producer(values: &Values<'_>, budget: Budget, retry_timeout: Duration) -> Result<ProducerOptions> {
     let mut options = ProducerOptions::default();
     options.buffer_bytes = budget.unsent / 2;
-    options.request_bytes = batch(values)?.record_bytes;
+    options.request_bytes = clients::batch(values)?.record_bytes;
     options.max_in_flight = values.required("max.in.flight.requests.per.connection", number(1..=5))?;
     options.delivery_timeout = values.optional("delivery.timeout.ms", millis(0))?.unwrap_or(retry_timeout);
     options.metadata_max_age = values.required("metadata.max.age.ms", millis(1000))?;
     Ok(options)
 }
 
-fn batch(values: &Values<'_>) -> Result<BatchOptions> {
-    let mut options = BatchOptions::default();
-    options.batch_bytes = values.required("batch.size", bytes(0))?;
-    options.record_bytes = values.required("max.request.size", bytes(1))?.min(LARGEST_TRANSFER);
-    options.compression = values.required("compression.type", Compression::from_str)?;
-    Ok(options)
-}
-
 fn member(values: &Values<'_>) -> Result<MemberOptions> {
-    let mut options = MemberOptions::default();
+    let mut options = clients::member(values, HEARTBEAT_INTERVAL)?;
     options.instance_id = values.optional("group.instance.id", |id| {
         check_topic_name(id).map(|()| id.to_owned()).map_err(|why| format!("named as a topic is, but {why}"))
     })?;
     options.outlasts_predecessor = true;
-    options.session_timeout = values.required("session.timeout.ms", millis(1))?;
-    let usual = HEARTBEAT_INTERVAL.min(options.session_timeout / 3);
-    options.heartbeat_interval = values.optional("heartbeat.interval.ms", millis(1))?.unwrap_or(usual);
-    options.rebalance_timeout = values.required("max.poll.interval.ms", millis(1))?;
-    if options.heartbeat_interval >= options.session_timeout {
-        return Err(Error::new(ErrorKind::Config, "`heartbeat.interval.ms` must be less than `session.timeout.ms`"));
-    }
     Ok(options)
 }

@@ -13,7 +13,7 @@ use super::{Config, Entry, secrets, security};
 use crate::{Error, ErrorKind, Result};
 
 /// A hundred years. Java's idiom for "never" is the largest number, which a clock cannot add.
-const LONGEST: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
+pub(super) const LONGEST: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
 
 pub(super) struct Values<'a> {
     vocabulary: &'a Vocabulary,

@@ -3,15 +3,13 @@
 //! A row's value there is its timestamp and then its bytes. In the changelog, as in Java's, the value is bare and the
 //! timestamp is the record's.
 
-use std::ops::Bound;
-
 use bytes::{Buf, Bytes};
 use vltava_state::Store;
+pub(super) use vltava_state::{Span, borrow, prefix_span};
 use vltava_wire::records::RawRecord;
 
 use super::segments::Segments;
 use super::versions;
-pub(super) use crate::coder::Span;
 use crate::{Error, ErrorKind, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -155,17 +153,6 @@ pub(super) fn take_delimited<'a>(mut bytes: &'a [u8], key: &mut Vec<u8>) -> Resu
         }
         key.push(0);
     }
-}
-
-/// All keys that begin with `prefix`.
-pub(super) fn prefix_span(prefix: &[u8]) -> Span {
-    let after =
-        prefix.iter().rposition(|&byte| byte != 0xff).map(|last| [&prefix[..last], &[prefix[last] + 1]].concat());
-    (Bound::Included(prefix.into()), after.map_or(Bound::Unbounded, Bound::Excluded))
-}
-
-pub(super) fn borrow(span: &Span) -> vltava_state::Bounds<'_> {
-    (span.0.as_ref().map(Vec::as_slice), span.1.as_ref().map(Vec::as_slice))
 }
 
 #[cold]

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use vltava_wire::messages::{OffsetCommitRequest, ProduceRequest};
+use vltava_wire::messages::{MetadataRequest, OffsetCommitRequest, ProduceRequest};
 
 use crate::support::*;
 
@@ -91,4 +91,39 @@ fn lost_responses_to_writes_and_commits_change_no_count() {
     words.send(&rig, &text);
     words.app(proxy.config(&rig).set("batch.size", 1000)).run_until_drained().unwrap();
     assert_eq!(rig.table(&words.counts), tally(&text));
+}
+
+#[test]
+fn a_batch_that_was_damaged_on_the_way_is_sent_again() {
+    let rig = Rig::new();
+    let (proxy, keys, requests) = (Proxy::new(&rig), KeyCount::new(&rig, 1), Counter::default());
+    proxy.intercept(move |request: ProduceRequest, forward| match requests.add(1) {
+        0 => Some(refusal(&request, ErrorCode::CORRUPT_MESSAGE)),
+        _ => forward(request),
+    });
+    keys.send(&rig, "a");
+    keys.app(proxy.config(&rig)).run_until_drained().unwrap();
+    assert_eq!(rig.table(&keys.output), tally("a"));
+}
+
+#[test]
+fn a_store_notes_a_leader_epoch_that_rose_without_the_producers_hearing() {
+    let rig = Rig::new();
+    let (proxy, keys, written) = (Proxy::new(&rig), KeyCount::new(&rig, 1), Counter::default());
+    let (changelog, has_written) = (keys.changelog.name().to_owned(), written.clone());
+    proxy.intercept(move |request: MetadataRequest, forward| {
+        let mut response = forward(request)?;
+        let risen = response.topics.iter_mut().filter(|topic| topic.name == changelog && has_written.get() > 0);
+        risen.flat_map(|topic| &mut topic.partitions).for_each(|partition| partition.leader_epoch = 7);
+        Some(response)
+    });
+    let running = keys.app(proxy.config(&rig)).start().unwrap();
+    for _ in 0..2 {
+        keys.send(&rig, "a");
+        rig.await_committed(&keys.input);
+        written.add(1);
+    }
+    running.close().unwrap();
+    let state = vltava_state::StateDir::open(&rig.path("state").join(&rig.id), 1 << 20).unwrap();
+    assert_eq!(state.store("counts", 0).unwrap().position().unwrap().epoch, 7);
 }

@@ -91,6 +91,9 @@ fn threads_come_and_go_without_a_rebalance_or_a_wrong_count() {
     await_working(1);
     eventually(|| rig.table(&words.counts) == tally(&text));
     assert_eq!(joins.get(), 0);
+    // A successor must fence all three.
+    let note = std::fs::read_to_string(rig.path("state").join(&rig.id).join("process")).unwrap();
+    assert_eq!(note.lines().nth(1), Some("3"));
 }
 
 #[test]
