@@ -61,8 +61,8 @@ fn a_standby_lets_go_of_the_windows_that_have_expired() {
     };
     let (_active, _standby) = (start("active"), start("standby"));
     let bytes = || {
-        let tables = std::fs::read_dir(rig.path("standby").join(&rig.id).join("stores/windows/0/tables"));
-        tables.into_iter().flatten().filter_map(|table| Some(table.ok()?.metadata().ok()?.len())).sum::<u64>()
+        let files = std::fs::read_dir(rig.path("standby").join(&rig.id).join("stores/windows/0"));
+        files.into_iter().flatten().filter_map(|file| Some(file.ok()?.metadata().ok()?.len())).sum::<u64>()
     };
     let now = rig.client.host().unix_millis();
     rig.send(&input, (0..5000).map(|key| (format!("{:x}", key * 0x9e37_79b9_u64), "", now)));
