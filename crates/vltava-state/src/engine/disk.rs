@@ -14,24 +14,27 @@ mod run;
 mod tree;
 mod writer;
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use bytes::Bytes;
 
 use self::merging::Merger;
 use self::range::Range;
 pub(crate) use self::run::Caches;
-use self::tree::Tree;
+use self::tree::{Runs, Tree};
 use crate::dir::Lease;
 use crate::{Bounds, Engine, Entries, Position, Result, Writes};
+
+/// How often reads see whether a merge is due, since a table that is only read has no write to do that.
+const READS_PER_LOOK: u64 = 4096;
 
 pub(crate) struct Disk {
     tree: Arc<Tree>,
     position: Option<Position>,
-    merger: Merger,
-    /// Whether anything has been read since the last write.
-    is_read: AtomicBool,
+    merger: Mutex<Merger>,
+    /// Since the last write.
+    reads: AtomicU64,
     /// Last, so that all merging has ended before anyone else can open the files.
     _lease: Lease,
 }
@@ -39,30 +42,39 @@ pub(crate) struct Disk {
 impl Disk {
     pub(crate) fn open(lease: Lease, caches: &Arc<Caches>) -> Result<Self> {
         let tree = Arc::new(Tree::open(lease.path(), caches)?);
-        let (position, merger) = (tree.position(), Merger::new(&tree));
-        Ok(Self { tree, position, merger, is_read: AtomicBool::new(false), _lease: lease })
+        let (position, merger) = (tree.position(), Mutex::new(Merger::new(&tree)));
+        Ok(Self { tree, position, merger, reads: AtomicU64::new(0), _lease: lease })
+    }
+
+    fn runs_to_read(&self) -> Runs {
+        if (self.reads.fetch_add(1, Relaxed) + 1).is_multiple_of(READS_PER_LOOK) {
+            self.merger().start(true);
+        }
+        self.tree.runs()
+    }
+
+    fn merger(&self) -> MutexGuard<'_, Merger> {
+        self.merger.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
 impl Engine for Disk {
     fn get(&self, key: &[u8]) -> Result<Option<Bytes>> {
-        self.is_read.store(true, Relaxed);
         let hash = entry::hash(key);
-        let newest = self.tree.runs().iter().rev().find_map(|run| run.get(key, hash).transpose());
+        let newest = self.runs_to_read().iter().rev().find_map(|run| run.get(key, hash).transpose());
         Ok(newest.transpose()?.flatten())
     }
 
     fn range(&self, bounds: Bounds<'_>) -> Entries<'_> {
-        self.is_read.store(true, Relaxed);
-        Box::new(Range::new(self.tree.runs(), bounds))
+        Box::new(Range::new(self.runs_to_read(), bounds))
     }
 
     fn write(&mut self, mut writes: Writes<'_>, position: Position) -> Result<()> {
-        self.merger.catch_up()?;
+        self.merger().catch_up()?;
         let run = self.tree.write_run(|writer| writes.try_for_each(|(key, value)| writer.push(key, value)))?;
         self.tree.add(run, position)?;
         self.position = Some(position);
-        self.merger.start(std::mem::take(self.is_read.get_mut()));
+        self.merger().start(self.reads.swap(0, Relaxed) > 0);
         Ok(())
     }
 
@@ -75,7 +87,7 @@ impl Engine for Disk {
     }
 
     fn clear(&mut self) -> Result<()> {
-        self.merger.stop();
+        self.merger().stop();
         let cleared = self.tree.clear();
         self.position = self.tree.position();
         cleared

@@ -134,6 +134,16 @@ fn a_deletion_hides_the_row_through_every_merge_and_then_takes_no_space() {
 }
 
 #[test]
+fn a_store_that_is_only_read_comes_to_have_few_runs() {
+    let fixture = Fixture::new();
+    (0..6).for_each(|offset| save(&mut fixture.open(), 10, offset).unwrap());
+    let (store, count) = (fixture.open(), || files(&fixture.store_path()).len());
+    assert_eq!(count(), 7);
+    (0..5_000).for_each(|_| assert!(store.get(&[0; 4]).unwrap().is_some()));
+    assert_eq!(count(), 2);
+}
+
+#[test]
 fn a_crash_amid_a_checkpoint_leaves_the_one_before() {
     let fixture = Fixture::new();
     save(&mut fixture.open(), 10, 1).unwrap();
