@@ -38,6 +38,10 @@ macro_rules! numbers {
             fn weight(&self, _: &$number) -> Option<usize> {
                 Some(0)
             }
+
+            fn format(&self) -> String {
+                stringify!($number).into()
+            }
         }
     )*};
 }
@@ -45,7 +49,7 @@ macro_rules! numbers {
 numbers!(i8, i16, i32, i64, i128, u8, u16, u32, u64, u128, f32, f64);
 
 macro_rules! byte_strings {
-    ($($string:ty: |$input:ident| $decode:expr;)*) => {$(
+    ($($string:ty, $format:literal: |$input:ident| $decode:expr;)*) => {$(
         impl Codable for $string {
             type Codec = Builtin;
         }
@@ -66,15 +70,19 @@ macro_rules! byte_strings {
             fn as_bytes<'a>(&self, value: &'a $string) -> Option<&'a [u8]> {
                 Some(value.as_ref())
             }
+
+            fn format(&self) -> String {
+                $format.into()
+            }
         }
     )*};
 }
 
 byte_strings! {
-    Text: |input| Text::decode(input)?;
-    String: |input| str::from_utf8(input.bytes())?.into();
-    Bytes: |input| input.share();
-    Vec<u8>: |input| input.bytes().into();
+    Text, "text": |input| Text::decode(input)?;
+    String, "text": |input| str::from_utf8(input.bytes())?.into();
+    Bytes, "bytes": |input| input.share();
+    Vec<u8>, "bytes": |input| input.bytes().into();
 }
 
 impl Codable for bool {
@@ -92,6 +100,10 @@ impl Codec<bool> for Builtin {
             [byte @ (0 | 1)] => Ok(byte == 1),
             [byte] => Err(CodecError::new(format_args!("a bool is 0 or 1, not {byte}"))),
         }
+    }
+
+    fn format(&self) -> String {
+        "bool".into()
     }
 }
 
@@ -115,6 +127,10 @@ impl Codec<()> for Builtin {
     fn is_null(&self, (): &()) -> bool {
         true
     }
+
+    fn format(&self) -> String {
+        "nothing".into()
+    }
 }
 
 #[cfg(feature = "uuid")]
@@ -131,6 +147,10 @@ impl Codec<uuid::Uuid> for Builtin {
 
     fn decode(&self, input: &Input<'_>) -> Result<uuid::Uuid, CodecError> {
         Ok(uuid::Uuid::try_parse_ascii(input.bytes())?)
+    }
+
+    fn format(&self) -> String {
+        "uuid".into()
     }
 }
 

@@ -75,6 +75,14 @@ pub trait Codec<T>: Send + Sync + 'static {
         bytes
     }
 
+    /// A name for the way that it writes values. State that was written under one name is not read under another.
+    ///
+    /// By default it is the name of the codec's type, so a codec that is renamed should keep its old name here.
+    fn format(&self) -> String {
+        let paths = type_name::<Self>().split_inclusive(['<', '>', '(', ')', ',', ' ']);
+        paths.filter_map(|path| path.rsplit("::").next()).collect()
+    }
+
     /// The value's bytes or a null, by way of `scratch` if need be.
     #[doc(hidden)]
     #[inline]
@@ -133,6 +141,10 @@ impl<T: 'static> Codec<T> for Arc<dyn Codec<T>> {
 
     fn placed_by<'a>(&self, bytes: &'a [u8]) -> &'a [u8] {
         (**self).placed_by(bytes)
+    }
+
+    fn format(&self) -> String {
+        (**self).format()
     }
 }
 

@@ -18,4 +18,8 @@ impl<T: Serialize + DeserializeOwned> Codec<T> for Json {
         // One check of the whole is far quicker than one for each string in it.
         Ok(serde_json::from_str(str::from_utf8(input.bytes())?)?)
     }
+
+    fn format(&self) -> String {
+        "json".into()
+    }
 }

@@ -43,4 +43,8 @@ impl<T, C: Codec<T>> Codec<Option<T>> for Nullable<C> {
     fn weight(&self, value: &Option<T>) -> Option<usize> {
         value.as_ref().map_or(Some(0), |value| self.0.weight(value))
     }
+
+    fn format(&self) -> String {
+        self.0.format()
+    }
 }

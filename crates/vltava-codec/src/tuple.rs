@@ -25,6 +25,10 @@ macro_rules! tuples {
                 let tuple = ($(self.0.$index.read(next_field(&mut rest)?, input)?,)*);
                 if rest.is_empty() { Ok(tuple) } else { Err(CodecError::new("the tuple has more fields than its type")) }
             }
+
+            fn format(&self) -> String {
+                format!("({})", [$(Codec::<$field>::format(&self.0.$index)),*].join(","))
+            }
         }
     )*};
 }
