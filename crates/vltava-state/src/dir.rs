@@ -55,6 +55,18 @@ impl StateDir {
         self.store_path(name, partition).exists()
     }
 
+    /// Removes every partition of a store, none of which may be open.
+    pub fn remove_store(&self, name: &str) -> Result<()> {
+        if !is_legal(name) {
+            return Err(Error::InvalidName { name: name.to_owned() });
+        }
+        let path = self.path.join("stores").join(name);
+        match fs::remove_dir_all(&path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+            removal => removal.map_err(Error::io(&path)),
+        }
+    }
+
     /// The text last given to [`StateDir::set_note`], or none. A loss of power may leave an earlier one, or none.
     pub fn note(&self, name: &'static str) -> Result<String> {
         let path = self.path.join(name);

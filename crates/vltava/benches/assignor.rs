@@ -1,6 +1,6 @@
 //! How long the assignor takes to place 10,000 tasks on 500 members: `cargo bench -p vltava --bench assignor`.
 
-#![allow(dead_code, reason = "the module is the library's own, and not all of it is needed here")]
+#![allow(dead_code, unused_imports, reason = "the module is the library's own, and not all of it is needed here")]
 
 #[path = "../src/runtime/assignor/mod.rs"]
 mod assignor;

@@ -12,8 +12,9 @@ use vltava_wire::records::RawRecord;
 use crate::coder::RecordCoder;
 use crate::config::Settings;
 use crate::link::{Link, system_host};
+use crate::runtime::Journal;
 use crate::task::Queue;
-use crate::{Config, Origin, Record, Result, Topic};
+use crate::{Config, Manifest, Origin, Record, Result, Topic};
 
 /// An application outlasts any outage, but a call that blocks must return.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -81,6 +82,11 @@ impl Cluster {
             producer.send(batches.take_all()?).await?;
             Ok(producer.flush().await?)
         })
+    }
+
+    /// The manifest that the application of this `application.id` has recorded, if it has.
+    pub fn manifest(&self) -> Result<Option<Manifest>> {
+        Ok(block_on(Journal::new(&self.link.client, &self.settings).read())?.manifest)
     }
 
     /// Reads a topic from its start to where it ends now, one partition after another.

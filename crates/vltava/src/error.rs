@@ -41,6 +41,8 @@ pub enum ErrorKind {
     MissingTopic,
     /// An internal topic exists, but is not fit for its job.
     InternalTopic,
+    /// The topology would orphan or misread the state of the version before it, or a manifest cannot be read.
+    Incompatible,
     /// Records or state that the application depends on are gone from the cluster.
     DataLoss,
     /// An input record is damaged or will not decode.

@@ -31,6 +31,7 @@ mod dsl;
 mod embedded;
 mod error;
 mod link;
+mod manifest;
 mod processor;
 mod record;
 mod runtime;
@@ -49,6 +50,7 @@ pub use config::Config;
 pub use drops::DropReason;
 pub use dsl::*;
 pub use error::{Error, ErrorKind, Result};
+pub use manifest::Manifest;
 pub use processor::{Clock, Context, FixedKey, Processor, Schedule};
 pub use record::{Origin, Record};
 pub use store::{
@@ -92,4 +94,5 @@ pub mod prelude {
 #[doc = include_str!("../../../docs/processors.md")]
 #[doc = include_str!("../../../docs/running.md")]
 #[doc = include_str!("../../../docs/testing.md")]
+#[doc = include_str!("../../../docs/upgrading.md")]
 mod manual {}

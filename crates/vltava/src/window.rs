@@ -76,6 +76,10 @@ impl<K, C: Codec<K>> Codec<Windowed<K>> for SessionWindowed<C> {
     fn placed_by<'a>(&self, bytes: &'a [u8]) -> &'a [u8] {
         &bytes[..bytes.len().saturating_sub(16)]
     }
+
+    fn format(&self) -> String {
+        format!("windowed({})", self.0.format())
+    }
 }
 
 /// A [`Windowed`] key as the key and the window's start. The end follows from the size.
@@ -107,6 +111,10 @@ impl<K, C: Codec<K>> Codec<Windowed<K>> for TimeWindowed<C> {
 
     fn placed_by<'a>(&self, bytes: &'a [u8]) -> &'a [u8] {
         &bytes[..bytes.len().saturating_sub(8)]
+    }
+
+    fn format(&self) -> String {
+        format!("windowed({},{}ms)", self.key.format(), self.size_ms)
     }
 }
 
@@ -146,6 +154,10 @@ impl<K: 'static> Codec<Windowed<K>> for RowKey<K> {
     fn decode(&self, input: &Input<'_>) -> Result<Windowed<K>, CodecError> {
         let (key, window) = window_of(input.bytes(), self.size_ms).ok_or_else(too_short)?;
         Ok(Windowed { key: self.key.decode(&input.with_bytes(key))?, window })
+    }
+
+    fn format(&self) -> String {
+        format!("row({})", self.key.format())
     }
 }
 

@@ -95,6 +95,16 @@ impl App {
         self.launch(host, Until::Stopped).await
     }
 
+    /// Moves each store whose input has another number of partitions than it had, and returns. It does nothing if there
+    /// is none, and otherwise needs all instances to be stopped. If it fails or is killed, it can be called again.
+    pub fn move_state(self) -> Result<()> {
+        block_on(async {
+            let shared = Arc::new(Shared::new(self.settings.clone(), &self.topology, None)?);
+            let link = Link::open(&system_host()?, &self.settings.connection).await?;
+            runtime::move_state(&link.client, &self.topology, &shared).await
+        })
+    }
+
     async fn launch(self, host: Host, until: Until) -> Result<Running> {
         let Self { topology, settings, hooks } = self;
         let state_dir = StateDir::open(&settings.state_dir, settings.budget.block_cache as u64)?;

@@ -16,6 +16,7 @@ mod split;
 mod stream;
 mod suppress;
 mod table;
+mod upgrade;
 mod windows;
 
 pub use builder::Builder;

@@ -113,6 +113,10 @@ const BOTH: u8 = 2;
 const WITH_LATEST: u8 = 3;
 
 impl<V: 'static> Codec<Change<V>> for Changed<V> {
+    fn format(&self) -> String {
+        format!("change({})", self.0.format())
+    }
+
     fn encode(&self, change: &Change<V>, out: &mut Vec<u8>, to: &mut Destination<'_>) -> Result<(), CodecError> {
         let start = out.len();
         change.new.as_ref().map_or(Ok(()), |new| self.0.encode(new, out, to))?;

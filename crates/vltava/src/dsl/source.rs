@@ -140,7 +140,8 @@ impl<K: 'static, V: 'static> Source<K, V> {
         let Self { inputs, reset, time, invalid_time, problem } = self;
         graph.borrow_mut().problems.extend(problem);
         inputs.into_iter().fold(Port::empty(graph), |all, (input, codecs)| {
-            let (definition, time) = (SourceDef { input, reset }, time.clone());
+            let formats = [codecs.key.format(), codecs.value.format()];
+            let (definition, time) = (SourceDef { input, reset, formats }, time.clone());
             let spec = Spec::new("source").role(Role::Source(definition.clone()));
             all.merge(Port::of_new_node(graph, spec, Vec::new(), move |assembly| {
                 let blueprint = assembly.blueprint;

@@ -76,11 +76,9 @@ impl<K: 'static, V: Codable> Table<K, V> {
         }
         traits.old.raise();
 
-        let store = named.derive("-store", Codecs::of_types()).with(|store| store.logs_headers = true);
-        let buffer = BufferDef {
-            store,
-            codecs: Codecs { key: traits.key_codec.clone(), value: Codecs::<(), V>::of_types().value },
-        };
+        let codecs = Codecs { key: traits.key_codec.clone(), value: Codecs::<(), V>::of_types().value };
+        let store = named.derive("-store", Codecs::of_types()).holding(&codecs).with(|store| store.logs_headers = true);
+        let buffer = BufferDef { store, codecs };
         let (own, old) = ([buffer.store.definition.clone()], Demand::default());
         let (for_node, wants_old) = (buffer.clone(), old.clone());
         let port = port.attach(Spec::new("suppress").named(Some(name.clone())).using(&own), move |assembly| {

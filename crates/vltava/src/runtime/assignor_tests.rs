@@ -162,3 +162,72 @@ fn the_later_of_two_claims_holds() {
     let Group { tasks, policy, .. } = Group::new(&[false], 1, 0);
     assert_eq!(Vec::from_iter(assign(&tasks, &claims, policy).iter().map(|share| share.active.len())), [1, 0]);
 }
+
+/// A version whose tasks have these partitions, all of them with state.
+fn version(tasks: &[&[&'static str]]) -> Version<&'static str> {
+    tasks.iter().map(|partitions| (Work { partition: 0, is_stateful: true }, partitions.to_vec())).collect()
+}
+
+fn entrant(version: usize, owned: &[usize], is_outdated: bool) -> Entrant {
+    Entrant {
+        version,
+        candidate: Candidate { owned: owned.iter().copied().collect(), ..Candidate::default() },
+        is_outdated,
+    }
+}
+
+/// Each member's active tasks, and whether it asks for another round.
+fn across(versions: &[Version<&str>], members: &[Entrant]) -> Vec<(Vec<usize>, bool)> {
+    let shares = assign_across(versions, members, Group::new(&[], 0, 0).policy);
+    shares.into_iter().map(|share| (Vec::from_iter(share.active), share.gives_up)).collect()
+}
+
+#[test]
+fn members_of_one_version_get_what_the_assignor_alone_would_give() {
+    let mut group = Group::new(&[true, false], 5, 1);
+    let versions = [Vec::from_iter(group.tasks.iter().enumerate().map(|(index, &work)| (work, vec![index])))];
+    for round in 0..12 {
+        if round % 3 == 0 {
+            group.add(1 + round % 2, None);
+        }
+        let entrant = |candidate: &Candidate| Entrant { version: 0, candidate: candidate.clone(), is_outdated: false };
+        let shares = assign_across(&versions, &Vec::from_iter(group.members.iter().map(entrant)), group.policy);
+        group.round();
+        assert_eq!(shares, group.shares);
+        group.warm_up();
+    }
+}
+
+#[test]
+fn an_outdated_member_keeps_its_tasks_and_gains_none() {
+    let versions = [version(&[&["a0"], &["a1"], &["a2"]]), version(&[&["b0"], &["a0"], &["a1"], &["a2"]])];
+    let members = [entrant(0, &[0], true), entrant(0, &[], true), entrant(1, &[], false)];
+    assert_eq!(across(&versions, &members), [(vec![0], false), (vec![], false), (vec![0, 2, 3], false)]);
+    assert_eq!(across(&versions, &members[..2]), [(vec![0], false), (vec![], false)]);
+
+    let shares = assign_across(&versions, &members, Group::new(&[], 0, 1).policy);
+    assert_eq!(
+        Vec::from_iter(shares.into_iter().map(|share| Vec::from_iter(share.standby))),
+        [vec![], vec![], vec![1]]
+    );
+}
+
+#[test]
+fn tasks_that_share_a_store_have_one_runner_whatever_they_read() {
+    let versions = [version(&[&["in", "store"]]), version(&[&["in"], &["shuffled", "store"]])];
+    let members = [entrant(0, &[0], true), entrant(1, &[], false)];
+    assert_eq!(across(&versions, &members), [(vec![0], false), (vec![], false)]);
+    assert_eq!(across(&versions, &members[1..]), [(vec![0, 1], false)]);
+}
+
+#[test]
+fn tasks_that_another_version_joins_are_all_given_up_before_they_move() {
+    let versions = [version(&[&["a"], &["b"]]), version(&[&["a", "b"]])];
+    let members = [entrant(0, &[0], true), entrant(0, &[1], true), entrant(1, &[], false)];
+    assert_eq!(across(&versions, &members), [(vec![], true), (vec![], true), (vec![], false)]);
+    assert_eq!(across(&versions, &members[1..]), [(vec![], true), (vec![], false)]);
+    assert_eq!(
+        across(&versions, &[entrant(0, &[], true), entrant(1, &[], false)]),
+        [(vec![], false), (vec![0], false)]
+    );
+}

@@ -73,7 +73,9 @@ pub(super) async fn reachable(client: &Client, chunk: &Chunk, target: i64) -> Re
 /// Why a checkpoint cannot be continued from, if it cannot.
 pub(super) fn staleness(checkpoint: Position, log: &Log, now_ms: i64) -> Option<&'static str> {
     if checkpoint.log_id != log.id {
-        Some("since the checkpoint, the topic was deleted and created again, or the store's kind or retention changed")
+        Some(
+            "since the checkpoint, the topic was deleted and created again, or the store's kind, retention or formats changed",
+        )
     } else if checkpoint.offset > log.end.min(log.epoch_end.unwrap_or(i64::MAX)) {
         Some("the log was truncated below the checkpoint")
     } else if checkpoint.offset < log.start {

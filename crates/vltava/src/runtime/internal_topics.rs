@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 
-use vltava_client::{Client, Group, NewTopic, TopicInfo};
+use vltava_client::{Client, Group, NewTopic};
 use vltava_wire::check_topic_name;
 
+use super::upgrade::{RETRY_PAUSE, Topics, Upgrade};
 use crate::store::Layout;
 use crate::task::Blueprint;
 use crate::topology::TopicName;
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, Manifest, Result};
 
 const CLEANUP_POLICY: &str = "cleanup.policy";
 const TIMESTAMP_TYPE: &str = "message.timestamp.type";
@@ -17,32 +18,53 @@ const TIMESTAMP_TYPE: &str = "message.timestamp.type";
 /// Java's margin between a versioned store's history and the compaction of its changelog.
 const VERSIONED_MARGIN_MS: i64 = 86_400_000;
 
-pub(super) async fn prepare(client: &Client, group: &Group, blueprint: &Blueprint) -> Result<()> {
-    let internal = blueprint.partitions.iter().filter(|(topic, _)| topic.is_internal());
-    let internal: Vec<_> = internal.map(|(topic, &partitions)| (topic, blueprint.name(topic), partitions)).collect();
-    for (_, name, _) in &internal {
-        check_topic_name(name)
+/// Gives the manifest that is then on record, unless the topology has nothing to record.
+pub(super) async fn prepare(client: &Client, group: &Group, blueprint: &Blueprint) -> Result<Option<Manifest>> {
+    for name in blueprint.partitions.keys().filter(|topic| topic.is_internal()).map(|topic| blueprint.name(topic)) {
+        check_topic_name(&name)
             .map_err(|why| Error::new(ErrorKind::Topology, format!("`{name}` cannot name a topic: {why}")))?;
     }
-    // Offsets are read before topics. The other way round, an instance that started a moment earlier could create a
-    // changelog and commit in between, and the changelog would seem lost.
-    let processed = processed_subtopologies(group, blueprint).await?;
-    let existing = client.topics(&internal.iter().map(|(_, name, _)| &**name).collect::<Vec<_>>()).await?;
-    refuse_lost_changelogs(blueprint, &processed, &existing)?;
-
-    for (topic, name, partitions) in internal {
-        let wanted = settings_for(topic, blueprint);
-        let found = match existing.get(&*name) {
-            Some(found) => *found,
-            None => {
-                let new =
-                    NewTopic::new(&*name, partitions.get()).replication_factor(blueprint.settings().replication_factor);
-                client.create_topic(&wanted.iter().fold(new, |new, (key, value)| new.set(*key, value))).await?
+    loop {
+        // Offsets are read before topics. The other way round, an instance that started a moment earlier could create a
+        // changelog and commit in between, and the changelog would seem lost.
+        let (processed, upgrade) = tokio::try_join!(biased; processed_subtopologies(group, blueprint), Upgrade::begin(client, group, blueprint))?;
+        let Some(upgrade) = upgrade else { return Ok(None) };
+        let mut topics = upgrade.topics().await?;
+        if upgrade.check(&topics).await? {
+            refuse_lost_changelogs(blueprint, &processed, &topics)?;
+            let (made, ()) =
+                tokio::try_join!(biased; provide(client, blueprint, &upgrade, &topics), upgrade.open_journal())?;
+            topics.extend(made);
+            if let Some(manifest) = upgrade.record(&topics).await? {
+                return Ok(Some(manifest));
             }
-        };
-        validate(&name, partitions, &wanted, found, &client.topic_settings(&name).await?)?;
+        }
+        client.host().sleep(RETRY_PAUSE).await;
     }
-    Ok(())
+}
+
+/// Creates the internal topics that are missing, and checks them all, side by side.
+async fn provide(client: &Client, blueprint: &Blueprint, upgrade: &Upgrade<'_>, existing: &Topics) -> Result<Topics> {
+    let begin = |(topic, &partitions): (&TopicName, &NonZeroU32)| {
+        let (name, wanted) = (blueprint.name(topic).to_string(), settings_for(topic, blueprint));
+        let new = NewTopic::new(&name, partitions.get()).replication_factor(blueprint.settings().replication_factor);
+        let new = wanted.iter().fold(new, |new, (key, value)| new.set(key, value));
+        let (own, found, spread) = (client.clone(), existing.get(&name).copied(), upgrade.spread(topic, existing));
+        client.host().spawn(async move {
+            let found = match found {
+                Some(found) => found,
+                None => own.create_topic(&new).await?,
+            };
+            // A changelog keeps its partitions when its rows move to fewer.
+            let used = spread.unwrap_or(found.partitions);
+            validate(&name, partitions, &wanted, used, &own.topic_settings(&name).await?).map(|()| (name, found))
+        })
+    };
+    let mut topics = Topics::new();
+    for errand in Vec::from_iter(blueprint.partitions.iter().filter(|(topic, _)| topic.is_internal()).map(begin)) {
+        topics.extend([errand.await.ok_or_else(|| Error::internal("a topic was not prepared"))??]);
+    }
+    Ok(topics)
 }
 
 /// For each subtopology, whether the group has got past the start of any of its inputs.
@@ -58,11 +80,7 @@ async fn processed_subtopologies(group: &Group, blueprint: &Blueprint) -> Result
     Ok(processed)
 }
 
-fn refuse_lost_changelogs(
-    blueprint: &Blueprint,
-    processed: &[bool],
-    existing: &BTreeMap<String, TopicInfo>,
-) -> Result<()> {
+fn refuse_lost_changelogs(blueprint: &Blueprint, processed: &[bool], existing: &Topics) -> Result<()> {
     for (index, part) in blueprint.topology.subtopologies.iter().enumerate() {
         let has_history = processed[index] || blueprint.topology.upstream(index).iter().any(|&other| processed[other]);
         for store in part.stores.iter().filter(|store| has_history && store.logged && !store.starts_empty) {
@@ -82,7 +100,7 @@ fn refuse_lost_changelogs(
 }
 
 /// Java's settings for the topic, overridden by the user's `topic.*`, and those by the store's own.
-fn settings_for<'a>(topic: &TopicName, blueprint: &'a Blueprint) -> BTreeMap<&'a str, String> {
+fn settings_for(topic: &TopicName, blueprint: &Blueprint) -> BTreeMap<String, String> {
     let mut stores = blueprint.topology.subtopologies.iter().flat_map(|part| &part.stores);
     let store = stores.find(|store| store.changelog() == *topic);
     let (policy, numbers) = match store.map(|store| store.layout) {
@@ -105,24 +123,23 @@ fn settings_for<'a>(topic: &TopicName, blueprint: &'a Blueprint) -> BTreeMap<&'a
             .chain(store.into_iter().flat_map(|store| &store.changelog_settings))
             .map(|(key, value)| (key.as_str(), value.clone())),
     );
-    all
+    all.into_iter().map(|(key, value)| (key.into(), value)).collect()
 }
 
 /// An existing topic is accepted unless it would misplace keys, lose records or change their times.
 fn validate(
     name: &str,
     partitions: NonZeroU32,
-    wanted: &BTreeMap<&str, String>,
-    found: TopicInfo,
+    wanted: &BTreeMap<String, String>,
+    used: NonZeroU32,
     actual: &BTreeMap<String, String>,
 ) -> Result<()> {
     let unfit =
         |problem: String| Err(Error::new(ErrorKind::InternalTopic, format!("internal topic `{name}` {problem}")));
-    if found.partitions != partitions {
+    if used != partitions {
         return unfit(format!(
-            "has {} partitions, but needs {partitions} to match its input; if the input has grown, its keys have moved, \
-             so reset the application or give it a new `application.id`",
-            found.partitions
+            "has {used} partitions, but needs {partitions}, so its keys would move; stop all instances and call \
+             `App::move_state`"
         ));
     }
     let has = |key: &str, value: &str| actual.get(key).is_some_and(|actual| actual == value);

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use vltava_wire::messages::{JoinedMember, MemberAssignment};
 
-use super::assignor::{Policy, Share, assign};
+use super::assignor::{Entrant, Policy, Share, assign_across};
 use super::identity::Process;
 use super::protocol::{Announcement, Protocol, Verdict};
 use crate::Result;
@@ -16,24 +16,38 @@ pub(super) struct Ruling {
     pub(super) assignments: Vec<MemberAssignment>,
     /// Those who were in the last generation and are not in this one.
     pub(super) departed: Vec<Process>,
-    /// Whether some member knows other input partitions than the leader does.
-    pub(super) inputs_differ: bool,
+    /// Whether all members have the same manifest, so that none uses what that has dropped.
+    pub(super) is_of_one_version: bool,
 }
 
-pub(super) fn lead(protocol: &Protocol, policy: Policy, mut members: Vec<JoinedMember>) -> Result<Ruling> {
+pub(super) fn lead(policy: Policy, mut members: Vec<JoinedMember>) -> Result<Ruling> {
     members.sort_by(|a, b| a.member_id.cmp(&b.member_id));
-    let heard = members.iter().map(|member| protocol.read_announcement(member.metadata.clone()));
-    let heard: Vec<Announcement> = heard.collect::<Result<_>>()?;
+    let mut protocols = Vec::new();
+    let heard = members.iter().map(|member| Protocol::read_announcement(member.metadata.clone(), &mut protocols));
+    let (versions, heard): (Vec<usize>, Vec<Announcement>) = heard.collect::<Result<_>>()?;
 
+    // A member with no state records no manifest, and so never hears of a later one.
+    let has_state = heard.iter().any(|member| member.manifest.is_some() && !member.is_outdated);
+    let entrant = |(&version, member): (&usize, &Announcement)| Entrant {
+        version,
+        candidate: member.candidate.clone(),
+        is_outdated: member.is_outdated || has_state && member.manifest.is_none(),
+    };
+    let entrants = Vec::from_iter(versions.iter().zip(&heard).map(entrant));
+    if entrants.iter().all(|member| member.is_outdated) {
+        tracing::warn!("every instance in the group is outdated, so any task that has no owner waits for a newer one");
+    }
     let stops_all = heard.iter().any(|member| member.stops_all);
     let shares = match stops_all {
         true => vec![Share::default(); heard.len()],
-        false => assign(&protocol.work, &Vec::from_iter(heard.iter().map(|member| member.candidate.clone())), policy),
+        false => assign_across(&Vec::from_iter(protocols.iter().map(Protocol::version)), &entrants, policy),
     };
     let assignment = |((index, member), share): ((usize, JoinedMember), Share)| {
         let others = heard[index + 1..].iter().chain(&heard[..index]);
         let wards = others.take(WARDS).map(|ward| ward.process.clone()).collect();
-        let verdict = Verdict { share, wards, answers: heard[index].digest(), stops_all };
+        let protocol = &protocols[versions[index]];
+        let (answers, tasks_differ) = (protocol.digest(&heard[index]), protocols.len() > 1);
+        let verdict = Verdict { share, wards, answers, stops_all, tasks_differ };
         Ok(MemberAssignment { member_id: member.member_id, assignment: protocol.write_verdict(&verdict)? })
     };
 
@@ -43,6 +57,6 @@ pub(super) fn lead(protocol: &Protocol, policy: Policy, mut members: Vec<JoinedM
     Ok(Ruling {
         assignments: members.into_iter().enumerate().zip(shares).map(assignment).collect::<Result<_>>()?,
         departed: departed.into_values().cloned().collect(),
-        inputs_differ: heard.iter().any(|member| member.inputs != protocol.inputs),
+        is_of_one_version: heard.iter().all(|member| member.manifest == heard[0].manifest),
     })
 }

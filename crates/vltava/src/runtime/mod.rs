@@ -23,12 +23,14 @@ mod intake;
 mod internal_topics;
 mod keeper;
 mod leader;
+mod outline;
 mod pace;
 mod protocol;
 mod pulse;
 mod report;
 mod room;
 mod supervisor;
+mod upgrade;
 mod worker;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -43,9 +45,10 @@ use vltava_wire::check_topic_name;
 pub(crate) use self::assignor::Policy as Placement;
 pub(crate) use self::bridge::{Bridge, Wishes};
 use self::supervisor::{Ending, Supervisor};
+pub(crate) use self::upgrade::{Journal, move_state};
 use crate::config::{Budget, Settings};
 use crate::task::{Blueprint, Shared, TaskId};
-use crate::{Error, ErrorKind, Result, State, Topology};
+use crate::{Error, ErrorKind, Manifest, Result, State, Topology};
 
 /// How long closing may take, unless the caller says otherwise.
 pub(crate) const CLOSE_TIMEOUT: Duration = Duration::from_secs(30);
@@ -71,6 +74,8 @@ struct Site {
     blueprint: Arc<Blueprint>,
     /// The inputs and the changelogs, as they were at the start. Offsets and stores hold for no later namesake.
     logs: Arc<BTreeMap<String, TopicInfo>>,
+    /// What it recorded, or found recorded, at the start. `None` if the topology has nothing to record.
+    manifest: Option<Arc<Manifest>>,
     until: Until,
     bridge: Arc<Bridge>,
 }
@@ -78,9 +83,9 @@ struct Site {
 impl Site {
     async fn prepare(client: &Client, blueprint: Blueprint, until: Until, bridge: Arc<Bridge>) -> Result<Self> {
         let group = Group::new(client, &blueprint.settings().application_id);
-        internal_topics::prepare(client, &group, &blueprint).await?;
+        let manifest = internal_topics::prepare(client, &group, &blueprint).await?.map(Arc::new);
         let logs = Arc::new(describe_logs(client, &blueprint).await?);
-        Ok(Self { client: client.clone(), group, blueprint: Arc::new(blueprint), logs, until, bridge })
+        Ok(Self { client: client.clone(), group, blueprint: Arc::new(blueprint), logs, manifest, until, bridge })
     }
 
     /// The same application on the topics as they are now, or `None` if they have not changed.
@@ -129,6 +134,7 @@ pub(crate) async fn start(
             format!("the topics could not be checked within {START_TIMEOUT:?}; the log says why"),
         )
     })??;
+    topology.dropped_stores.iter().try_for_each(|name| state_dir.remove_store(name))?;
     site.spawn_thread("vltava-group", move |site| async move {
         let bridge = site.bridge.clone();
         let outcome = run(site, Arc::new(state_dir)).await;
@@ -144,9 +150,9 @@ async fn run(mut site: Site, state_dir: Arc<StateDir>) -> Result<()> {
         let outcome = Supervisor::start(site.clone(), state_dir.clone())?.run().await;
         let may_have_changed = match &outcome {
             Ok(ending) => *ending == Ending::TopicsChanged,
-            // The group knows a partition that we do not, or one of a pattern's topics is gone.
+            // One of a pattern's topics is gone.
             Err(error) if error.kind() == ErrorKind::MissingTopic => site.blueprint.topology.has_patterns(),
-            Err(error) => error.kind() == ErrorKind::Topology,
+            Err(_) => false,
         };
         if !may_have_changed {
             return outcome.map(drop);
@@ -165,11 +171,9 @@ async fn run(mut site: Site, state_dir: Arc<StateDir>) -> Result<()> {
 
 /// Fits a topology to the cluster as it is now.
 async fn fit(client: &Client, topology: &Topology, shared: &Arc<Shared>) -> Result<Blueprint> {
-    let sinks = topology.subtopologies.iter().flat_map(|part| &part.sinks);
+    let linked = topology.linked_topics().map(|topic| topic.resolve(&shared.settings.application_id));
     let mut named = topology.user_topics();
-    named.extend(
-        sinks.map(|topic| topic.resolve(&shared.settings.application_id)).filter(|name| check_topic_name(name).is_ok()),
-    );
+    named.extend(linked.filter(|name| check_topic_name(name).is_ok()));
     let existing = match topology.has_patterns() {
         true => client.all_topics().await?,
         false => client.topics(&named.iter().map(|name| &**name).collect::<Vec<_>>()).await?,
@@ -184,9 +188,13 @@ async fn describe_logs(client: &Client, blueprint: &Blueprint) -> Result<BTreeMa
         .flat_map(|task| blueprint.stores(task))
         .filter(|(_, store)| store.logged)
         .map(|(changelog, _)| changelog.topic);
-    let mut logs = BTreeMap::new();
-    for name in BTreeSet::from_iter(inputs.chain(changelogs)) {
-        logs.insert(name.to_string(), client.topic(&name).await?);
+    let names = BTreeSet::from_iter(inputs.chain(changelogs));
+    let mut logs = client.topics(&Vec::from_iter(names.iter().map(|name| &**name))).await?;
+    // A broker may not have heard yet of a topic that has just been created.
+    for name in names {
+        if !logs.contains_key(&*name) {
+            logs.insert(name.to_string(), client.topic(&name).await?);
+        }
     }
     Ok(logs)
 }

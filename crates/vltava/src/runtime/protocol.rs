@@ -1,8 +1,8 @@
 //! What members tell each other during a rebalance.
 //!
 //! It is the standard consumer protocol, so Kafka's tools can show who reads what. A task is named by its input
-//! partitions, never by its place in the topology. Our own fields go in the user data, in Kafka's encoding, after a
-//! version; a later version may only add to the end.
+//! partitions, never by its place in the topology, and each member outlines its own tasks. Our fields go in the user
+//! data, in Kafka's encoding, after a version; a later version may only add to the end.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -10,9 +10,9 @@ use bytes::Bytes;
 use vltava_wire::messages::{ConsumerAssignment, ConsumerProtocol, ConsumerSubscription, TopicPartitions};
 use vltava_wire::{Field, Reader, TopicPartition, Writer, structures};
 
-use super::assignor::{Candidate, Holding, Share, Work};
+use super::assignor::{Candidate, Holding, Share, Version, Work};
 use super::identity::Process;
-use crate::task::{Blueprint, TaskId};
+use super::outline::{Footprint, Outline};
 use crate::{Error, ErrorKind, Result};
 
 /// The name under which members agree that they are ours.
@@ -27,8 +27,10 @@ pub(super) struct Announcement {
     pub(super) process: Process,
     /// The members that it was told to look out for. The leader fences those that are gone.
     pub(super) wards: Vec<Process>,
-    /// A digest of the input partitions that it knows.
-    pub(super) inputs: i64,
+    /// A [`digest`] of its manifest, if it has one.
+    pub(super) manifest: Option<i64>,
+    /// Whether it has found another manifest recorded in place of its own.
+    pub(super) is_outdated: bool,
     pub(super) stops_all: bool,
 }
 
@@ -37,9 +39,11 @@ pub(super) struct Announcement {
 pub(super) struct Verdict {
     pub(super) share: Share,
     pub(super) wards: Vec<Process>,
-    /// The [`Announcement::digest`] that it answers. A static member that restarts is handed its predecessor's verdict.
+    /// The [`Protocol::digest`] that it answers. A static member that restarts is handed its predecessor's verdict.
     pub(super) answers: i64,
     pub(super) stops_all: bool,
+    /// Whether the members have different tasks: their topologies differ, or some have yet to see that a topic has.
+    pub(super) tasks_differ: bool,
 }
 
 #[allow(unreachable_pub, reason = "the macro is made for public messages")]
@@ -49,7 +53,9 @@ mod data {
     structures! {
         OfSubscription {
             process: Named,
-            inputs: i64,
+            outline: Outline,
+            manifest: i64,
+            is_outdated: bool,
             stops_all: bool,
             wards: Vec<Named>,
             zones: Vec<Zone>,
@@ -58,6 +64,7 @@ mod data {
         OfAssignment {
             answers: i64,
             stops_all: bool,
+            tasks_differ: bool,
             gives_up: bool,
             wards: Vec<Named>,
             standby: Vec<TopicPartitions>,
@@ -80,54 +87,50 @@ mod data {
     }
 }
 
-impl Announcement {
-    /// Covers whatever a restart can change, and the assignor should then hear of.
-    pub(super) fn digest(&self) -> i64 {
-        let zones = self.candidate.zones.iter().map(|(kind, name)| format!("{kind}={name}"));
-        digest(zones.chain([self.inputs.to_string(), self.process.threads.to_string()]))
-    }
-}
-
-/// Translates between this process's tasks, the assignor's indexes and the group's bytes.
+/// Translates between one member's tasks, as the assignor's indexes, and the group's bytes.
 pub(super) struct Protocol {
-    pub(super) tasks: Vec<TaskId>,
-    pub(super) work: Vec<Work>,
-    /// For [`Announcement::inputs`].
-    pub(super) inputs: i64,
-    partitions: Vec<Vec<TopicPartition>>,
+    outline: Outline,
+    tasks: Vec<Footprint>,
     indexes: BTreeMap<TopicPartition, usize>,
+    /// A [`digest`] of all its tasks' partitions.
+    shape: i64,
 }
 
 impl Protocol {
-    pub(super) fn new(blueprint: &Blueprint) -> Self {
-        let tasks: Vec<_> = blueprint.tasks().collect();
-        let partitions: Vec<Vec<_>> =
-            tasks.iter().map(|&task| blueprint.inputs(task).map(|(at, _)| at).collect()).collect();
-        let indexes: BTreeMap<_, _> =
-            (0..).zip(&partitions).flat_map(|(index, all)| all.iter().map(move |at| (at.clone(), index))).collect();
-        let work = |&task: &TaskId| Work {
-            partition: task.partition,
-            is_stateful: blueprint.stores(task).any(|(_, store)| store.logged),
-        };
-        let inputs = digest(indexes.keys().map(|at| format!("{}/{}", at.topic, at.partition)));
-        Self { work: tasks.iter().map(work).collect(), tasks, inputs, partitions, indexes }
+    pub(super) fn new(outline: Outline) -> Result<Self> {
+        let tasks = outline.tasks()?;
+        let indexes = (0..).zip(&tasks).flat_map(|(index, task)| task.inputs.iter().map(move |at| (at.clone(), index)));
+        let lines =
+            tasks.iter().map(|task| task.inputs.iter().chain(&task.changelogs).map(ToString::to_string).collect());
+        Ok(Self { outline, indexes: indexes.collect(), shape: digest(lines), tasks })
     }
 
-    pub(super) fn index(&self, task: TaskId) -> Option<usize> {
-        self.tasks.binary_search(&task).ok()
+    pub(super) fn version(&self) -> Version<&TopicPartition> {
+        let work = |task: &Footprint| Work { partition: task.partition, is_stateful: !task.changelogs.is_empty() };
+        self.tasks.iter().map(|task| (work(task), task.inputs.iter().chain(&task.changelogs).collect())).collect()
+    }
+
+    /// Covers whatever a restart can change, and the assignor should then hear of.
+    pub(super) fn digest(&self, announcement: &Announcement) -> i64 {
+        let Announcement { candidate, process, manifest, is_outdated, .. } = announcement;
+        let numbers = [self.shape, manifest.unwrap_or(0), (*is_outdated).into(), process.threads as i64];
+        let zones = candidate.zones.iter().map(|(kind, name)| format!("{kind}={name}"));
+        digest(zones.chain(numbers.map(|number| number.to_string())))
     }
 
     pub(super) fn write_announcement(&self, announcement: &Announcement) -> Result<Bytes> {
-        let Announcement { candidate, process, wards, inputs, stops_all } = announcement;
+        let Announcement { candidate, process, wards, manifest, is_outdated, stops_all } = announcement;
         let topics = Vec::from_iter(BTreeSet::from_iter(self.indexes.keys().map(|at| at.topic.to_string())));
         let held = |(&task, &Holding { offsets, is_warm }): (&usize, _)| {
-            let first = self.partitions[task].first()?;
+            let first = self.tasks[task].inputs.first()?;
             let topic = topics.iter().position(|topic| **topic == *first.topic)? as i32;
             Some(data::Held { topic, partition: first.partition, offsets, is_warm })
         };
         let data = data::OfSubscription {
             process: process.into(),
-            inputs: *inputs,
+            outline: self.outline.clone(),
+            manifest: manifest.unwrap_or(0),
+            is_outdated: *is_outdated,
             stops_all: *stops_all,
             wards: wards.iter().map(Into::into).collect(),
             zones: candidate.zones.clone().into_iter().map(|(kind, name)| data::Zone { kind, name }).collect(),
@@ -139,29 +142,40 @@ impl Protocol {
             .map_err(malformed)
     }
 
-    pub(super) fn read_announcement(&self, bytes: Bytes) -> Result<Announcement> {
+    /// Also gives the place in `known` of its member's protocol, which is added if it is new.
+    pub(super) fn read_announcement(bytes: Bytes, known: &mut Vec<Self>) -> Result<(usize, Announcement)> {
         let subscription = ConsumerSubscription::from_bytes(bytes).map_err(malformed)?;
         let data: data::OfSubscription = unpack(subscription.user_data)?;
+        let version = known.iter().position(|protocol| protocol.outline == data.outline).unwrap_or(known.len());
+        if version == known.len() {
+            known.push(Self::new(data.outline)?);
+        }
+        let protocol = &known[version];
         let holding = |data::Held { topic, partition, offsets, is_warm }| {
             let topic = subscription.topics.get(topic as usize)?;
-            Some((*self.indexes.get(&TopicPartition::new(topic.as_str(), partition))?, Holding { offsets, is_warm }))
+            Some((
+                *protocol.indexes.get(&TopicPartition::new(topic.as_str(), partition))?,
+                Holding { offsets, is_warm },
+            ))
         };
         let process = Process::from(data.process);
         let candidate = Candidate {
             threads: process.threads,
-            owned: self.known(&subscription.owned_partitions),
+            owned: protocol.known(&subscription.owned_partitions),
             generation: subscription.generation_id,
             holdings: data.holdings.into_iter().filter_map(holding).collect(),
             zones: data.zones.into_iter().map(|zone| (zone.kind, zone.name)).collect(),
         };
         let wards = data.wards.into_iter().map(Into::into).collect();
-        Ok(Announcement { candidate, process, wards, inputs: data.inputs, stops_all: data.stops_all })
+        let (manifest, is_outdated) = (Some(data.manifest).filter(|&digest| digest != 0), data.is_outdated);
+        Ok((version, Announcement { candidate, process, wards, manifest, is_outdated, stops_all: data.stops_all }))
     }
 
     pub(super) fn write_verdict(&self, verdict: &Verdict) -> Result<Bytes> {
         let data = data::OfAssignment {
             answers: verdict.answers,
             stops_all: verdict.stops_all,
+            tasks_differ: verdict.tasks_differ,
             gives_up: verdict.share.gives_up,
             wards: verdict.wards.iter().map(Into::into).collect(),
             standby: self.name(&verdict.share.standby),
@@ -179,27 +193,23 @@ impl Protocol {
             return Ok(None);
         }
         let assignment = ConsumerAssignment::from_bytes(bytes).map_err(malformed)?;
-        let data::OfAssignment { answers, stops_all, gives_up, wards, standby, awaited } =
+        let data::OfAssignment { answers, stops_all, tasks_differ, gives_up, wards, standby, awaited } =
             unpack(assignment.user_data)?;
         if answers != digest {
             return Ok(None);
         }
         if let Some(partition) = each(&assignment.partitions).find(|at| !self.indexes.contains_key(at)) {
-            let problem = format!(
-                "the group assigned {partition}, which this instance does not read; \
-                 all instances with one `application.id` must have the same topology and topics"
-            );
-            return Err(Error::new(ErrorKind::Topology, problem));
+            return Err(malformed(format_args!("it assigned {partition}, which this instance does not read")));
         }
         let [active, standby, awaited] = [assignment.partitions, standby, awaited].map(|named| self.known(&named));
         let (share, wards) =
             (Share { active, standby, awaited, gives_up }, wards.into_iter().map(Into::into).collect());
-        Ok(Some(Verdict { share, wards, answers, stops_all }))
+        Ok(Some(Verdict { share, wards, answers, stops_all, tasks_differ }))
     }
 
     fn name(&self, tasks: &BTreeSet<usize>) -> Vec<TopicPartitions> {
         let mut topics = BTreeMap::<&str, Vec<i32>>::new();
-        for partition in tasks.iter().flat_map(|&task| &self.partitions[task]) {
+        for partition in tasks.iter().flat_map(|&task| &self.tasks[task].inputs) {
             topics.entry(&partition.topic).or_default().push(partition.partition);
         }
         topics.into_iter().map(|(name, partitions)| TopicPartitions { name: name.into(), partitions }).collect()
@@ -240,8 +250,9 @@ fn each(topics: &[TopicPartitions]) -> impl Iterator<Item = TopicPartition> {
         .flat_map(|topic| topic.partitions.iter().map(|&number| TopicPartition::new(topic.name.as_str(), number)))
 }
 
-fn digest(lines: impl Iterator<Item = String>) -> i64 {
-    murmur3::murmur3_x64_128(&mut Vec::from_iter(lines).join("\n").as_bytes(), 0).unwrap_or_default() as i64
+/// It is never 0, which stands for none.
+pub(super) fn digest(lines: impl Iterator<Item = String>) -> i64 {
+    murmur3::murmur3_x64_128(&mut Vec::from_iter(lines).join("\n").as_bytes(), 0).unwrap_or_default() as i64 | 1
 }
 
 fn malformed(cause: impl std::fmt::Display) -> Error {

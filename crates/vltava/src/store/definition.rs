@@ -10,6 +10,7 @@ use vltava_codec::{Codable, Codec};
 use vltava_state::{Engine, StateDir};
 
 use super::Layout;
+use super::contents::Contents;
 use super::segments::Segments;
 use crate::Result;
 use crate::coder::Codecs;
@@ -45,7 +46,9 @@ pub(crate) enum Backing {
 /// The part of a [`Store`] that has no types.
 #[derive(Clone)]
 pub(crate) struct StoreDef {
+    /// What its changelog, its directory and its marks are named after, even once it has another [title](Self::title).
     pub(crate) name: Arc<str>,
+    pub(crate) contents: Contents,
     pub(crate) layout: Layout,
     pub(crate) backing: Backing,
     pub(crate) cached: bool,
@@ -65,9 +68,9 @@ impl StoreDef {
         TopicName::Changelog(self.name.clone())
     }
 
-    /// What a checkpoint must have been taken from: this topic, read into this layout.
+    /// What a checkpoint must have been taken from: this topic, read into this layout and these formats.
     pub(crate) fn log_id(&self, topic_id: u128) -> u128 {
-        topic_id ^ u128::from(self.layout.fingerprint())
+        topic_id ^ u128::from(self.layout.fingerprint()) ^ u128::from(self.contents.fingerprint()) << 64
     }
 
     /// The name of the mark from which its retention counts back.
@@ -89,6 +92,9 @@ impl StoreDef {
     /// Why its options cannot work together, if they cannot.
     pub(crate) fn problem(&self) -> Option<String> {
         match self.layout {
+            _ if self.contents.is_migrated() && !self.logged => {
+                Some("values are migrated from a changelog, and it has none; declare it without `migrate`".into())
+            }
             Layout::Segmented(_) | Layout::Versioned { .. } if self.capacity.is_some() => {
                 Some("windows, sessions and versions expire by time alone; declare it without `lru`".into())
             }
@@ -118,7 +124,8 @@ impl StoreDef {
 /// A store's name, codecs and options. Wherever one is expected, a name alone gives the defaults: on disk, cached and
 /// logged.
 ///
-/// The changelog, the directory and any repartition topic are named after the store, so the name must not change.
+/// The changelog, the directory and any repartition topic are named after the store, so a new name needs
+/// [`Store::renamed_from`].
 pub struct Store<K, V, Kind = kind::KeyValue> {
     pub(crate) definition: Arc<StoreDef>,
     pub(crate) codecs: Codecs<K, V>,
@@ -173,6 +180,7 @@ impl<K: 'static, V: 'static> Store<K, V> {
     pub(crate) fn of(name: &str, codecs: Codecs<K, V>) -> Self {
         let definition = StoreDef {
             name: name.into(),
+            contents: Contents::of(&codecs),
             layout: Layout::Plain,
             backing: Backing::Disk,
             cached: true,
@@ -247,14 +255,16 @@ impl<K, V, Kind> Store<K, V, Kind> {
     }
 
     /// An operator's own store, whose name goes on with `suffix`. It has the same options, but never loses a row.
-    pub(crate) fn derive<K2, V2>(&self, suffix: &str, codecs: Codecs<K2, V2>) -> Store<K2, V2> {
+    pub(crate) fn derive<K2: 'static, V2: 'static>(&self, suffix: &str, codecs: Codecs<K2, V2>) -> Store<K2, V2> {
+        let contents = self.definition.contents.derive(suffix, &codecs);
         self.with_types(codecs).with(|definition| {
+            definition.contents = contents;
             (definition.name, definition.layout) = (format!("{}{suffix}", definition.name).into(), Layout::Plain);
             (definition.capacity, definition.retention_ms) = (None, None);
         })
     }
 
-    fn cast<Other>(self) -> Store<K, V, Other> {
+    pub(super) fn cast<Other>(self) -> Store<K, V, Other> {
         Store { definition: self.definition, codecs: self.codecs, kind: PhantomData }
     }
 }

@@ -219,7 +219,8 @@ impl Logged {
                 }
                 _ => row_timestamp,
             };
-            let headers = if self.definition.logs_headers { headers.as_wire() } else { &[] };
+            let headers =
+                if self.definition.logs_headers { headers } else { &self.definition.contents.stamp }.as_wire();
             let record = RawRecord { timestamp, key: Some(key), value, headers };
             self.scope.outbox.changelogs.borrow_mut().append_to(slot, self.changelog.partition as u32, &record)?;
         }

@@ -11,6 +11,7 @@
 
 mod attach;
 mod change;
+mod contents;
 mod definition;
 mod global;
 mod key_value;

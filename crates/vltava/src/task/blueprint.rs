@@ -58,7 +58,7 @@ impl Blueprint {
                 if let Some((before, now)) = counts.filter(|(before, now)| before != now) {
                     let problem = format!(
                         "topic `{}` has gone from {before} to {now} partitions, so its keys no longer reach their rows in \
-                         store `{}`; reset the application, or give it a new `application.id`",
+                         store `{}`; stop all instances and call `App::move_state`",
                         self.name(topic),
                         store.name
                     );
@@ -118,7 +118,9 @@ impl Blueprint {
     fn match_patterns(&mut self, existing: &BTreeMap<String, NonZeroU32>) {
         let sources = || self.topology.subtopologies.iter().flat_map(|part| &part.sources);
         let own = |name: &str| {
-            let is_internal = ["-changelog", "-repartition", "-topic"].iter().any(|suffix| name.ends_with(suffix));
+            let is_internal = ["-changelog", "-repartition", "-topic", "-vltava-manifest"]
+                .iter()
+                .any(|suffix| name.ends_with(suffix));
             is_internal
                 && name.strip_prefix(&self.shared.settings.application_id).is_some_and(|rest| rest.starts_with('-'))
         };
@@ -161,7 +163,7 @@ impl Blueprint {
             }
             self.partitions.extend(group.iter().map(|topic| (topic.clone(), count)));
         }
-        for topic in topology.subtopologies.iter().flat_map(|part| &part.sinks) {
+        for topic in topology.linked_topics() {
             let Some(&count) = existing.get(&*self.name(topic)) else { continue };
             for topic in with_peers(topic) {
                 self.partitions.entry(topic).or_insert(count);

@@ -8,13 +8,16 @@ use std::time::Duration;
 
 use vltava_client::{Accumulator, Committed};
 use vltava_state::Position;
+use vltava_wire::records::RawRecord;
 use vltava_wire::{BufferPool, TopicPartition};
 
 use super::log::Log;
 use crate::config::Settings;
+use crate::manifest::{self, Waiver};
 use crate::store::Scratch;
 use crate::task::{Blueprint, Outbox, Shared, Start, Task, TaskId};
 use crate::time::millis;
+use crate::topology::TopicName;
 use crate::{Builder, Config, DropReason, Error, ErrorKind, Origin, Record, Result, Stores, Topic, Topology};
 
 const POSITION: Position = Position { log_id: 0, offset: 0, epoch: 0, time_ms: 0 };
@@ -222,6 +225,39 @@ impl TestDriver {
         self.commit()
     }
 
+    /// Commits and stops, and then starts the topology that `define` builds on the same topics and offsets. If an
+    /// application would refuse the change, so does this, and the old topology stays.
+    pub fn upgrade(&mut self, define: impl FnOnce(&Builder)) -> Result<&mut Self> {
+        let builder = Builder::new();
+        define(&builder);
+        let topology = builder.build()?;
+        self.commit()?;
+        let has_history = self.committed.values().any(|committed| committed.offset > 0);
+        let obstacles = topology.manifest().obstacles(&self.blueprint.topology.manifest()).into_iter();
+        manifest::refuse(
+            obstacles.filter(|it| it.waiver == Waiver::Never || it.waiver == Waiver::NoHistory && has_history),
+        )?;
+
+        for name in topology.dropped_stores.iter() {
+            let changelog = self.blueprint.name(&TopicName::Changelog(name.clone()));
+            self.logs.remove(&changelog);
+            self.read.remove(&changelog);
+        }
+        topology.user_topics().into_iter().for_each(|topic| _ = self.logs.entry(topic).or_default());
+        let shared = Shared::new(self.blueprint.shared.settings.clone(), &topology, None)?;
+        self.blueprint = Blueprint::new(&topology, &Arc::new(shared), &sizes(&self.logs))?;
+        for global in topology.globals.iter() {
+            let chunk = self
+                .logs
+                .entry(global.topic.clone())
+                .or_default()
+                .chunk(&TopicPartition::new(global.topic.clone(), 0), 0)?;
+            global.apply(&self.blueprint.shared, chunk, 0, POSITION, &BufferPool::new(0))?;
+        }
+        self.tasks.clear();
+        self.restart()
+    }
+
     fn restore(&self, id: TaskId) -> Result<Start> {
         let resume = |partition| {
             let committed = self.committed.get(&partition).cloned();
@@ -237,7 +273,9 @@ impl TestDriver {
             store.clear()?;
             if let Some(log) = self.logs.get(&changelog.topic) {
                 let mut queue = log.queue(&changelog, 0)?;
-                while queue.take(|_, record, _| definition.layout.apply(&mut store, record, &mut scratch))?.is_some() {}
+                let mut restore =
+                    |record: &RawRecord<'_>| definition.restore(&mut store, &changelog.topic, record, &mut scratch);
+                while queue.take(|_, record, _| restore(record))?.is_some() {}
             }
             store.commit(POSITION);
             start.stores.insert(definition.name.clone(), store);

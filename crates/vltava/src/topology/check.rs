@@ -88,6 +88,13 @@ fn check_stores(graph: &Graph, problems: &mut Vec<String>) {
             problems.push(format!("the store `{name}` is global; to read it, give the operator its `GlobalTable`"));
         }
     }
+    for name in &graph.dropped_stores {
+        if let Err(why) = check_topic_name(name) {
+            problems.push(format!("{name:?} cannot name a store to drop: {why}"));
+        } else if known.contains_key(&name.to_ascii_lowercase().replace('.', "_")) {
+            problems.push(format!("the store `{name}` is both used and dropped; give the one in use another name"));
+        }
+    }
     let mut tables = BTreeSet::new();
     for name in graph
         .tables

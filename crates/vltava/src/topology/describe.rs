@@ -52,7 +52,7 @@ impl Operator {
             Role::Sink(topic) => (None, Some(topic.as_ref().map_or("(chosen by each record)".into(), shown))),
             Role::Processor => (None, None),
         };
-        let stores = node.stores.iter().map(|store| store.name.to_string()).collect();
+        let stores = node.stores.iter().map(|store| store.title().to_string()).collect();
         Self { id, name: node.name.to_string(), kind: node.kind, parents: node.parents.clone(), reads, writes, stores }
     }
 }

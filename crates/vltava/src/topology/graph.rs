@@ -28,6 +28,8 @@ pub(crate) struct Graph {
     pub(crate) joined: Vec<Vec<NodeId>>,
     /// The stores whose changes are a table's.
     pub(crate) tables: Vec<Arc<str>>,
+    /// The stores of earlier versions that are no longer wanted.
+    pub(crate) dropped_stores: Vec<Arc<str>>,
     /// Mistakes noticed along the way. Methods of the DSL do not fail; `build` does.
     pub(crate) problems: Vec<String>,
 }
@@ -57,6 +59,8 @@ pub(crate) enum Role {
 pub(crate) struct SourceDef {
     pub(crate) input: Input,
     pub(crate) reset: Option<OffsetReset>,
+    /// What its codecs call their formats, the keys' and then the values'.
+    pub(crate) formats: [String; 2],
 }
 
 impl SourceDef {

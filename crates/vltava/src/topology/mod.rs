@@ -26,6 +26,7 @@ pub struct Topology {
     pub(crate) subtopologies: Arc<[Subtopology]>,
     pub(crate) globals: Arc<[GlobalDef]>,
     pub(crate) fixed_sizes: Arc<[(TopicName, NonZeroU32)]>,
+    pub(crate) dropped_stores: Arc<[Arc<str>]>,
     /// Sets of sources whose topics must have equally many partitions. No two sets overlap.
     pub(crate) copartitioned: Arc<[Vec<SourceDef>]>,
 }
@@ -47,12 +48,13 @@ impl Topology {
         check::check(&graph)?;
         let subtopologies = connected_parts(&graph.nodes).map(|part| Subtopology::new(&graph.nodes, part)).collect();
         let copartitioned = copartitioned(&graph).collect();
-        let Graph { nodes, globals, fixed_sizes, .. } = graph;
+        let Graph { nodes, globals, fixed_sizes, dropped_stores, .. } = graph;
         Ok(Self {
             nodes: nodes.into(),
             subtopologies,
             globals: globals.into(),
             fixed_sizes: fixed_sizes.into(),
+            dropped_stores: dropped_stores.into(),
             copartitioned,
         })
     }
@@ -65,6 +67,15 @@ impl Topology {
             _ => None,
         });
         named.chain(self.globals.iter().map(|global| &global.topic)).cloned().collect()
+    }
+
+    /// The topics that it writes, and the internal ones that it reads, which an earlier version may have written.
+    pub(crate) fn linked_topics(&self) -> impl Iterator<Item = &TopicName> {
+        let read = self.subtopologies.iter().flat_map(|part| &part.sources).filter_map(|source| match &source.input {
+            Input::Topic(topic) if topic.is_internal() => Some(topic),
+            _ => None,
+        });
+        self.subtopologies.iter().flat_map(|part| &part.sinks).chain(read)
     }
 
     pub(crate) fn has_patterns(&self) -> bool {

@@ -14,4 +14,5 @@ mod support;
 mod suppress;
 mod tables;
 mod timed_stores;
+mod upgrades;
 mod windows;

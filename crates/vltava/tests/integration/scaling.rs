@@ -163,18 +163,13 @@ fn a_second_instance_with_one_static_name_stops_the_first() {
     eventually(|| rig.table(&keys.output) == tally("a"));
 }
 
-fn grow(rig: &Rig, topic: &Topic<Text, Text>, partitions: u32) {
-    block_on(rig.client.create_partitions(topic.name(), partitions)).unwrap();
-    eventually(|| rig.ends(topic).len() == partitions as usize);
-}
-
 #[test]
 fn new_partitions_are_followed_where_no_state_depends_on_them() {
     let (rig, text) = (Rig::new(), many_keys());
     let (words, config) = (WordCount::new(&rig, 2), rig.config().set("metadata.max.age.ms", 1000));
     let running = words.app(config.clone()).start().unwrap();
     words.send(&rig, &text);
-    grow(&rig, &words.lines, 5);
+    rig.grow(&words.lines, 5);
     words.send(&rig, &text);
     eventually(|| rig.table(&words.counts) == tally(&text.repeat(2)));
     running.close().unwrap();
@@ -188,7 +183,7 @@ fn new_partitions_in_front_of_a_store_stop_the_application() {
     let rig = Rig::new();
     let keys = KeyCount::new(&rig, 2);
     let running = keys.app(rig.config().set("metadata.max.age.ms", 1000)).start().unwrap();
-    grow(&rig, &keys.input, 3);
+    rig.grow(&keys.input, 3);
     assert_fails(running.wait(), ErrorKind::Topology, &[keys.input.name(), "from 2 to 3 partitions", "`counts`"]);
-    assert_fails(keys.app(rig.config()).start(), ErrorKind::InternalTopic, &["has 2 partitions, but needs 3"]);
+    assert_fails(keys.app(rig.config()).start(), ErrorKind::Incompatible, &["over 2 partitions", "now has 3"]);
 }

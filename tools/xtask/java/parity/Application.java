@@ -92,7 +92,7 @@ final class Application implements AutoCloseable {
     }
 
     private boolean isOwn(String topic) {
-        return topic.startsWith(id + "-");
+        return topic.startsWith(id + "-") && !topic.endsWith("-vltava-manifest");
     }
 
     private boolean isRead(String topic) {

@@ -115,7 +115,7 @@ where
 }
 
 fn delay<K: Codable, V: Codable>(port: Port<K, V>, named: &Named, grace_ms: i64) -> Port<K, V> {
-    let store = named.derive("-Buffer", Codecs::of_types()).uncached();
+    let store = named.derive("-Buffer", Codecs::of_types()).holding(&Codecs::<K, V>::of_types()).uncached();
     port.attach(Spec::keeping("grace", &store.definition), move |assembly| {
         let mark = |what| assembly.scope.mark(&format!("{}/{what}", store.definition.name));
         let (clock, count, coder) =

@@ -53,6 +53,7 @@ impl<K: 'static, A: 'static> Plan<K, A> {
         }
         let size_ms = (!matches!(shape.kind, Kind::Sessions)).then_some(shape.size);
         let segments = Segments { size_ms, retention_ms, duplicates: false, emits_on_close: on_close };
+        let store = store.with(|store| store.contents.slides = matches!(shape.kind, Kind::Sliding));
         Self {
             shape,
             segments,

@@ -9,9 +9,12 @@
 
 mod balance;
 mod standbys;
+mod versions;
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
+
+pub(crate) use self::versions::{Entrant, Version, assign_across};
 
 /// A task. Those of one subtopology lie side by side.
 #[derive(Clone, Copy, Debug)]

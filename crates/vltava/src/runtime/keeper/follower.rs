@@ -14,7 +14,7 @@ use crate::runtime::Site;
 use crate::runtime::changelogs::{Log, reachable, staleness};
 use crate::store::{Scratch, StoreDef};
 use crate::task::{Marks, Queue};
-use crate::{RestoreProgress, Result};
+use crate::{ErrorKind, RestoreProgress, Result};
 
 /// A busy changelog grows in bursts, so a store that was near its end this recently is taken to keep up with it.
 const STAYS_WARM_FOR: Duration = Duration::from_secs(30);
@@ -80,8 +80,19 @@ impl Follower {
             reading.position.epoch = chunk.leader_epoch();
         }
         queue.push(chunk);
-        let (layout, mut scratch) = (self.definition.layout, Scratch::default());
-        while queue.take(|_, record, _| layout.apply(&mut self.store, record, &mut scratch))?.is_some() {}
+        let (definition, topic, mut scratch) = (&self.definition, &self.changelog.topic, Scratch::default());
+        loop {
+            match queue.take(|_, record, _| definition.restore(&mut self.store, topic, record, &mut scratch)) {
+                Ok(Some(())) => {}
+                Ok(None) => break,
+                // A later version runs the task, so this instance is about to lose the standby.
+                Err(error) if is_standby && error.kind() == ErrorKind::Incompatible => {
+                    self.halt();
+                    return Ok(());
+                }
+                Err(error) => return Err(error),
+            }
+        }
         reading.position.offset = queue.position();
         if reading.position.offset >= reading.target {
             reading.position.time_ms = host.unix_millis();
@@ -147,7 +158,7 @@ impl Follower {
     pub(super) fn progress(&self, is_standby: bool) -> Option<RestoreProgress> {
         let Reading { position, from, target, .. } = self.reading.as_ref()?;
         Some(RestoreProgress {
-            store: self.definition.name.to_string(),
+            store: self.definition.title().to_string(),
             partition: self.changelog.partition,
             is_standby,
             start_offset: *from,

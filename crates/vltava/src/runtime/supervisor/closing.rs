@@ -61,7 +61,7 @@ impl Supervisor {
 
         let is_static = site.settings().member.instance_id.is_some();
         let leaves = !is_static || self.must_leave || self.stops_all || site.bridge.wished().is_for_good;
-        let Self { member, errands, .. } = self;
+        let Self { member, errands, sweep, .. } = self;
         let purges = outcome.is_ok();
         let take_leave = async {
             if purges {
@@ -69,7 +69,7 @@ impl Supervisor {
             }
             // Fencing comes first, so that the tasks move only after it.
             let fenced_by = part(5);
-            for errand in errands {
+            for errand in errands.into_iter().chain(sweep) {
                 host.before(fenced_by, errand).await;
             }
             if leaves {

@@ -9,6 +9,7 @@
 //! and after each does whatever has become possible.
 
 mod closing;
+mod vetting;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -22,16 +23,19 @@ use vltava_state::StateDir;
 use vltava_wire::ErrorCode;
 use vltava_wire::messages::JoinGroupProtocol;
 
+use self::vetting::Vetting;
 use super::assignor::Candidate;
 use super::crew::Crew;
 use super::identity::{Identity, Process, fence};
 use super::keeper::{self, Keeper, Role, Tenure};
-use super::protocol::{ASSIGNOR, Announcement, Protocol, Verdict};
+use super::outline::Outline;
+use super::protocol::{ASSIGNOR, Announcement, Protocol, Verdict, digest};
 use super::pulse::Monitor;
 use super::report::{Report, Reporter, Returned, Thread};
-use super::{Site, Until, Wishes, chores, globals, leader};
+use super::{Site, Until, Wishes, chores, globals, leader, upgrade};
+use crate::manifest::Status;
 use crate::task::{Start, TaskId};
-use crate::{Error, ErrorKind, Remedy, Result, State};
+use crate::{Error, ErrorKind, Manifest, Remedy, Result, State};
 
 /// Keeps a thread that fails at once, again and again, from spinning.
 const REPLACEMENT_DELAY: Duration = Duration::from_secs(1);
@@ -47,6 +51,8 @@ pub(super) enum Ending {
 pub(super) struct Supervisor {
     site: Site,
     protocol: Protocol,
+    /// In the order of the protocol's indexes.
+    tasks: Vec<TaskId>,
     identity: Identity,
     member: Member,
     crew: Crew,
@@ -62,6 +68,8 @@ pub(super) struct Supervisor {
     check_pulses_at: Instant,
     /// Fencing and evicting in the background, and threads that have yet to let go of what they held.
     errands: Vec<Task<()>>,
+    /// The deletion of dropped topics. It ends at a rebalance, which may bring a member that uses them.
+    sweep: Option<Task<()>>,
 
     /// The rebalance that is waiting for this process to join.
     invitation: Option<Round>,
@@ -71,7 +79,8 @@ pub(super) struct Supervisor {
     verdict: Verdict,
     active: BTreeMap<TaskId, Tenure>,
     last_tenure: Tenure,
-    /// Restored tasks for which there is no thread just now.
+    vetting: Vetting,
+    /// Restored tasks for which there is no thread just now, or that are yet to be vetted.
     ready: Vec<(Tenure, Start)>,
 
     /// Once set, no task and no thread is started.
@@ -102,7 +111,8 @@ impl Supervisor {
             helpers.push((Thread::Globals, site.spawn_thread("vltava-global", follow)?));
         }
         Ok(Self {
-            protocol: Protocol::new(&site.blueprint),
+            protocol: Protocol::new(Outline::of(&site.blueprint))?,
+            tasks: site.blueprint.tasks().collect(),
             member: Member::new(&site.client, &settings.application_id, settings.member.clone()),
             crew: Crew::new(&site, &identity.name, report),
             identity,
@@ -115,12 +125,14 @@ impl Supervisor {
             look_at_topics: Arc::default(),
             check_pulses_at: site.client.host().now(),
             errands: Vec::new(),
+            sweep: None,
             invitation: None,
             announced: None,
             generation: None,
             verdict: Verdict::default(),
             active: BTreeMap::new(),
             last_tenure: 0,
+            vetting: Vetting::default(),
             ready: Vec::new(),
             is_closing: false,
             stops_all: false,
@@ -153,6 +165,7 @@ impl Supervisor {
                 biased;
                 Some(report) = self.reports.recv() => self.hear(report)?,
                 event = self.member.next() => self.follow(event?)?,
+                is_outdated = self.vetting.answer() => self.heed(is_outdated?),
                 _ = self.wishes.changed() => {}
                 () = host.sleep_until(self.check_pulses_at) => self.check_pulses()?,
             }
@@ -169,7 +182,7 @@ impl Supervisor {
             self.crew.staff(wishes.threads)?;
             for (tenure, start) in std::mem::take(&mut self.ready) {
                 match self.active.get(&start.id) == Some(&tenure) {
-                    true if self.crew.has_room() => self.crew.place(start),
+                    true if self.crew.has_room() && self.vetting.allows(tenure) => self.crew.place(start),
                     true => self.ready.push((tenure, start)),
                     // It may have run elsewhere meanwhile, so what was restored for it is stale.
                     false => self.give_back([(start.id, start.stores)].into()),
@@ -266,16 +279,19 @@ impl Supervisor {
         match event {
             MemberEvent::Rebalance(round) => {
                 self.crew.prepare();
-                self.invitation = Some(round);
+                (self.invitation, self.sweep) = (Some(round), None);
             }
             MemberEvent::Assign(round, _, members) => {
-                let ruling = leader::lead(&self.protocol, self.site.settings().placement, members)?;
+                let ruling = leader::lead(self.site.settings().placement, members)?;
                 self.member.assign(round, ruling.assignments);
                 for Process { name, threads } in ruling.departed {
                     self.errands.extend((1..=threads).filter_map(|thread| fence(&self.site, &name, thread)));
                 }
-                if ruling.inputs_differ {
-                    self.look_at_topics.notify_one();
+                let has_dropped =
+                    |own: &Arc<Manifest>| own.entries.values().any(|entry| entry.status == Status::Dropped);
+                if let Some(own) = self.site.manifest.clone().filter(|own| ruling.is_of_one_version && has_dropped(own))
+                {
+                    self.sweep = Some(self.site.client.host().spawn(upgrade::sweep(self.site.clone(), own)));
                 }
             }
             MemberEvent::Assigned(generation, verdict) => self.obey(&generation, verdict)?,
@@ -301,7 +317,7 @@ impl Supervisor {
             generation: self.generation.unwrap_or(-1),
             holdings: holdings
                 .into_iter()
-                .filter_map(|(task, held)| Some((self.protocol.index(task)?, held)))
+                .filter_map(|(task, held)| Some((self.tasks.binary_search(&task).ok()?, held)))
                 .collect(),
             zones: self.site.settings().zones.clone(),
         };
@@ -309,10 +325,11 @@ impl Supervisor {
             candidate,
             process: Process { name: self.identity.name.clone(), threads },
             wards: self.verdict.wards.clone(),
-            inputs: self.protocol.inputs,
+            manifest: self.site.manifest.as_ref().map(|own| digest(own.essence())),
+            is_outdated: self.vetting.is_outdated,
             stops_all: self.stops_all,
         };
-        self.announced = Some(announcement.digest());
+        self.announced = Some(self.protocol.digest(&announcement));
         let metadata = self.protocol.write_announcement(&announcement)?;
         self.member.join(round, vec![JoinGroupProtocol { name: ASSIGNOR.into(), metadata }]);
         Ok(())
@@ -325,6 +342,10 @@ impl Supervisor {
         }
         self.generation = Some(generation.number());
         self.adopt(verdict);
+        self.vet();
+        if self.verdict.tasks_differ {
+            self.look_at_topics.notify_one();
+        }
         let (active, standby) = (self.active.len(), self.verdict.share.standby.len());
         tracing::info!("generation {} gives this instance {active} tasks and {standby} standbys", generation.number());
         self.crew.resume(generation, |task| self.active.contains_key(task));
@@ -345,7 +366,8 @@ impl Supervisor {
         let is_known = verdict.is_some() && !self.is_closing;
         self.verdict = verdict.unwrap_or_default();
         self.last_tenure += 1;
-        let tasks = |indexes: &BTreeSet<usize>| Vec::from_iter(indexes.iter().map(|&index| self.protocol.tasks[index]));
+        self.vetting.cancel();
+        let tasks = |indexes: &BTreeSet<usize>| Vec::from_iter(indexes.iter().map(|&index| self.tasks[index]));
         let tenure = |task| (task, self.active.get(&task).copied().unwrap_or(self.last_tenure));
         self.active = tasks(&self.verdict.share.active).into_iter().map(tenure).collect();
         let standbys = tasks(&self.verdict.share.standby).into_iter().map(|task| (task, Role::Standby));
@@ -355,8 +377,7 @@ impl Supervisor {
 
     fn ask_for_warm_tasks(&self) {
         let ledger = self.site.bridge.ledger();
-        let is_warm =
-            |&index: &usize| ledger.holdings.get(&self.protocol.tasks[index]).is_some_and(|held| held.is_warm);
+        let is_warm = |&index: &usize| ledger.holdings.get(&self.tasks[index]).is_some_and(|held| held.is_warm);
         if self.crew.may_commit() && self.verdict.share.awaited.iter().any(is_warm) {
             self.member.rebalance();
         }

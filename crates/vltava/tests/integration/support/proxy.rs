@@ -2,6 +2,7 @@
 //!
 //! Like a broker, it serves one request of a connection at a time.
 
+use std::any::Any;
 use std::io::{Read, Write};
 use std::net::{Shutdown, SocketAddr, TcpListener, TcpStream};
 use std::sync::{Arc, Mutex, Weak};
@@ -23,6 +24,24 @@ pub(crate) struct Proxy {
     pub(crate) address: String,
     /// `None` once it is cut off.
     shared: Arc<Mutex<Option<Shared>>>,
+    manifest: Manifest,
+}
+
+/// The application's manifest topic. Reads and writes of it always pass, so a test's are those of records and rows.
+#[derive(Clone)]
+struct Manifest {
+    name: String,
+    client: Client,
+}
+
+impl Manifest {
+    fn is_subject_of(&self, request: &dyn Any) -> bool {
+        let has_id = |id| block_on(self.client.topics(&[&self.name])).unwrap().values().any(|found| found.id == id);
+        let is_fetched = |topic: &FetchTopic| topic.name == self.name || has_id(topic.topic_id);
+        // It is fetched without a wait, which spares the other fetches the question.
+        request.downcast_ref().is_some_and(|it: &FetchRequest| it.max_wait_ms == 0 && it.topics.iter().any(is_fetched))
+            || request.downcast_ref().is_some_and(|it: &ProduceRequest| it.topics[0].name == self.name)
+    }
 }
 
 #[derive(Default)]
@@ -35,7 +54,9 @@ impl Proxy {
     pub(crate) fn new(rig: &Rig) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let (address, broker) = (listener.local_addr().unwrap(), rig.bootstrap.clone());
-        let proxy = Self { address: address.to_string(), shared: Arc::new(Mutex::new(Some(Shared::default()))) };
+        let manifest = Manifest { name: format!("{}-vltava-manifest", rig.id), client: rig.client.clone() };
+        let proxy =
+            Self { address: address.to_string(), manifest, shared: Arc::new(Mutex::new(Some(Shared::default()))) };
         let shared = proxy.shared.clone();
         // It keeps its port until the process ends, so a client that still retries cannot reach another test's broker.
         thread::spawn(move || {
@@ -67,6 +88,7 @@ impl Proxy {
         &self,
         answer: impl Fn(R, Forward<'_, R>) -> Option<R::Response> + Send + Sync + 'static,
     ) {
+        let manifest = self.manifest.clone();
         let interceptor: Interceptor = Arc::new(move |header, rest, line| {
             let RequestHeader { version, correlation_id, .. } = *header;
             let mut forward = |request: R| {
@@ -74,7 +96,9 @@ impl Proxy {
                 let response = line.exchange(header, &request)?.join().slice(4..);
                 Some(frame::read_response::<R>(response, version, correlation_id).unwrap())
             };
-            let response = answer(frame::read_request(rest, version).unwrap(), &mut forward)?;
+            let request: R = frame::read_request(rest, version).unwrap();
+            let response =
+                if manifest.is_subject_of(&request) { forward(request) } else { answer(request, &mut forward) }?;
             Some(frame::write_response::<R>(&response, version, correlation_id).unwrap())
         });
         self.shared.lock().unwrap().as_mut().unwrap().interceptors.insert(R::KEY, interceptor);

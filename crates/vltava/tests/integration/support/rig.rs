@@ -105,6 +105,22 @@ impl Rig {
         block_on(self.client.delete_topic(topic.name())).unwrap();
     }
 
+    /// Leaves the application as Java's would be, with nothing on record of its state.
+    pub(crate) fn forget_manifest(&self) {
+        self.delete(&self.named::<(), ()>("vltava-manifest"));
+    }
+
+    /// Whether the topic `ID-suffix` exists.
+    pub(crate) fn has_topic(&self, suffix: &str) -> bool {
+        !block_on(self.client.topics(&[self.named::<(), ()>(suffix).name()])).unwrap().is_empty()
+    }
+
+    /// Gives a topic this many partitions, and waits until they have leaders.
+    pub(crate) fn grow<K: 'static, V: 'static>(&self, topic: &Topic<K, V>, partitions: u32) {
+        block_on(self.client.create_partitions(topic.name(), partitions)).unwrap();
+        eventually(|| self.ends(topic).len() == partitions as usize);
+    }
+
     /// Deletes the records of the first partition that lie below `offset`.
     pub(crate) fn trim<K: 'static, V: 'static>(&self, topic: &Topic<K, V>, offset: i64) {
         block_on(self.client.delete_records(&[(first_partition(topic), offset)].into())).unwrap();

@@ -1,0 +1,153 @@
+//! What a store's bytes mean, and how those of an earlier version of the application come to mean it.
+//!
+//! A changelog is never rewritten for a migration. Each of its records says which version its value has, and an old one
+//! is converted whenever it is restored. So there is no step that a crash could leave half done.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use vltava_codec::{Codable, Codec, Part};
+use vltava_wire::records::RawRecord;
+
+use super::{Scratch, Store, StoreDef};
+use crate::coder::{Codecs, Coder};
+use crate::error::catching;
+use crate::{Error, ErrorKind, Headers, Result};
+
+/// How many migrations a changelog record's value has been through, in decimal. Without it, none.
+const VERSION_HEADER: &str = "vltava.version";
+
+/// From a changelog's name and one version's bytes to the next version's, or to a deletion.
+type Migration = Arc<dyn Fn(&Arc<str>, &[u8]) -> Result<Option<Vec<u8>>> + Send + Sync>;
+
+#[derive(Clone)]
+pub(crate) struct Contents {
+    /// The keys' [format](Codec::format).
+    pub(crate) key: String,
+    /// The values' format in each version, from the first.
+    pub(crate) values: Vec<String>,
+    /// Whether an operator keeps records here in its own way, and not rows by their keys.
+    pub(crate) is_buffer: bool,
+    /// Whether its windows are sliding ones.
+    pub(crate) slides: bool,
+    /// What the topology calls the store, if it has been renamed.
+    pub(crate) title: Option<Arc<str>>,
+    /// The headers of its changelog's records.
+    pub(super) stamp: Headers,
+    migrations: Vec<Migration>,
+}
+
+impl Contents {
+    pub(super) fn of<K: 'static, V: 'static>(codecs: &Codecs<K, V>) -> Self {
+        let (key, values) = (codecs.key.format(), vec![codecs.value.format()]);
+        Self { key, values, is_buffer: false, slides: false, title: None, stamp: Headers::new(), migrations: vec![] }
+    }
+
+    /// Those of an operator's own store, whose name is this one's and `suffix`.
+    pub(super) fn derive<K: 'static, V: 'static>(&self, suffix: &str, codecs: &Codecs<K, V>) -> Self {
+        let title = self.title.as_ref().map(|title| format!("{title}{suffix}").into());
+        Self { is_buffer: true, title, ..Self::of(codecs) }
+    }
+
+    pub(crate) fn is_migrated(&self) -> bool {
+        !self.migrations.is_empty()
+    }
+
+    /// Differs between versions that could not read each other's files.
+    pub(super) fn fingerprint(&self) -> u64 {
+        let formats = [&self.key].into_iter().chain(&self.values).flat_map(|format| format.bytes().chain([0]));
+        formats.fold(0xcbf2_9ce4_8422_2325, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3))
+    }
+}
+
+impl StoreDef {
+    /// What the topology calls it.
+    pub(crate) fn title(&self) -> &Arc<str> {
+        self.contents.title.as_ref().unwrap_or(&self.name)
+    }
+
+    /// Applies one record of its changelog, whichever version wrote it.
+    #[inline]
+    pub(crate) fn restore(
+        &self,
+        bytes: &mut vltava_state::Store,
+        changelog: &Arc<str>,
+        record: &RawRecord<'_>,
+        scratch: &mut Scratch,
+    ) -> Result<()> {
+        let may_differ = !self.logs_headers && record.headers != self.contents.stamp.as_wire();
+        let Some(value) = record.value.filter(|_| may_differ) else { return self.layout.apply(bytes, record, scratch) };
+        let value = self.migrate(changelog, value, &Headers::from_wire(record.headers, &Bytes::new()))?;
+        self.layout.apply(bytes, &RawRecord { value: value.as_deref(), ..*record }, scratch)
+    }
+
+    fn migrate(&self, changelog: &Arc<str>, value: &[u8], headers: &Headers) -> Result<Option<Vec<u8>>> {
+        let version = headers.get(VERSION_HEADER).map_or(Some(0), |text| str::from_utf8(text).ok()?.parse().ok());
+        let remaining = version.and_then(|version: usize| self.contents.migrations.get(version..)).ok_or_else(|| {
+            let problem = format!(
+                "`{changelog}` holds values from a later version of store `{}` than this one, which has {} migrations; \
+                 run the later version",
+                self.title(),
+                self.contents.migrations.len()
+            );
+            Error::new(ErrorKind::Incompatible, problem)
+        })?;
+        let step =
+            |value: Option<Vec<u8>>, migration: &Migration| value.map_or(Ok(None), |it| migration(changelog, &it));
+        catching(|| remaining.iter().try_fold(Some(value.to_vec()), step))
+            .map_err(|error| error.in_operator(self.title()))
+    }
+}
+
+impl<K: 'static, V: 'static, Kind> Store<K, V, Kind> {
+    /// Declares that earlier versions of the application called this store, join or `suppress` by another name.
+    ///
+    /// Kafka cannot rename a topic, so the changelog, any repartition topic and the directory keep the first name.
+    /// Nothing is copied, and the declaration stays for as long as the store does.
+    pub fn renamed_from(self, first_name: &str) -> Self {
+        self.with(|store| {
+            let later_name = std::mem::replace(&mut store.name, first_name.into());
+            store.contents.title.get_or_insert(later_name);
+        })
+    }
+
+    /// The next version of this store, whose values are what `migrate` makes of this version's.
+    ///
+    /// An old value is converted each time it is restored, so `migrate` must always give the same answer, and the call
+    /// stays for as long as the store does. The next change adds another after it.
+    ///
+    /// ```
+    /// # use vltava::prelude::*;
+    /// let cents: Store<Text, i64> = Store::<Text, i32>::new("balances").migrate(|euros| i64::from(euros) * 100);
+    /// ```
+    pub fn migrate<Next: Codable>(self, migrate: impl Fn(V) -> Next + Send + Sync + 'static) -> Store<K, Next, Kind> {
+        self.migrate_with_codec(Next::Codec::default(), migrate)
+    }
+
+    /// As [`Store::migrate`], with a codec of its own for the new values.
+    pub fn migrate_with_codec<Next: 'static>(
+        self,
+        codec: impl Codec<Next>,
+        migrate: impl Fn(V) -> Next + Send + Sync + 'static,
+    ) -> Store<K, Next, Kind> {
+        let codecs = Codecs { key: self.codecs.key.clone(), value: Arc::new(codec) };
+        let (from, to) = (self.codecs.value.clone(), codecs.value.clone());
+        let migration: Migration = Arc::new(move |changelog, bytes| {
+            let next = migrate(Coder::new(&from, changelog, Part::Value).decode_copy(bytes)?);
+            Ok(Coder::new(&to, changelog, Part::Value).encode_internal(&next, &mut Headers::new())?.map(Vec::from))
+        });
+        let format = codecs.value.format();
+        let next = self.with_types(codecs).with(|StoreDef { contents, .. }| {
+            contents.values.push(format);
+            contents.migrations.push(migration);
+            contents.stamp = Headers::new();
+            contents.stamp.push(VERSION_HEADER, contents.migrations.len().to_string());
+        });
+        next.cast()
+    }
+
+    /// For a buffer of bytes: says what the records in it are.
+    pub(crate) fn holding<K2: 'static, V2: 'static>(self, codecs: &Codecs<K2, V2>) -> Self {
+        self.with(|store| store.contents = store.contents.derive("", codecs))
+    }
+}
