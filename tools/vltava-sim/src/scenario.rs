@@ -7,7 +7,7 @@ use fastrand::Rng;
 
 use crate::faults::{Blow, Storm};
 use crate::settings::Settings;
-use crate::workload::{Guarantee, Workload};
+use crate::workload::{Guarantee, Release, Workload};
 use crate::world::{Time, draw_millis, pick};
 
 pub(crate) struct Scenario {
@@ -27,6 +27,8 @@ pub(crate) struct Scenario {
 pub(crate) struct Debut {
     pub(crate) at: Time,
     pub(crate) threads: usize,
+    /// When it is restarted into the second release, if there is one. From the first such time on, any start is of that.
+    pub(crate) upgrades_at: Option<Time>,
 }
 
 impl Scenario {
@@ -34,11 +36,13 @@ impl Scenario {
         let guarantee = if rng.u8(..6) == 0 { Guarantee::AtLeastOnce } else { Guarantee::ExactlyOnce };
         let settings = Settings::draw(rng, guarantee);
         let storm_ends = draw_millis(rng, 8000..=30_000);
+        let upgrades = rng.u8(..3) == 0;
         let debut = |number| {
             let is_late = number > 0 && rng.u8(..3) == 0;
             Debut {
                 at: if is_late { storm_ends * rng.u32(..100) / 100 } else { Time::ZERO },
                 threads: rng.usize(1..=3),
+                upgrades_at: upgrades.then(|| storm_ends * rng.u32(..100) / 100),
             }
         };
         let mut instances: Vec<_> = (0..4).map(debut).collect();
@@ -54,6 +58,12 @@ impl Scenario {
             blows,
             calm,
         }
+    }
+
+    /// What an instance runs if it starts at this time.
+    pub(crate) fn release_at(&self, time: Time) -> Release {
+        let has_begun = self.instances.iter().filter_map(|debut| debut.upgrades_at).any(|at| at <= time);
+        if has_begun { Release::Second } else { Release::First }
     }
 
     pub(crate) fn log(&self) {

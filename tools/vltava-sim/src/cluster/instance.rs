@@ -11,10 +11,12 @@ use vltava_host::{Task, block_on};
 use crate::Verdict;
 use crate::faults::Absence;
 use crate::scenario::Scenario;
+use crate::workload::Release;
 use crate::world::{Death, Executor, Link, MemoryDisk, Process, Time, World};
 
 /// As a service manager would restart a program that has failed.
 const RETRY: Absence = Absence { down: Some(Duration::from_millis(500)), loses_state: false };
+const UPGRADE: Absence = Absence { down: Some(Duration::ZERO), loses_state: false };
 const FOR_GOOD: Absence = Absence { down: None, loses_state: false };
 
 /// How a start or a close may fail if the broker is out of reach.
@@ -36,6 +38,7 @@ pub(super) struct Instance {
 
 struct Run {
     process: Arc<Process>,
+    release: Release,
     resumes_at: Option<Time>,
     phase: Phase,
 }
@@ -72,7 +75,12 @@ impl Instance {
     }
 
     pub(super) fn due(&self) -> Option<Time> {
-        self.run.as_ref().map_or(self.starts_at, |run| run.resumes_at)
+        self.run.as_ref().map_or(self.starts_at, |run| run.resumes_at.into_iter().chain(self.upgrades_at()).min())
+    }
+
+    fn upgrades_at(&self) -> Option<Time> {
+        let is_old = self.run.as_ref()?.release == Release::First && self.running().is_some();
+        self.scenario.instances[self.number].upgrades_at.filter(|_| is_old)
     }
 
     pub(super) fn is_settled(&self) -> bool {
@@ -82,6 +90,9 @@ impl Instance {
     /// Moves on to the next phase, if it is time to.
     pub(super) fn tend(&mut self, executor: &mut Executor) -> Verdict {
         let now = self.world.now();
+        if self.upgrades_at().is_some_and(|at| at <= now) {
+            self.close(UPGRADE);
+        }
         let Some(run) = &mut self.run else {
             return if self.starts_at.take_if(|at| *at <= now).is_some() { self.start() } else { Ok(()) };
         };
@@ -117,6 +128,9 @@ impl Instance {
             Err(error) if since <= self.disturbed_until && OUTAGES.contains(&error.kind()) => {
                 tracing::info!("{} could not start or close during an outage: {error}", run.process.name);
             }
+            Err(error) if run.release != self.scenario.release_at(now) && error.kind() == ErrorKind::Incompatible => {
+                tracing::info!("{} was overtaken by the second release: {error}", run.process.name);
+            }
             Err(error) => return Err(format!("{} could not start or close: {error}", run.process.name).into()),
         }
         self.leave(absence)
@@ -125,16 +139,17 @@ impl Instance {
     fn start(&mut self) -> Verdict {
         self.runs += 1;
         let name = format!("{}{}", self.name, self.runs);
-        tracing::info!("{name} starts");
+        let release = self.scenario.release_at(self.world.now());
+        tracing::info!("{name} starts as {release:?}");
         let threads = self.scenario.instances[self.number].threads;
         let config = self.scenario.settings.config(&self.name);
         let config = config.set("state.dir", self.state_dir.display()).set("num.stream.threads", threads);
-        let app = App::new(self.scenario.workload.topology()?, config)?;
+        let app = App::new(self.scenario.workload.topology(release)?, config)?;
         let process = Process::start(&self.world, name, &self.link, MemoryDisk::default());
         let host = process.host();
         let start = process.host().spawn_thread("main", || app.start_on(host))?;
         let phase = Phase::Starting { since: self.world.now(), start };
-        self.run = Some(Run { process, resumes_at: None, phase });
+        self.run = Some(Run { process, release, resumes_at: None, phase });
         Ok(())
     }
 

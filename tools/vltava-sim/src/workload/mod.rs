@@ -9,10 +9,10 @@ use std::ops::Range;
 use std::time::Duration;
 
 use fastrand::Rng;
-use vltava::{Builder, Topic, Topology};
+use vltava::{Builder, Store, Topic, Topology};
 use vltava_wire::partition_for;
 
-use self::parts::{PARTS, Part};
+use self::parts::{Options, PARTS, Part};
 pub(crate) use self::promise::{Ledger, Promise, Row};
 use crate::world::{FIRST_UNIX_MILLIS, Time, draw_millis, pick};
 
@@ -24,6 +24,14 @@ pub(crate) const INPUT: &str = "events";
 pub(crate) enum Guarantee {
     AtLeastOnce,
     ExactlyOnce,
+}
+
+/// A version of the application. The second has its parts in the opposite order, migrates each store's values, and has
+/// another repartition and store. Its results are the same.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Release {
+    First,
+    Second,
 }
 
 /// One input record. Its value is its id, and padding.
@@ -95,11 +103,21 @@ impl Workload {
         }
     }
 
-    pub(crate) fn topology(&self) -> vltava::Result<Topology> {
+    pub(crate) fn topology(&self, release: Release) -> vltava::Result<Topology> {
         let builder = Builder::new();
         let events = builder.stream(&Topic::new(INPUT));
-        for part in &self.parts {
-            (part.build)(events.clone(), part.name, self);
+        let mut parts = self.parts.clone();
+        if release == Release::Second {
+            parts.reverse();
+            events
+                .clone()
+                .map_values(|_| 1)
+                .repartition("added")
+                .group_by_key()
+                .count(Store::new("added").starts_empty());
+        }
+        for part in parts {
+            (part.build)(events.clone(), part.name, &Options { workload: self, release });
         }
         drop(events);
         builder.build()

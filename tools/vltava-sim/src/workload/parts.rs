@@ -10,14 +10,19 @@ use vltava::codec::TimeWindowed;
 use vltava::prelude::*;
 
 use super::promise::{Promise, Rows};
-use super::{Event, Workload};
+use super::{Event, Release, Workload};
 
 /// A branch from the input to an output topic. The topic has the part's name, as does the store of its results.
 pub(super) struct Part {
     pub(super) name: &'static str,
-    pub(super) build: fn(Stream<i64, Bytes>, &str, &Workload),
+    pub(super) build: fn(Stream<i64, Bytes>, &str, &Options<'_>),
     /// What the events must lead to. A part without a model passes on their ids.
     pub(super) model: Option<fn(&[Event]) -> Promise>,
+}
+
+pub(super) struct Options<'a> {
+    pub(super) workload: &'a Workload,
+    pub(super) release: Release,
 }
 
 const WINDOW_MILLIS: i64 = 3000;
@@ -29,41 +34,42 @@ pub(super) const PARTS: &[Part] = &[
     Part {
         name: "shuffled",
         // As wide as the output, so that each partition of the output has one writer.
-        build: |events, name, workload| {
+        build: |events, name, options| {
             let ids = events.map(|_, value| (id(value.clone()) % GROUPS, id(value)));
-            ids.repartition(Repartition::named(name).partitions(workload.output_partitions)).to(&Topic::new(name));
+            ids.repartition(Repartition::named(name).partitions(options.workload.output_partitions))
+                .to(&Topic::new(name));
         },
         model: None,
     },
     Part {
         name: "counts",
-        build: |events, name, workload| {
-            events.group_by_key().count(store(name, workload).uncached()).to(&Topic::new(name));
+        build: |events, name, options| {
+            events.group_by_key().count(store(name, options).uncached()).to(&Topic::new(name));
         },
         model: Some(|events| Promise::RunningCounts(sums(events.iter().map(|event| (vec![event.key], 1))))),
     },
     Part {
         name: "shuffled-counts",
-        build: |events, name, workload| {
+        build: |events, name, options| {
             let groups = events.map_values(id).group_by(|_, id| id % GROUPS);
-            groups.count(store(name, workload).uncached()).to(&Topic::new(name));
+            groups.count(store(name, options).uncached()).to(&Topic::new(name));
         },
         model: Some(|events| Promise::RunningCounts(sums(events.iter().map(|event| (vec![event.id % GROUPS], 1))))),
     },
     Part {
         name: "sums",
-        build: |events, name, workload| {
+        build: |events, name, options| {
             let groups = events.map_values(id).group_by(|_, id| id % GROUPS);
-            groups.reduce(store(name, workload), |sum, id| *sum += id).to(&Topic::new(name));
+            groups.reduce(store(name, options), |sum, id| *sum += id).to(&Topic::new(name));
         },
         model: Some(|events| Promise::Table(sums(events.iter().map(|event| (vec![event.id % GROUPS], event.id))))),
     },
     Part {
         name: "unpaired",
         // Every other event deletes its key's row, so a tombstone that is lost or repeated shows.
-        build: |events, name, workload| {
+        build: |events, name, options| {
             let toggle = |_: &i64, row: &mut Option<i64>, id| *row = row.xor(Some(id));
-            events.map_values(id).group_by_key().aggregate_rows(store(name, workload), toggle).to(&Topic::new(name));
+            events.map_values(id).group_by_key().aggregate_rows(store(name, options), toggle).to(&Topic::new(name));
         },
         model: Some(|events| {
             let mut rows = Rows::new();
@@ -78,8 +84,8 @@ pub(super) const PARTS: &[Part] = &[
     Part {
         name: "latest",
         // A table of whole values, which are what fills a memory budget, and a second table that subtracts.
-        build: |events, name, workload| {
-            let rows = events.to_table(store("rows", workload));
+        build: |events, name, options| {
+            let rows = events.to_table(store("rows", options));
             let groups = rows.group_by(|_, value| (id(value.clone()) % GROUPS, id(value)));
             let (add, subtract) = (|sum: &mut i64, id| *sum += id + 1, |sum: &mut i64, id| *sum -= id + 1);
             let fold = move |step: fn(&mut i64, i64)| {
@@ -88,7 +94,7 @@ pub(super) const PARTS: &[Part] = &[
                     row.take_if(|sum| *sum == 0);
                 }
             };
-            groups.aggregate_rows(store(name, workload), fold(add), fold(subtract)).to(&Topic::new(name));
+            groups.aggregate_rows(store(name, options), fold(add), fold(subtract)).to(&Topic::new(name));
         },
         model: Some(|events| {
             let latest: BTreeMap<_, _> = events.iter().map(|event| (event.key, event.id)).collect();
@@ -97,10 +103,10 @@ pub(super) const PARTS: &[Part] = &[
     },
     Part {
         name: "shuffled-windows",
-        build: |events, name, workload| {
+        build: |events, name, options| {
             let windows =
                 events.map_values(id).group_by(|_, id| id % GROUPS).windowed_by(Tumbling::of(WINDOW).grace(HOUR));
-            windows.reduce(store(name, workload), |sum, id| *sum += id).to(&windowed_topic(name));
+            windows.reduce(store(name, options), |sum, id| *sum += id).to(&windowed_topic(name));
         },
         model: Some(|events| {
             Promise::Table(sums(events.iter().map(|event| (vec![event.id % GROUPS, window(event)], event.id))))
@@ -109,9 +115,9 @@ pub(super) const PARTS: &[Part] = &[
     Part {
         name: "closing-windows",
         // Many events are late, and must be so whichever instance has their task, and whatever it has replayed.
-        build: |events, name, workload| {
+        build: |events, name, options| {
             let windows = events.group_by_key().windowed_by(Tumbling::of(WINDOW));
-            windows.count(store(name, workload)).to(&windowed_topic(name));
+            windows.count(store(name, options)).to(&windowed_topic(name));
         },
         model: Some(|events| {
             let mut clocks = BTreeMap::new();
@@ -129,8 +135,10 @@ fn id(value: Bytes) -> i64 {
     value.first_chunk().map_or(-1, |id| i64::from_be_bytes(*id))
 }
 
-fn store<V: Codable>(name: &str, workload: &Workload) -> Store<i64, V> {
-    if workload.in_memory { Store::new(name).in_memory() } else { Store::new(name) }
+fn store<V: Codable>(name: &str, options: &Options<'_>) -> Store<i64, V> {
+    let store = if options.workload.in_memory { Store::new(name).in_memory() } else { Store::new(name) };
+    // The values stay as they are, but the first release stops with an error if it ever has to restore one.
+    if options.release == Release::Second { store.migrate(|value| value) } else { store }
 }
 
 /// Its keys are the key and the window's start, as in a changelog.
