@@ -12,7 +12,7 @@ use tempfile::TempDir;
 
 use crate::cluster::Cluster;
 use crate::java::{self, Jars};
-use crate::{process, recovery, workspace};
+use crate::{nexmark, process, recovery, workspace};
 
 const USAGE: &str = "\
 usage: cargo xtask bench [ROW[=CASE,...]]...
@@ -29,6 +29,7 @@ usage: cargo xtask bench [ROW[=CASE,...]]...
   keys          ten times the keys, with state ten times the memory budget: count-urls, lookup
   partitions    400 partitions beside 40
   hops          60 windows a record beside 6
+  nexmark       beside Kafka Streams and Apache Flink, on one core: q0, q1, q2, q3, q4, q5, q7, q8, q11
   recovery      from a crash to new output; the case is the state's size in MiB (default: 1024)
 
   tables        print the figures that are saved in target/bench
@@ -38,7 +39,7 @@ A row runs all its cases unless some are named, as in `race=filter,join`. Withou
 which the races include.
 
 BENCH_SCALE=0.01 shrinks the input for a trial, whose figures and chart are kept apart.
-BENCH_PROGRAMS names a directory that has vltava-race and vltava-floor, so that they are not built.";
+BENCH_PROGRAMS names a directory that has vltava-race, vltava-floor and vltava-nexmark, so that they are not built.";
 
 const MEASURED: &[&str] = &[
     "race",
@@ -51,6 +52,7 @@ const MEASURED: &[&str] = &[
     "keys",
     "partitions",
     "hops",
+    "nexmark",
     "recovery",
 ];
 /// These need neither a broker nor a contender.
@@ -141,6 +143,9 @@ impl Bench {
             referee.arg(property("programs", build_programs()?));
             if row == "rdkafka" {
                 referee.arg(property("rdkafka", build_rdkafka_filter()?));
+            }
+            if row == "nexmark" {
+                referee.arg(property("flink", nexmark::flink_class_path()?));
             }
             let cluster = self.cluster.take().map_or_else(|| Cluster::start(&Jars::chosen()?, 1, NO_CLEANING), Ok)?;
             referee.arg(property("bootstrap", self.cluster.insert(cluster).bootstrap()));

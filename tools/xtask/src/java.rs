@@ -1,4 +1,4 @@
-//! Apache Kafka's jars, which Maven fetches once into `target/kafka`, and the Java programs that run on them.
+//! Apache Kafka's and Flink's jars, which Maven fetches once into `target`, and the Java programs that run on them.
 
 use std::env;
 use std::ffi::OsStr;
@@ -11,12 +11,13 @@ use anyhow::Result;
 use crate::{process, workspace};
 
 const POM: &str = include_str!("../java/pom.xml");
+const FLINK_POM: &str = include_str!("../java/nexmark/flink/pom.xml");
 const JDK_PACKAGE: &str = "default-jdk-headless";
 
 /// Options for a [`jvm`] that has little to do: it starts sooner and takes less of the machine.
 pub(crate) const LIGHT: &[&str] = &["-Xmx384m", "-XX:TieredStopAtLevel=1", "-XX:-UseParallelGC", "-XX:+UseSerialGC"];
 
-/// The jars of one release of Apache Kafka.
+/// The jars of one release of Apache Kafka, or of Apache Flink.
 pub(crate) struct Jars {
     dir: PathBuf,
 }
@@ -24,37 +25,42 @@ pub(crate) struct Jars {
 impl Jars {
     /// The release that `pom.xml` names, for which our Java sources are written.
     pub(crate) fn pinned() -> Result<Self> {
-        Self::fetch(None)
+        Self::kafka(None)
     }
 
     /// The release that `KAFKA_VERSION` names, or else the pinned one.
     pub(crate) fn chosen() -> Result<Self> {
-        Self::fetch(env::var("KAFKA_VERSION").ok().as_deref().filter(|version| !version.is_empty()))
+        Self::kafka(env::var("KAFKA_VERSION").ok().as_deref().filter(|version| !version.is_empty()))
     }
 
-    fn fetch(version: Option<&str>) -> Result<Self> {
-        process::require("java", JDK_PACKAGE)?;
+    pub(crate) fn flink() -> Result<Self> {
+        Self::fetch("Apache Flink", workspace::target_dir()?.join("flink"), FLINK_POM, None)
+    }
+
+    fn kafka(version: Option<&str>) -> Result<Self> {
         let dir = workspace::target_dir()?.join("kafka").join(version.unwrap_or("pinned"));
+        Self::fetch("Apache Kafka", dir, POM, version.map(|version| format!("-Dkafka.version={version}")))
+    }
+
+    fn fetch(product: &str, dir: PathBuf, pom: &str, maven_option: Option<String>) -> Result<Self> {
+        process::require("java", JDK_PACKAGE)?;
         fs::create_dir_all(&dir)?;
         let lock = File::create(dir.join("lock"))?;
         lock.lock()?;
 
         // The POM is renamed last, so under this name it says what the directory holds in full.
         let (fetching, fetched, lib) = (dir.join("pom.xml"), dir.join("fetched.xml"), dir.join("lib"));
-        if !fs::read_to_string(&fetched).is_ok_and(|pom| pom == POM) {
+        if !fs::read_to_string(&fetched).is_ok_and(|held| held == pom) {
             process::require("mvn", "maven")?;
-            eprintln!("fetching Apache Kafka into {}", dir.display());
+            eprintln!("fetching {product} into {}", dir.display());
             if lib.exists() {
                 fs::remove_dir_all(lib)?;
             }
-            fs::write(&fetching, POM)?;
+            fs::write(&fetching, pom)?;
             let mut maven = Command::new("mvn");
             maven.current_dir(&dir).args(["--quiet", "--batch-mode", "-Dstyle.color=never"]);
             maven.args(["dependency:copy-dependencies", "-DoutputDirectory=lib"]);
-            process::run(
-                "fetch Apache Kafka",
-                maven.args(version.map(|version| format!("-Dkafka.version={version}"))),
-            )?;
+            process::run(&format!("fetch {product}"), maven.args(maven_option))?;
             fs::rename(fetching, fetched)?;
         }
         Ok(Self { dir })
@@ -64,15 +70,20 @@ impl Jars {
         self.dir.join("lib").join("*")
     }
 
-    /// Compiles our Java sources against these jars, with warnings as errors, and returns the classes' directory.
+    /// Compiles those of our Java sources that need only Kafka's jars, and returns the classes' directory.
     pub(crate) fn compile_sources(&self) -> Result<PathBuf> {
+        let entries = fs::read_dir(workspace::xtask_dir().join("java"))?.collect::<Result<Vec<_>, _>>()?;
+        self.compile(entries.iter().map(DirEntry::path).filter(|path| path.is_dir()))
+    }
+
+    /// Compiles the sources directly in `packages`, with warnings as errors, and returns the classes' directory.
+    pub(crate) fn compile(&self, packages: impl IntoIterator<Item = PathBuf>) -> Result<PathBuf> {
         process::require("javac", JDK_PACKAGE)?;
         let classes = self.dir.join("classes");
         let mut javac = Command::new("javac");
         javac.args(["--release", "17", "-proc:none", "-Xlint:all", "-Werror"]);
         javac.arg("-cp").arg(self.class_path()).arg("-d").arg(&classes);
-        let entries = fs::read_dir(workspace::xtask_dir().join("java"))?.collect::<Result<Vec<_>, _>>()?;
-        for package in entries.iter().map(DirEntry::path).filter(|path| path.is_dir()) {
+        for package in packages {
             for file in fs::read_dir(package)? {
                 javac.args(Some(file?.path()).filter(|path| path.extension() == Some("java".as_ref())));
             }

@@ -7,6 +7,7 @@ mod cluster;
 mod interop;
 mod java;
 mod listeners;
+mod nexmark;
 mod parity;
 mod process;
 mod recovery;

@@ -18,6 +18,10 @@ final class Heat implements AutoCloseable {
     /** Where the input ended once it was all committed, and the bytes of input, and of output and changelogs, until then. */
     record Mark(Map<TopicPartition, Long> ends, long bytesIn, long bytesOut) {}
 
+    interface Step {
+        void take() throws Exception;
+    }
+
     record Result(double cpuNanosPerRecord, double wallSeconds, double peakMiB, Topics.Digest digest, Mark warm, Mark done) {
         Result sameOutputAs(Result other) {
             if (!digest.equals(other.digest)) throw new IllegalStateException("the outputs differ: " + other.digest + " and " + digest);
@@ -31,6 +35,8 @@ final class Heat implements AutoCloseable {
 
     final Topics topics;
     final Workload workload;
+    /** Taken ten times a second while a commit is awaited. */
+    Step whileWaiting = () -> {};
     private final Contender contender;
     private final Map<String, Object> settings = new TreeMap<>();
     private final Path dir;
@@ -71,14 +77,20 @@ final class Heat implements AutoCloseable {
     /** Warms the contender up, and measures it until it has committed the rest. */
     Result race() throws Exception {
         warmUp();
+        return measure(() -> topics.load(workload, workload.warmUp(), workload.warmUp() + workload.records()), () -> {});
+    }
+
+    /** Measures the warm contender until it has committed what `load` sends, and then until `finish` returns. */
+    Result measure(Step load, Step finish) throws Exception {
         // Frozen while the measured records load, so that it meets a full backlog with its code already warm.
         child.signal("STOP");
         Mark warm = mark();
-        topics.load(workload, workload.warmUp(), workload.warmUp() + workload.records());
+        load.take();
         var ends = topics.ends(topics::isInput);
         long cpu = child.cpuNanos(), wall = System.nanoTime();
         child.signal("CONT");
         awaitCommitted(ends);
+        finish.take();
         cpu = child.cpuNanos() - cpu;
         wall = System.nanoTime() - wall;
         double peakMiB = child.peakMiB();
@@ -110,11 +122,12 @@ final class Heat implements AutoCloseable {
     }
 
     /** Waits for the input and then the repartition topics. Until the input is done it makes ten requests a second, and no more. */
-    private void awaitCommitted(Map<TopicPartition, Long> inputEnds) throws Exception {
+    void awaitCommitted(Map<TopicPartition, Long> inputEnds) throws Exception {
         int marker = settings.get("processing.guarantee").equals("at_least_once") ? 0 : 1;
         for (long deadline = System.nanoTime() + PATIENCE.toNanos(); System.nanoTime() < deadline; Thread.sleep(100)) {
             child.checkAlive();
-            if (topics.hasCommitted(inputEnds, 0) && topics.hasCommitted(topics.ends(topic -> topic.endsWith("-repartition")), marker)) return;
+            whileWaiting.take();
+            if (topics.hasCommitted(inputEnds, 0) && topics.hasCommitted(topics.ends(Topics::isRepartition), marker)) return;
         }
         throw new IllegalStateException("the contender did not finish in ten minutes");
     }

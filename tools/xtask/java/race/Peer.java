@@ -48,23 +48,24 @@ public final class Peer {
         Properties config = new Properties();
         config.put("default.key.serde", Serdes.StringSerde.class);
         config.put("default.value.serde", Serdes.StringSerde.class);
-        if (!Boolean.getBoolean("untuned")) {
-            // A large record cache slows these down.
-            int cacheMiB = Set.of("count-large", "count-urls", "session").contains(args[0]) ? 10 : 128;
-            config.put("statestore.cache.max.bytes", cacheMiB << 20);
-            config.put("rocksdb.config.setter", SharedCache.class);
-            config.put("producer.batch.size", 512 << 10);
-            config.put("consumer.max.poll.records", 10_000);
-            config.put("buffered.records.per.partition", 20_000);
-            config.put("consumer.max.partition.fetch.bytes", 4 << 20);
-            config.put("consumer.receive.buffer.bytes", -1);
-            config.put("producer.send.buffer.bytes", -1);
-        }
+        // A large record cache slows these down.
+        if (!Boolean.getBoolean("untuned")) tune(config, Set.of("count-large", "count-urls", "session").contains(args[0]) ? 10 : 128);
         config.load(Files.newBufferedReader(Path.of(args[1])));
         StreamsBuilder builder = new StreamsBuilder();
         define(args[0], builder, config.getProperty("application.id"));
         KafkaStreams streams = new KafkaStreams(builder.build(), config);
         streams.start();
+    }
+
+    public static void tune(Properties config, int cacheMiB) {
+        config.put("statestore.cache.max.bytes", cacheMiB << 20);
+        config.put("rocksdb.config.setter", SharedCache.class);
+        config.put("producer.batch.size", 512 << 10);
+        config.put("consumer.max.poll.records", 10_000);
+        config.put("buffered.records.per.partition", 20_000);
+        config.put("consumer.max.partition.fetch.bytes", 4 << 20);
+        config.put("consumer.receive.buffer.bytes", -1);
+        config.put("producer.send.buffer.bytes", -1);
     }
 
     private static void define(String workload, StreamsBuilder builder, String app) {

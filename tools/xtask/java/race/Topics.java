@@ -6,6 +6,7 @@ import java.time.Duration;
 import java.util.*;
 import java.util.concurrent.ExecutionException;
 import java.util.concurrent.atomic.AtomicReference;
+import java.util.function.Consumer;
 import java.util.function.Predicate;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
@@ -17,6 +18,7 @@ import org.apache.kafka.clients.producer.ProducerRecord;
 import org.apache.kafka.common.Node;
 import org.apache.kafka.common.TopicPartition;
 import org.apache.kafka.common.serialization.ByteArrayDeserializer;
+import org.apache.kafka.common.serialization.Serializer;
 import org.apache.kafka.common.serialization.StringSerializer;
 import org.apache.kafka.common.utils.Utils;
 
@@ -47,17 +49,26 @@ final class Topics {
     }
 
     static KafkaProducer<String, String> producer(int batchBytes, int lingerMillis) {
+        return producer(batchBytes, lingerMillis, new StringSerializer(), new StringSerializer());
+    }
+
+    static <K, V> KafkaProducer<K, V> producer(int batchBytes, int lingerMillis, Serializer<K> keys, Serializer<V> values) {
         // One request in flight: a new partition can refuse a producer's first batch and accept its second, which wedges the first.
         Map<String, Object> config = Map.of("bootstrap.servers", Bench.BOOTSTRAP, "batch.size", batchBytes, "linger.ms", lingerMillis,
             "buffer.memory", 256 << 20, "max.in.flight.requests.per.connection", 1);
-        return new KafkaProducer<>(config, new StringSerializer(), new StringSerializer());
+        return new KafkaProducer<>(config, keys, values);
     }
 
     void load(Workload workload, int from, int to) {
+        load(new StringSerializer(), new StringSerializer(),
+            send -> workload.generate(SEED, from, to, (role, key, value, time) -> send.accept(new ProducerRecord<>(name(role), null, time, key, value))));
+    }
+
+    static <K, V> void load(Serializer<K> keys, Serializer<V> values, Consumer<Consumer<ProducerRecord<K, V>>> records) {
         AtomicReference<Exception> failure = new AtomicReference<>();
         Callback check = (where, error) -> failure.compareAndSet(null, error);
-        try (var producer = producer(256 << 10, 50)) {
-            workload.generate(SEED, from, to, (role, key, value, time) -> producer.send(new ProducerRecord<>(name(role), null, time, key, value), check));
+        try (var producer = producer(256 << 10, 50, keys, values)) {
+            records.accept(record -> producer.send(record, check));
         }
         if (failure.get() != null) throw new IllegalStateException("could not load the input", failure.get());
     }
@@ -100,6 +111,11 @@ final class Topics {
 
     boolean isInput(String topic) {
         return topic.equals(name("in")) || topic.equals(name("side"));
+    }
+
+    /** Those of a foreign-key join count too. */
+    static boolean isRepartition(String topic) {
+        return topic.endsWith("-repartition") || topic.endsWith("-topic");
     }
 
     /** Where the partitions of the chosen topics end. */
