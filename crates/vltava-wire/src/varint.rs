@@ -79,8 +79,8 @@ pub(crate) fn size(value: i64) -> usize {
     // Finding the highest bit is slow on some processors, and these branches are easy to predict.
     match zigzag(value) {
         ..0x80 => 1,
-        ..0x4000 => 2,
-        ..0x20_0000 => 3,
+        0x80..0x4000 => 2,
+        0x4000..0x20_0000 => 3,
         large => (large.ilog2() as usize * 9 + 73) / 64,
     }
 }
