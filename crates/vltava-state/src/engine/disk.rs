@@ -48,7 +48,7 @@ impl Disk {
 
     fn runs_to_read(&self) -> Runs {
         if (self.reads.fetch_add(1, Relaxed) + 1).is_multiple_of(READS_PER_LOOK) {
-            self.merger().start(true);
+            self.merger().after_reads();
         }
         self.tree.runs()
     }
@@ -74,7 +74,7 @@ impl Engine for Disk {
         let run = self.tree.write_run(|writer| writes.try_for_each(|(key, value)| writer.push(key, value)))?;
         self.tree.add(run, position)?;
         self.position = Some(position);
-        self.merger().start(self.reads.swap(0, Relaxed) > 0);
+        self.merger().after_write(self.reads.swap(0, Relaxed) > 0);
         Ok(())
     }
 

@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::ops::Bound::{Excluded, Unbounded};
+use std::time::{Duration, Instant};
 
 use vltava_state::Error;
 
@@ -141,6 +142,22 @@ fn a_store_that_is_only_read_comes_to_have_few_runs() {
     assert_eq!(count(), 7);
     (0..5_000).for_each(|_| assert!(store.get(&[0; 4]).unwrap().is_some()));
     assert_eq!(count(), 2);
+}
+
+#[test]
+fn deleting_large_rows_frees_their_space() {
+    let fixture = Fixture::new();
+    let mut store = fixture.open();
+    for (offset, value) in [(1, Some(&[7; 50_000][..])), (2, None)] {
+        (0..200_u8).for_each(|key| store.put(&[key], value).unwrap());
+        store.commit(at(offset));
+        store.checkpoint().unwrap();
+    }
+    let deadline = Instant::now() + Duration::from_secs(60);
+    while fs::read_dir(fixture.store_path()).unwrap().count() > 1 {
+        assert!(Instant::now() < deadline, "the runs are still there");
+        std::thread::yield_now();
+    }
 }
 
 #[test]

@@ -74,7 +74,7 @@ impl Budget {
         let share = |bytes: usize| bytes.saturating_mul(before).div_ceil(now);
         let [fetched, unsent, cache, uncommitted, stores] =
             [self.fetched, self.unsent, self.cache, self.uncommitted, self.stores].map(share);
-        Self { fetched, unsent, cache, uncommitted, stores, ..self }
+        Self { fetched, unsent, cache: cache.min(LARGEST_CACHE), uncommitted, stores, ..self }
     }
 }
 

@@ -1,7 +1,7 @@
 //! A store's directory.
 //!
 //! ```text
-//! manifest   the position; each run's number, height and root, from the oldest; a checksum of all that
+//! manifest   the position; each run's number, height, root and counts, from the oldest; a checksum of all that
 //! N.run      a run. One that the manifest does not list is left over from a crash
 //! damaged    empty, and there only if a read has found damage
 //! ```
@@ -26,6 +26,9 @@ pub(super) struct Listing {
     /// How many levels of index it has.
     pub(super) height: u8,
     pub(super) root: Handle,
+    pub(super) entries: u64,
+    /// How many of those are deletions.
+    pub(super) deletions: u64,
 }
 
 pub(super) fn run_path(dir: &Path, number: u64) -> PathBuf {
@@ -35,7 +38,9 @@ pub(super) fn run_path(dir: &Path, number: u64) -> PathBuf {
 /// The last checkpoint, if there is one. Whatever else is in the directory is removed.
 pub(super) fn load(dir: &Path) -> Result<Option<(Position, Vec<Listing>)>> {
     let bytes = match fs::read(dir.join(MANIFEST)) {
-        Err(error) if error.kind() == ErrorKind::NotFound => return remove(dir).map(|()| None),
+        Err(error) if error.kind() == ErrorKind::NotFound => {
+            return if dir.exists() { Err(Error::corrupt(dir, "it has no manifest")) } else { Ok(None) };
+        }
         read => read.map_err(Error::io(dir))?,
     };
     let (position, runs) =
@@ -64,6 +69,8 @@ pub(super) fn save(dir: &Path, position: Position, runs: impl Iterator<Item = Li
         bytes.put_u64_le(run.number);
         bytes.put_u8(run.height);
         run.root.put(&mut bytes);
+        bytes.put_u64_le(run.entries);
+        bytes.put_u64_le(run.deletions);
     }
     bytes.put_u64_le(hash(&bytes));
     let draft = dir.join("manifest.new");
@@ -102,7 +109,8 @@ fn decode(bytes: &[u8]) -> Option<(Position, Vec<Listing>)> {
     let (position, mut runs) = (Position::take(&mut rest)?, Vec::new());
     while !rest.is_empty() {
         let (number, height) = (rest.try_get_u64_le().ok()?, rest.try_get_u8().ok()?);
-        runs.push(Listing { number, height, root: Handle::take(&mut rest)? });
+        let (root, entries) = (Handle::take(&mut rest)?, rest.try_get_u64_le().ok()?);
+        runs.push(Listing { number, height, root, entries, deletions: rest.try_get_u64_le().ok()? });
     }
     Some((position, runs))
 }

@@ -1,7 +1,8 @@
 //! Keeps a store's runs few, and frees the space of what has been overwritten, deleted or forgotten.
 //!
-//! A run is merged with all newer ones once they are together as large as it is. So an entry is rewritten only as its
-//! run doubles, and the files take about twice the space of the data, or three times during a merge.
+//! A run is merged with all newer ones once they are together as large as it is, or may have deleted half of it. So an
+//! entry is rewritten only as its run doubles. Beside the last few checkpoints, the files take about twice the space of
+//! the data, or three times during a merge.
 
 use std::ops::Bound::Included;
 use std::sync::Arc;
@@ -21,29 +22,47 @@ const RUNS_WHILE_UNREAD: usize = 8;
 const MOST_RUNS: usize = 24;
 /// Less is merged in about the time that a commit takes, and so on the caller's thread.
 const LARGE_MERGE_BYTES: u64 = 8 << 20;
-/// For all the stores of a state directory.
+/// For all the stores of a state directory, but for those that have fallen far behind.
 const MOST_THREADS: usize = 4;
 
 pub(super) struct Merger {
     tree: Arc<Tree>,
     /// A short merge of new runs need not wait for a long one of old runs.
     threads: Vec<JoinHandle<()>>,
-    must_stop: Arc<AtomicBool>,
+    signals: Arc<Signals>,
+}
+
+#[derive(Default)]
+struct Signals {
+    must_stop: AtomicBool,
+    has_failed: AtomicBool,
 }
 
 impl Merger {
     pub(super) fn new(tree: &Arc<Tree>) -> Self {
-        Self { tree: tree.clone(), threads: Vec::new(), must_stop: Arc::default() }
+        Self { tree: tree.clone(), threads: Vec::new(), signals: Arc::default() }
+    }
+
+    /// A merge that has failed, perhaps for want of space, is tried again only after the next write.
+    pub(super) fn after_reads(&mut self) {
+        if !self.signals.has_failed.load(Relaxed) {
+            self.start(RUNS_WHILE_READ);
+        }
+    }
+
+    pub(super) fn after_write(&mut self, is_read: bool) {
+        self.signals.has_failed.store(false, Relaxed);
+        self.start(if is_read { RUNS_WHILE_READ } else { RUNS_WHILE_UNREAD });
     }
 
     /// Does or begins the merge that is due, if one is. A failure only leaves more for [`Merger::catch_up`].
-    pub(super) fn start(&mut self, is_read: bool) {
+    fn start(&mut self, enough: usize) {
         self.threads.retain(|thread| !thread.is_finished());
-        let Some(merge) = self.due(if is_read { RUNS_WHILE_READ } else { RUNS_WHILE_UNREAD }) else { return };
+        let Some(merge) = self.due(enough) else { return };
         let permit = self.tree.caches.merging.clone();
         if merge.runs.iter().map(|run| run.size()).sum::<u64>() < LARGE_MERGE_BYTES {
             merge.attempt();
-        } else if Arc::strong_count(&permit) <= MOST_THREADS + 1 {
+        } else if Arc::strong_count(&permit) <= MOST_THREADS + 1 || self.tree.runs().len() > MOST_RUNS / 2 {
             let work = move || {
                 let _permit = permit;
                 merge.attempt();
@@ -57,7 +76,7 @@ impl Merger {
         while self.tree.runs().len() >= MOST_RUNS {
             match self.threads.pop() {
                 Some(thread) => drop(thread.join()),
-                None => return self.due(RUNS_WHILE_UNREAD).map_or(Ok(()), |merge| merge.run()),
+                None => return self.due(RUNS_WHILE_UNREAD).map_or(Ok(()), |mut merge| merge.run()),
             }
         }
         Ok(())
@@ -65,18 +84,23 @@ impl Merger {
 
     /// Abandons the merges that are under way.
     pub(super) fn stop(&mut self) {
-        std::mem::take(&mut self.must_stop).store(true, Relaxed);
+        std::mem::take(&mut self.signals).must_stop.store(true, Relaxed);
         self.threads.drain(..).for_each(|thread| drop(thread.join()));
     }
 
     fn due(&self, enough: usize) -> Option<Merge> {
         let all = self.tree.runs();
         let free = &all[all.iter().rposition(|run| run.is_merging.load(Relaxed)).map_or(0, |last| last + 1)..];
-        let newer_than = |index: usize| free[index + 1..].iter().map(|run| run.size()).sum::<u64>();
-        let first = (0..free.len()).find(|&index| free.len() >= enough && newer_than(index) >= free[index].size())?;
-        let (runs, tree, must_stop) = (free[first..].to_vec(), self.tree.clone(), self.must_stop.clone());
+        let is_outweighed = |&index: &usize| {
+            let newer = |measure: fn(&Run) -> u64| free[index + 1..].iter().map(|run| measure(run)).sum::<u64>();
+            free.len() >= enough && newer(Run::size) >= free[index].size()
+                || free[index].size() >= LARGE_MERGE_BYTES
+                    && newer(|run| run.listing.deletions) > free[index].listing.entries / 2
+        };
+        let first = (0..free.len()).find(is_outweighed)?;
+        let (runs, tree, signals) = (free[first..].to_vec(), self.tree.clone(), self.signals.clone());
         runs.iter().for_each(|run| run.is_merging.store(true, Relaxed));
-        Some(Merge { has_oldest: runs.len() == all.len(), runs, tree, must_stop })
+        Some(Merge { has_oldest: runs.len() == all.len(), runs, tree, signals })
     }
 }
 
@@ -91,23 +115,24 @@ struct Merge {
     /// If so, a deletion has nothing left to hide.
     has_oldest: bool,
     tree: Arc<Tree>,
-    must_stop: Arc<AtomicBool>,
+    signals: Arc<Signals>,
 }
 
 impl Merge {
-    fn attempt(self) {
+    fn attempt(mut self) {
         if let Err(error) = self.run()
-            && !self.must_stop.load(Relaxed)
+            && !self.signals.must_stop.load(Relaxed)
         {
+            self.signals.has_failed.store(true, Relaxed);
             tracing::warn!("the merging of a store's files is put off: {error}");
         }
     }
 
-    fn run(&self) -> Result<()> {
+    fn run(&mut self) -> Result<()> {
         let mut entries = Merged::seek(&self.runs, End::Front, Included(&self.tree.floor()))?;
         let merged = self.tree.write_run(|writer| {
             while let Some((key, value)) = entries.peek() {
-                if self.must_stop.load(Relaxed) {
+                if self.signals.must_stop.load(Relaxed) {
                     return Err(Error::Engine("the store is closing".into()));
                 }
                 if value.is_some() || !self.has_oldest {
@@ -117,7 +142,10 @@ impl Merge {
             }
             Ok(())
         })?;
-        self.tree.replace(&self.runs, merged)
+        self.tree.replace(&self.runs, merged)?;
+        // They stay marked, or whoever still has the old list could choose them for another merge.
+        self.runs.clear();
+        Ok(())
     }
 }
 

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use super::manifest::{self, Listing};
+use super::manifest;
 use super::run::{Caches, Run};
 use super::writer::Writer;
 use crate::{Error, Position, Result};
@@ -66,9 +66,9 @@ impl Tree {
         let number = self.next_number.fetch_add(1, Relaxed);
         let path = manifest::run_path(&self.dir, number);
         let mut writer = Writer::new(&path);
-        let written = fill(&mut writer).and_then(|()| writer.finish().map_err(Error::io(&path)));
-        let run = |(root, height)| Run::new(Listing { number, height, root }, &self.dir, &self.caches, false);
-        written.map(|top| top.map(run)).inspect_err(|_| _ = fs::remove_file(&path))
+        let written = fill(&mut writer).and_then(|()| writer.finish(number).map_err(Error::io(&path)));
+        let run = |listing| Run::new(listing, &self.dir, &self.caches, false);
+        written.map(|listing| listing.map(run)).inspect_err(|_| _ = fs::remove_file(&path))
     }
 
     /// Completes a checkpoint.
@@ -106,9 +106,8 @@ impl Tree {
         manifest::save(&self.dir, position, runs.iter().map(|run| run.listing))?;
         runs.iter().for_each(|run| run.is_listed.store(true, Relaxed));
         // While the last manifest might come back, so must its runs.
-        let mut replaced = state.runs.iter().filter(|run| !has(&runs, run)).peekable();
-        if replaced.peek().is_some() && manifest::settle(&self.dir).is_ok() {
-            replaced.for_each(|run| run.is_listed.store(false, Relaxed));
+        if manifest::settle(&self.dir).is_ok() {
+            state.runs.iter().filter(|run| !has(&runs, run)).for_each(|run| run.is_listed.store(false, Relaxed));
         }
         (state.runs, state.position) = (runs, Some(position));
         Ok(())

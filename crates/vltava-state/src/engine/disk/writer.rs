@@ -6,6 +6,7 @@ use std::path::Path;
 
 use super::block::BlockBuilder;
 use super::entry::{self, Handle};
+use super::manifest::Listing;
 use crate::shard::Change;
 use crate::{Error, Result};
 
@@ -18,11 +19,21 @@ pub(super) struct Writer<'a> {
     levels: Vec<BlockBuilder>,
     /// Of the open leaf's keys.
     hashes: Vec<u64>,
+    entries: u64,
+    deletions: u64,
 }
 
 impl<'a> Writer<'a> {
     pub(super) fn new(path: &'a Path) -> Self {
-        Self { path, file: None, offset: 0, levels: vec![BlockBuilder::default()], hashes: Vec::new() }
+        Self {
+            path,
+            file: None,
+            offset: 0,
+            levels: vec![BlockBuilder::default()],
+            hashes: Vec::new(),
+            entries: 0,
+            deletions: 0,
+        }
     }
 
     /// Keys must strictly ascend.
@@ -30,12 +41,14 @@ impl<'a> Writer<'a> {
     pub(super) fn push(&mut self, key: &[u8], value: Option<&[u8]>) -> Result<()> {
         self.add(0, (key, value)).map_err(Error::io(self.path))?;
         self.hashes.push(entry::hash(key));
+        self.entries += 1;
+        self.deletions += u64::from(value.is_none());
         Ok(())
     }
 
-    /// Makes the file durable, and gives its root and how many levels of index it has. Without entries there is none.
-    pub(super) fn finish(mut self) -> io::Result<Option<(Handle, u8)>> {
-        if self.hashes.is_empty() {
+    /// Makes the file durable, as the run with this number. Without entries there is none.
+    pub(super) fn finish(mut self, number: u64) -> io::Result<Option<Listing>> {
+        if self.entries == 0 {
             return Ok(None);
         }
         let mut level = 0;
@@ -47,7 +60,7 @@ impl<'a> Writer<'a> {
         if let Some(file) = self.file {
             file.into_inner()?.sync_data()?;
         }
-        Ok(Some((root, level as u8)))
+        Ok(Some(Listing { number, height: level as u8, root, entries: self.entries, deletions: self.deletions }))
     }
 
     /// An index takes two entries however long their keys are, or the levels would never end.
