@@ -50,6 +50,12 @@ impl StateDir {
         Disk::open(self.lock.lease(self.store_path(name, partition))?, &self.caches).map(Store::new)
     }
 
+    /// Tells how much of its cache is in use, without keeping the directory locked.
+    pub fn cache_gauge(&self) -> impl Fn() -> usize + Send + Sync + use<> {
+        let caches = self.caches.clone();
+        move || caches.index_bytes()
+    }
+
     /// Whether a partition of a store has any files.
     pub fn has_store(&self, name: &str, partition: i32) -> bool {
         self.store_path(name, partition).exists()

@@ -107,7 +107,7 @@ impl App {
 
     async fn launch(self, host: Host, until: Until) -> Result<Running> {
         let Self { topology, settings, hooks } = self;
-        let state_dir = StateDir::open(&settings.state_dir, settings.budget.block_cache as u64)?;
+        let state_dir = StateDir::open(&settings.state_dir, settings.budget.indexes as u64)?;
         let shared = Arc::new(Shared::new(settings.clone(), &topology, Some(&state_dir))?);
         let (link, drops) = (Link::open(&host, &settings.connection).await?, shared.drops.clone());
         let bridge = Arc::new(Bridge::new(settings.threads, hooks));

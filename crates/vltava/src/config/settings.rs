@@ -51,7 +51,7 @@ pub(crate) struct Settings {
     pub(crate) member: MemberOptions,
 }
 
-/// How `memory.max.bytes` is shared out, in bytes. All but the block cache are for each stream thread.
+/// How `memory.max.bytes` is shared out, in bytes. All but the indexes are for each stream thread.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Budget {
     /// Fetched records that await processing. Beyond it, fetching pauses.
@@ -62,10 +62,10 @@ pub(crate) struct Budget {
     pub(crate) cache: usize,
     /// Store writes and their changelog records since the last commit. Beyond it, a commit is due.
     pub(crate) uncommitted: usize,
-    /// Encoded rows, saved or not. Beyond it, the largest stores are saved and evicted.
+    /// Encoded rows, saved or not, and the indexes of files. Beyond it, the largest stores are saved and evicted.
     pub(crate) stores: usize,
-    /// The storage engine's cache.
-    pub(crate) block_cache: usize,
+    /// The most that those indexes take, over all threads. A byte of them spares far more reads than a byte of rows.
+    pub(crate) indexes: usize,
 }
 
 impl Budget {
@@ -81,11 +81,6 @@ impl Budget {
 impl Settings {
     pub(crate) const MOST_THREADS: usize = 1024;
 
-    /// The stores' share of the memory, over all threads.
-    pub(crate) fn all_stores_bytes(&self) -> usize {
-        self.budget.stores * self.threads
-    }
-
     pub(crate) fn new(config: &Config) -> Result<Self> {
         let mut values = Values::new(config, &APPLICATION)?;
         let application_id = values.required("application.id", |id| {
@@ -100,7 +95,7 @@ impl Settings {
         let mut connection = Connection::new(&values, &application_id)?;
         connection.client.retry_timeout = values.optional("task.timeout.ms", millis(0))?.unwrap_or(LONGEST);
         let (transaction_timeout, commit_interval) = guarantee(&values)?;
-        connection.client.idle_buffer_bytes = budget.block_cache;
+        connection.client.idle_buffer_bytes = budget.indexes / 4;
         let resets =
             [("earliest", OffsetReset::Earliest), ("latest", OffsetReset::Latest), ("none", OffsetReset::Never)];
         Ok(Self {
@@ -169,8 +164,8 @@ fn budget(values: &Values<'_>, threads: usize) -> Result<Budget> {
             .div_ceil(threads)
             .min(LARGEST_CACHE),
         uncommitted: eighth / threads,
-        stores: eighth * 7 / 2 / threads,
-        block_cache: eighth / 2,
+        stores: 4 * eighth / threads,
+        indexes: 2 * eighth,
     })
 }
 

@@ -221,7 +221,7 @@ impl<'a> Worker<'a> {
 
         let cached = self.committer.outbox.cached_bytes.get();
         // Cached text can share a fetched buffer, and so keep far more alive than it weighs.
-        let pinned = || self.site.client.buffers().lent_bytes() > 4 * settings.budget.fetched * settings.threads;
+        let pinned = || self.site.client.buffers().lent_bytes() > 3 * settings.budget.fetched * settings.threads;
         if cached > budget.cache || cached > 0 && pinned() {
             self.tasks.values_mut().try_for_each(Task::flush)?;
         }
@@ -234,7 +234,8 @@ impl<'a> Worker<'a> {
             self.checkpoint_at = now + settings.checkpoint_interval;
             self.committer.checkpoint(self.tasks).await?;
         }
-        make_room(byte_stores(self.tasks).collect(), budget.stores, 1)
+        let room = self.site.blueprint.shared.room_for_rows() / self.site.bridge.wished().threads;
+        make_room(byte_stores(self.tasks).collect(), room, 1)
     }
 
     fn wake_at(&self, stalled: bool) -> Instant {

@@ -19,6 +19,8 @@ use crate::{DropReason, Error, ErrorKind, Origin, Result, Topology};
 pub(crate) struct Shared {
     pub(crate) settings: Arc<Settings>,
     pub(crate) drops: Arc<Drops>,
+    /// How much memory the indexes of files take.
+    index_bytes: Box<dyn Fn() -> usize + Send + Sync>,
     /// The global stores, by name.
     replicas: BTreeMap<Arc<str>, Replica>,
 }
@@ -30,7 +32,14 @@ impl Shared {
             .globals
             .iter()
             .map(|global| Ok((global.store.name.clone(), Replica::new(global.store.open(state_dir, 0)?))));
-        Ok(Self { settings, drops: Arc::default(), replicas: replicas.collect::<Result<_>>()? })
+        let gauge = state_dir.map(StateDir::cache_gauge);
+        let index_bytes = Box::new(move || gauge.as_ref().map_or(0, |gauge| gauge()));
+        Ok(Self { index_bytes, settings, drops: Arc::default(), replicas: replicas.collect::<Result<_>>()? })
+    }
+
+    /// The memory that all stores' rows may take just now.
+    pub(crate) fn room_for_rows(&self) -> usize {
+        (self.settings.budget.stores * self.settings.threads).saturating_sub((self.index_bytes)())
     }
 
     pub(crate) fn replica(&self, store: &str) -> Result<&Replica> {

@@ -12,9 +12,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use bytes::Bytes;
+use foldhash::fast::RandomState;
 use positioned_io::ReadAt;
-use quick_cache::Weighter;
 use quick_cache::sync::Cache;
+use quick_cache::{UnitWeighter, Weighter};
 
 use super::block::Block;
 use super::entry::{self, Handle};
@@ -27,8 +28,8 @@ const OPEN_FILES: usize = 256;
 /// What the stores of one state directory share, so that memory, files and threads do not grow with their number.
 pub(crate) struct Caches {
     /// By a run's id and the block's offset.
-    indexes: Cache<(u64, u64), Block, BySize>,
-    files: Cache<u64, Arc<File>>,
+    indexes: Cache<(u64, u64), Block, BySize, RandomState>,
+    files: Cache<u64, Arc<File>, UnitWeighter, RandomState>,
     next_id: AtomicU64,
     /// Each thread that is merging holds a clone.
     pub(super) merging: Arc<()>,
@@ -37,11 +38,21 @@ pub(crate) struct Caches {
 impl Caches {
     pub(crate) fn new(index_bytes: u64) -> Self {
         Self {
-            indexes: Cache::with_weighter(index_bytes as usize / 4096, index_bytes, BySize),
-            files: Cache::new(OPEN_FILES),
+            indexes: Cache::with(
+                index_bytes as usize / 4096,
+                index_bytes,
+                BySize,
+                Default::default(),
+                Default::default(),
+            ),
+            files: Cache::with(OPEN_FILES, OPEN_FILES as u64, UnitWeighter, Default::default(), Default::default()),
             next_id: AtomicU64::new(0),
             merging: Arc::default(),
         }
+    }
+
+    pub(crate) fn index_bytes(&self) -> usize {
+        self.indexes.weight() as usize
     }
 }
 

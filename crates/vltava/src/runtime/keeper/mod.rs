@@ -242,7 +242,7 @@ impl<'a> Keeper<'a> {
         let stores = self.kept.values_mut().flat_map(|kept| &mut kept.followers).map(|follower| &mut follower.store);
         // Until a task runs, the stream threads' memory is free, and so is a core.
         let (share, at_once) = if self.lent.is_empty() { (1, 2) } else { (4, 1) };
-        room::make_room(stores.collect(), self.site.settings().all_stores_bytes() / share, at_once)
+        room::make_room(stores.collect(), self.site.blueprint.shared.room_for_rows() / share, at_once)
     }
 
     /// The log was trimmed or truncated under a store, so the store has missed something. No reset policy applies.
