@@ -23,6 +23,6 @@ pub mod varint;
 pub use error::{Error, Result};
 pub use error_code::ErrorCode;
 pub use field::{Field, Pieces, Reader, Uuid, Writer};
-pub use partitioner::{murmur2, partition_for};
+pub use partitioner::{Partitioner, murmur2, partition_for};
 pub use pool::BufferPool;
 pub use topic::{TopicPartition, check_topic_name};

@@ -75,7 +75,7 @@ impl Cluster {
             let mut producer = Producer::new(&self.link.client, self.settings.producer.clone());
             let mut coder = topic.codecs.bind(&topic.name);
             for mut record in records {
-                batches.append(slot, &coder.encode(&mut record)?)?;
+                topic.append(&coder.encode(&mut record)?, slot, &mut batches)?;
                 let crowded = batches.size() > self.settings.producer.buffer_bytes;
                 producer.send(if crowded { batches.take_all()? } else { batches.take_full() }).await?;
             }

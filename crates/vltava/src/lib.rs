@@ -32,6 +32,7 @@ mod embedded;
 mod error;
 mod link;
 mod manifest;
+mod notices;
 mod processor;
 mod record;
 mod runtime;
@@ -51,6 +52,7 @@ pub use drops::DropReason;
 pub use dsl::*;
 pub use error::{Error, ErrorKind, Result};
 pub use manifest::Manifest;
+pub use notices::{Notice, NoticeKind};
 pub use processor::{Clock, Context, FixedKey, Processor, Schedule};
 pub use record::{Origin, Record};
 pub use store::{
@@ -60,6 +62,7 @@ pub use store::{
 pub use topic::Topic;
 pub use topology::{Description, Topology};
 pub use vltava_codec::{Codable, Headers, Text};
+pub use vltava_wire::Partitioner;
 pub use window::{Window, Windowed};
 
 /// Codecs: the built-in ones, and what it takes to write another.
@@ -81,8 +84,8 @@ pub mod prelude {
     pub use crate::time::{DAY, HOUR, MILLISECOND, MINUTE, SECOND};
     pub use crate::{
         App, Builder, Bytes, Clock, Cluster, Codable, Config, Context, DropReason, Hopping, JoinWindow, KeyValueStore,
-        OffsetReset, Processor, Record, Repartition, Schedule, Sessions, Sink, Sliding, Source, Store, Stream,
-        Suppress, Table, Text, Topic, Tumbling, Window, Windowed,
+        OffsetReset, Partitioner, Processor, Record, Repartition, Schedule, Sessions, Sink, Sliding, Source, Store,
+        Stream, Suppress, Table, Text, Topic, Tumbling, Window, Windowed,
     };
 }
 
@@ -91,6 +94,7 @@ pub mod prelude {
 #[doc = include_str!("../../../README.md")]
 #[doc = include_str!("../../../docs/client.md")]
 #[doc = include_str!("../../../docs/dsl.md")]
+#[doc = include_str!("../../../docs/partitions.md")]
 #[doc = include_str!("../../../docs/processors.md")]
 #[doc = include_str!("../../../docs/running.md")]
 #[doc = include_str!("../../../docs/testing.md")]

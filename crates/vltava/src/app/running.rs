@@ -8,8 +8,9 @@ use vltava_host::{Task, block_on};
 use crate::config::Settings;
 use crate::drops::Drops;
 use crate::link::Link;
+use crate::notices::Notices;
 use crate::runtime::{Bridge, CLOSE_TIMEOUT};
-use crate::{DropReason, Error, ErrorKind, RestoreProgress, Result, State};
+use crate::{DropReason, Error, ErrorKind, Notice, RestoreProgress, Result, State};
 
 /// Longer waits are as good as endless, and a clock could not add them.
 const LONGEST_WAIT: Duration = Duration::from_secs(u32::MAX as u64);
@@ -23,12 +24,19 @@ pub struct Running {
     supervisor: Option<Task<Result<()>>>,
     bridge: Arc<Bridge>,
     drops: Arc<Drops>,
+    notices: Arc<Notices>,
     link: Link,
 }
 
 impl Running {
-    pub(super) fn new(supervisor: Task<Result<()>>, bridge: Arc<Bridge>, drops: Arc<Drops>, link: Link) -> Self {
-        Self { supervisor: Some(supervisor), bridge, drops, link }
+    pub(super) fn new(
+        supervisor: Task<Result<()>>,
+        bridge: Arc<Bridge>,
+        drops: Arc<Drops>,
+        notices: Arc<Notices>,
+        link: Link,
+    ) -> Self {
+        Self { supervisor: Some(supervisor), bridge, drops, notices, link }
     }
 
     /// Where it stands now.
@@ -64,6 +72,11 @@ impl Running {
     /// How many records this instance has dropped for this reason since it started.
     pub fn dropped(&self, reason: DropReason) -> u64 {
         self.drops.count(reason)
+    }
+
+    /// What this instance has found out about its topics since it started, such as keys in the wrong partitions.
+    pub fn notices(&self) -> Vec<Notice> {
+        self.notices.all()
     }
 
     /// Has processing stop, which it has once the state is [`State::Paused`]. The instance still commits what it has

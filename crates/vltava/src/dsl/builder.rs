@@ -1,6 +1,7 @@
 //! Where a topology begins.
 
 use super::port::SharedGraph;
+use super::sink::Keys;
 use super::{Source, Stream, Table};
 use crate::{DropReason, Record, Result, Store, Topology};
 
@@ -33,7 +34,12 @@ impl Builder {
             };
             context.forward(Record { key, value, timestamp, headers })
         });
-        Table::of_rows(rows, "table", store.into())
+        let store = store.into();
+        Table::of_rows(
+            rows.trusted(&store.definition.name, &store.codecs.with_deletes(), Keys::Required),
+            "table",
+            store,
+        )
     }
 
     /// The topology, or every reason why it cannot work.

@@ -58,7 +58,7 @@ impl<K: 'static, V: 'static> Grouped<K, V> {
         self.into_table(store.into(), Olds::new(None), update)
     }
 
-    fn into_table<A: 'static>(
+    pub(super) fn into_table<A: 'static>(
         self,
         store: Store<K, A>,
         olds: Olds<A>,

@@ -3,8 +3,10 @@
 mod buffered;
 mod builder;
 mod cogroup;
+mod combine;
 mod global;
 mod grouped;
+mod held;
 mod join;
 mod lookup;
 mod port;
@@ -21,6 +23,7 @@ mod windows;
 
 pub use builder::Builder;
 pub use cogroup::{Cogrouped, WindowedCogroup};
+pub use combine::Combined;
 pub use global::GlobalTable;
 pub use grouped::Grouped;
 pub use join::{ByKey, JoinWindow, Joinable, WithGrace, Within};

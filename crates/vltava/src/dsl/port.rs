@@ -1,15 +1,18 @@
 //! The output of a node, to which more nodes can be attached. Streams and tables are both made of it.
 
+use std::any::Any;
 use std::cell::RefCell;
 use std::fmt::Display;
 use std::marker::PhantomData;
 use std::rc::Rc;
 use std::sync::Arc;
 
+use vltava_codec::Codec;
+
 use crate::processor::{Copier, Step};
 use crate::store::StoreDef;
 use crate::task::Assembly;
-use crate::topology::{Graph, NodeDef, NodeId, Role};
+use crate::topology::{Detour, Graph, Keying, NodeDef, NodeId, Placed, Purpose, Role, ancestry};
 use crate::{Context, Processor, Record, Result};
 
 pub(super) type SharedGraph = Rc<RefCell<Graph>>;
@@ -29,11 +32,12 @@ pub(super) struct Spec {
     is_named: bool,
     role: Role,
     stores: Vec<Arc<StoreDef>>,
+    purpose: Option<Purpose>,
 }
 
 impl Spec {
     pub(super) fn new(kind: &'static str) -> Self {
-        Self { kind, name: None, is_named: false, role: Role::Processor, stores: Vec::new() }
+        Self { kind, name: None, is_named: false, role: Role::Processor, stores: Vec::new(), purpose: None }
     }
 
     /// A node that writes a table's store, and is known by that store's name.
@@ -49,6 +53,10 @@ impl Spec {
         Self { role, ..self }
     }
 
+    pub(super) fn serving(self, purpose: Option<Purpose>) -> Self {
+        Self { purpose, ..self }
+    }
+
     pub(super) fn using(mut self, stores: &[Arc<StoreDef>]) -> Self {
         self.stores.extend_from_slice(stores);
         self
@@ -59,13 +67,26 @@ impl<K: 'static, V: 'static> Port<K, V> {
     /// Adds a node whose output has these types.
     pub(super) fn of_new_node(
         graph: &SharedGraph,
-        Spec { kind, name, is_named, role, stores }: Spec,
+        Spec { kind, name, is_named, role, stores, purpose }: Spec,
         parents: Vec<NodeId>,
         make: impl Fn(&mut Assembly<'_>) -> Result<()> + Send + Sync + 'static,
     ) -> Self {
         let nodes = &mut graph.borrow_mut().nodes;
-        let name = name.unwrap_or_else(|| format!("{kind}-{}", nodes.len()).into());
-        nodes.push(NodeDef { kind, name, is_named, role, parents, stores, copier: None, make: Box::new(make) });
+        let number = nodes.iter().filter(|node| node.detour.is_none()).count();
+        nodes.push(NodeDef {
+            kind,
+            name: name.unwrap_or_else(|| format!("{kind}-{number}").into()),
+            is_named,
+            role,
+            parents,
+            stores,
+            copier: None,
+            make: Arc::new(make),
+            keying: Keying::Unchanged,
+            placed: Placed::ByHash,
+            purpose,
+            detour: None,
+        });
         Self { nodes: vec![nodes.len() - 1], ..Self::empty(graph) }
     }
 
@@ -128,6 +149,33 @@ impl<K: 'static, V: 'static> Port<K, V> {
         port
     }
 
+    /// Notes what the last node does to keys.
+    pub(super) fn keyed(self, keying: Keying) -> Self {
+        self.each_node(|node| node.keying = keying);
+        self
+    }
+
+    /// Notes what has decided the records' partitions.
+    pub(super) fn placed(self, placed: Placed) -> Self {
+        self.each_node(|node| node.placed = placed);
+        self
+    }
+
+    /// Leaves room for a detour. Exactly one node must be attached next.
+    pub(super) fn or_by(self, detour: Detour) -> Self {
+        let (port, detour) =
+            (Self::of_new_node(&self.graph, Spec::new("detour"), self.nodes, |_| Ok(())), Arc::new(detour));
+        port.each_node(|node| node.detour = Some(detour.clone()));
+        port
+    }
+
+    /// The codec that the records' keys were read with, if they were read with this type.
+    pub(super) fn source_key_codec(&self) -> Option<Arc<dyn Codec<K>>> {
+        let nodes = &self.graph.borrow().nodes;
+        let mut sources = ancestry(nodes, &self.nodes, |_| false).into_iter().filter_map(|id| nodes.get(id)?.source());
+        sources.find_map(|source| (&*source.key_codec as &dyn Any).downcast_ref().cloned())
+    }
+
     pub(super) fn merge(mut self, other: Self) -> Self {
         if self.shares_builder(&other) {
             self.nodes.extend(other.nodes);
@@ -169,7 +217,7 @@ impl<K: 'static, V: 'static> Port<K, V> {
 
 impl<K: Clone + 'static, V: Clone + 'static> Clone for Port<K, V> {
     fn clone(&self) -> Self {
-        self.each_node(|node| node.copier = Some(Box::new(Record::clone as Copier<K, V>)));
+        self.each_node(|node| node.copier = Some(Arc::new(Record::clone as Copier<K, V>)));
         Self { nodes: self.nodes.clone(), ..Self::empty(&self.graph) }
     }
 }

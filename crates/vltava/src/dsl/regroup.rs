@@ -10,6 +10,7 @@ use super::port::Port;
 use super::{Grouped, Stream, Table};
 use crate::coder::{Codecs, is_absent};
 use crate::store::Change;
+use crate::topology::Keying;
 use crate::{DropReason, Record, Store};
 
 /// A table whose rows are to be combined by a new key. They pass through a repartition topic named after the store.
@@ -45,7 +46,7 @@ impl<K: 'static, V: 'static> Table<K, V> {
                 }
             }
         });
-        GroupedTable { changes: Grouped { stream: Stream::new(port, true), codecs } }
+        GroupedTable { changes: Grouped { stream: Stream::new(port.keyed(Keying::Regrouped), true), codecs } }
     }
 }
 

@@ -7,12 +7,12 @@ use std::sync::Arc;
 
 use vltava_client::TopicSlot;
 use vltava_codec::{Codable, Codec};
-use vltava_wire::{check_topic_name, partition_for};
+use vltava_wire::{Partitioner as Hash, check_topic_name};
 
 use super::port::{Port, Spec};
 use crate::coder::{Codecs, RecordCoder};
 use crate::task::Scope;
-use crate::topology::{Role, TopicName};
+use crate::topology::{Purpose, Role, TopicName};
 use crate::{Context, DropReason, Error, ErrorKind, Processor, Record, Result, Text, Topic};
 
 /// Adds a record's partitions, out of so many, to a list.
@@ -34,7 +34,7 @@ enum Target<K, V> {
 /// What a topic makes of a record's key.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Keys {
-    /// It is the user's topic: a null passes, and a windowed key is placed by the key within.
+    /// It is the user's topic: a null passes.
     AsTheyAre,
     /// The operator beyond has no use for a record without a key.
     Required,
@@ -52,12 +52,19 @@ struct Writing<K, V> {
     codecs: Codecs<K, V>,
     keys: Keys,
     partitioner: Option<Partitioner<K, V>>,
+    /// That of a topic of the user's. An internal topic's depends on what it is joined with.
+    hash: Hash,
+    /// Set if the topic is internal.
+    purpose: Option<Purpose>,
 }
 
 impl<K: 'static, V: 'static> Sink<K, V> {
     /// Writes to `topic` with the defaults.
     pub fn new(topic: &Topic<K, V>) -> Self {
-        Self::of(Target::Fixed(TopicName::User(topic.name.clone())), topic.codecs.clone(), Keys::AsTheyAre)
+        let mut sink =
+            Self::of(Target::Fixed(TopicName::User(topic.name.clone())), topic.codecs.clone(), Keys::AsTheyAre);
+        sink.writing.hash = topic.partitioner;
+        sink
     }
 
     /// Writes each record to the topic that `choose` names for it, which must exist.
@@ -102,18 +109,26 @@ impl<K: 'static, V: 'static> Sink<K, V> {
         keys: Keys,
         partitioner: Option<Partitioner<K, V>>,
     ) -> Self {
-        Self { target: Target::Fixed(topic), name: None, writing: Writing { codecs, keys, partitioner } }
+        let mut sink = Self::of(Target::Fixed(topic), codecs, keys);
+        sink.writing.partitioner = partitioner;
+        sink.serving(Purpose::ForeignKeys)
+    }
+
+    pub(super) fn serving(mut self, purpose: Purpose) -> Self {
+        self.writing.purpose = Some(purpose);
+        self
     }
 
     pub(super) fn end(self, port: Port<K, V>) {
         let Self { target, name, writing } = self;
-        let (spec, writing) = (Spec::new("sink").named(name), Arc::new(writing));
+        let (spec, writing) = (Spec::new("sink").named(name).serving(writing.purpose.clone()), Arc::new(writing));
         match target {
             Target::Fixed(topic) => port.attach(spec.role(Role::Sink(Some(topic.clone()))), move |assembly| {
-                Ok(FixedSink {
-                    writer: Writer::new(&writing, assembly.blueprint.name(&topic)),
-                    slot: assembly.slot(&topic)?,
-                })
+                let mut writer = Writer::new(&writing, assembly.blueprint.name(&topic));
+                if topic.is_internal() {
+                    writer.hash = assembly.blueprint.partitioner(&topic);
+                }
+                Ok(FixedSink { writer, slot: assembly.slot(&topic)? })
             }),
             Target::Chosen(choose) => port.attach(spec.role(Role::Sink(None)), move |_| {
                 Ok(ChoosingSink { choose: choose.clone(), writing: writing.clone(), writers: BTreeMap::new() })
@@ -122,7 +137,11 @@ impl<K: 'static, V: 'static> Sink<K, V> {
     }
 
     fn of(target: Target<K, V>, codecs: Codecs<K, V>, keys: Keys) -> Self {
-        Self { target, name: None, writing: Writing { codecs, keys, partitioner: None } }
+        Self {
+            target,
+            name: None,
+            writing: Writing { codecs, keys, partitioner: None, hash: Hash::Java, purpose: None },
+        }
     }
 }
 
@@ -138,16 +157,26 @@ struct Writer<K, V> {
     topic: Arc<str>,
     coder: RecordCoder<K, V>,
     partitions: Vec<u32>,
+    hash: Hash,
+    /// Whether a windowed key is placed by the key within, as it is in the user's topics.
+    is_by_inner_key: bool,
 }
 
 impl<K: 'static, V: 'static> Writer<K, V> {
     fn new(writing: &Arc<Writing<K, V>>, topic: Arc<str>) -> Self {
-        Self { writing: writing.clone(), coder: writing.codecs.bind(&topic), topic, partitions: Vec::new() }
+        Self {
+            writing: writing.clone(),
+            coder: writing.codecs.bind(&topic),
+            topic,
+            partitions: Vec::new(),
+            hash: writing.hash,
+            is_by_inner_key: matches!(writing.purpose, None | Some(Purpose::Aligning(_))),
+        }
     }
 
     #[inline]
     fn write(&mut self, mut record: Record<K, V>, slot: TopicSlot, scope: &Scope) -> Result<()> {
-        let (Writing { codecs, keys, partitioner }, count) = (&*self.writing, slot.partitions());
+        let (Writing { codecs, keys, partitioner, .. }, count) = (&*self.writing, slot.partitions());
         if let Some(partitioner) = partitioner {
             self.partitions.clear();
             partitioner(&record.key, &record.value, count.get(), &mut self.partitions);
@@ -176,10 +205,11 @@ impl<K: 'static, V: 'static> Writer<K, V> {
                 }
                 Ok(outputs.append_to(slot, partition, &raw)?)
             }),
-            Some(key) if *keys == Keys::AsTheyAre => {
-                Ok(outputs.append_to(slot, partition_for(codecs.key.placed_by(key), count), &raw)?)
+            Some(key) => {
+                let key = if self.is_by_inner_key { codecs.key.placed_by(key) } else { key };
+                Ok(outputs.append_to(slot, self.hash.partition(key, count), &raw)?)
             }
-            _ => Ok(outputs.append(slot, &raw)?),
+            None => Ok(outputs.append(slot, &raw)?),
         }
     }
 }

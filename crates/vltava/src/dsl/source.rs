@@ -10,7 +10,7 @@ use super::port::{Port, SharedGraph, Spec};
 use crate::coder::{Codecs, RecordCoder};
 use crate::task::Feed;
 use crate::topology::{Input, Role, SourceDef, TopicName};
-use crate::{Context, DropReason, Error, ErrorKind, Record, Result, Topic};
+use crate::{Context, DropReason, Error, ErrorKind, Partitioner, Record, Result, Topic};
 
 /// Where to read from when the group has no offset, or the partition no longer has that offset.
 ///
@@ -63,7 +63,7 @@ impl<K, V> Clone for Time<K, V> {
 /// A record's time is its timestamp in Kafka: the producer's, or with `message.timestamp.type=LogAppendTime` on the
 /// topic, the time of ingestion.
 pub struct Source<K, V> {
-    inputs: Vec<(Input, Codecs<K, V>)>,
+    inputs: Vec<(SourceDef, Codecs<K, V>)>,
     reset: Option<OffsetReset>,
     time: Time<K, V>,
     invalid_time: InvalidTime,
@@ -74,6 +74,7 @@ impl<K: 'static, V: 'static> Source<K, V> {
     /// Reads `topic` with the defaults.
     pub fn new(topic: &Topic<K, V>) -> Self {
         Self::of(TopicName::User(topic.name.clone()), topic.codecs.clone())
+            .each(|it| it.partitioner = topic.partitioner)
     }
 
     /// Reads every topic whose whole name matches `pattern`'s, taken as a regular expression. Topics that appear
@@ -81,7 +82,7 @@ impl<K: 'static, V: 'static> Source<K, V> {
     pub fn matching(pattern: &Topic<K, V>) -> Self {
         let nothing = Self { inputs: Vec::new(), ..Self::new(pattern) };
         match Regex::new(&pattern.name).and_then(|_| Regex::new(&format!("^(?:{})$", pattern.name))) {
-            Ok(regex) => Self { inputs: vec![(Input::Pattern(regex), pattern.codecs.clone())], ..nothing },
+            Ok(regex) => Self::new(pattern).each(|it| it.input = Input::Pattern(regex.clone())),
             Err(cause) => {
                 Self { problem: Some(format!("{:?} is no regular expression: {cause}", pattern.name)), ..nothing }
             }
@@ -115,8 +116,22 @@ impl<K: 'static, V: 'static> Source<K, V> {
     }
 
     pub(super) fn of(topic: TopicName, codecs: Codecs<K, V>) -> Self {
-        let inputs = vec![(Input::Topic(topic), codecs)];
+        let definition = SourceDef {
+            input: Input::Topic(topic),
+            reset: None,
+            formats: Default::default(),
+            key_codec: Arc::new(codecs.key.clone()),
+            partitioner: Partitioner::Java,
+            is_trusted: false,
+            is_followed: false,
+        };
+        let inputs = vec![(definition, codecs)];
         Self { inputs, reset: None, time: Time::Kafka, invalid_time: InvalidTime::Fail, problem: None }
+    }
+
+    pub(super) fn each(mut self, change: impl Fn(&mut SourceDef)) -> Self {
+        self.inputs.iter_mut().for_each(|(definition, _)| change(definition));
+        self
     }
 
     /// The same source, for a table: it lets null keys and values in.
@@ -141,7 +156,7 @@ impl<K: 'static, V: 'static> Source<K, V> {
         graph.borrow_mut().problems.extend(problem);
         inputs.into_iter().fold(Port::empty(graph), |all, (input, codecs)| {
             let formats = [codecs.key.format(), codecs.value.format()];
-            let (definition, time) = (SourceDef { input, reset, formats }, time.clone());
+            let (definition, time) = (SourceDef { reset, formats, ..input }, time.clone());
             let spec = Spec::new("source").role(Role::Source(definition.clone()));
             all.merge(Port::of_new_node(graph, spec, Vec::new(), move |assembly| {
                 let blueprint = assembly.blueprint;

@@ -1,9 +1,12 @@
 //! Streams, and the operators that keep no state of their own.
 
+use std::any::TypeId;
+
 use super::port::{Port, Spec};
 use super::sink::Keys;
 use super::{Grouped, Sink, Table};
 use crate::coder::Codecs;
+use crate::topology::Keying;
 use crate::{Codable, Context, FixedKey, Headers, Origin, Processor, Record, Result, Store, Stores};
 
 /// An unending sequence of records with keys `K` and values `V`.
@@ -80,9 +83,11 @@ impl<K: 'static, V: 'static> Stream<K, V> {
 
     /// Replaces each key.
     pub fn select_key<K2: 'static>(self, select: impl Fn(&K, &V) -> K2 + Send + Sync + 'static) -> Stream<K2, V> {
-        self.new_keys("select_key", move |record, context| {
+        let keying = keying_by(&select);
+        let stream = self.new_keys("select_key", move |record, context| {
             context.forward(record.map(|key, value| (select(&key, &value), value)))
-        })
+        });
+        stream.keyed(keying)
     }
 
     /// Replaces each record with any number of keys and values.
@@ -182,7 +187,7 @@ impl<K: 'static, V: 'static> Stream<K, V> {
         let spec = Spec::new("process").using(&stores.definitions);
         let port =
             self.port.attach_through(spec, move |assembly| (stores.open)(&mut assembly.stores).map(&make), adapt);
-        Stream { port, rekeyed: true, repartition_name: self.repartition_name }
+        Stream { port, rekeyed: true, repartition_name: self.repartition_name }.keyed(Keying::Changed)
     }
 
     /// As [`Stream::process`], for a processor that keeps the keys, so that its results need no repartition.
@@ -194,7 +199,8 @@ impl<K: 'static, V: 'static> Stream<K, V> {
         let rekeyed = self.rekeyed;
         let fixed = self
             .new_keys("fix_key", |record, context| context.forward(record.map(|key, value| (FixedKey(key), value))));
-        Stream { rekeyed, ..fixed.process_through(stores, make, |children| children.relayed(FixedKey::relay)) }
+        let processed = fixed.keyed(Keying::Unchanged).process_through(stores, make, |it| it.relayed(FixedKey::relay));
+        Stream { rekeyed, ..processed.keyed(Keying::Unchanged) }
     }
 
     /// Ends the stream in a function. After a crash, it is called again for the records since the last commit.
@@ -206,7 +212,7 @@ impl<K: 'static, V: 'static> Stream<K, V> {
     }
 
     /// Ends the stream in a [`Topic`](crate::Topic), which must exist, or in a [`Sink`] if there are options. Keys are
-    /// placed as Java's producer places them.
+    /// placed by the topic's [`Partitioner`](crate::Partitioner).
     pub fn to(self, sink: impl Into<Sink<K, V>>) {
         sink.into().end(self.port);
     }
@@ -230,7 +236,17 @@ impl<K: 'static, V: 'static> Stream<K, V> {
         step: impl Fn(Record<K, V>, &mut Context<K2, V2>) -> Result<()> + Send + Sync + 'static,
     ) -> Stream<K2, V2> {
         Stream { port: self.port.step(kind, step), rekeyed: true, repartition_name: self.repartition_name }
+            .keyed(Keying::Changed)
     }
+
+    fn keyed(self, keying: Keying) -> Self {
+        Self { port: self.port.keyed(keying), ..self }
+    }
+}
+
+/// Two functions of one type that hold nothing give the same keys.
+fn keying_by<F: 'static>(_: &F) -> Keying {
+    if size_of::<F>() == 0 { Keying::Selected(TypeId::of::<F>()) } else { Keying::Changed }
 }
 
 impl<K: 'static, V: 'static> Stream<K, Option<V>> {

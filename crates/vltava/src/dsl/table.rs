@@ -8,6 +8,7 @@ use super::Stream;
 use super::lookup::{Lookup, View};
 use super::port::{Port, Spec};
 use crate::store::{Change, Demand, Layout, Olds};
+use crate::topology::Placed;
 use crate::{Context, KeyValueStore, Processor, Record, Result, Store, Topic};
 
 /// The latest value `V` for each key `K`.
@@ -107,11 +108,13 @@ impl<K: 'static, V: 'static> Table<K, V> {
         table
     }
 
-    /// Says how the table's topic was partitioned, if not by Java's default, so that a join by foreign key can find
-    /// its rows. `partition` is given a key and the number of partitions.
+    /// Says how the table's topic was partitioned, if not by any [`Partitioner`](crate::Partitioner), so that a
+    /// join by foreign key can find its rows.
+    ///
+    /// `partition` is given a key and the number of partitions.
     pub fn partitioned_by(mut self, partition: impl Fn(&K, u32) -> u32 + Send + Sync + 'static) -> Self {
         self.traits.placement = Some(Arc::new(partition));
-        self
+        Self { port: self.port.placed(Placed::ByUsersFunction), ..self }
     }
 
     /// The table's updates, where `None` is a deletion. A cached store passes on each key's last before a commit.

@@ -9,6 +9,7 @@ use vltava_client::{Committed, Isolation, OffsetQuery};
 use vltava_wire::TopicPartition;
 
 use super::Site;
+use crate::task::Hold;
 use crate::topology::SourceDef;
 use crate::{ErrorKind, Result};
 
@@ -42,12 +43,15 @@ async fn await_ends(site: &Site, partitions: &[TopicPartition], isolation: Isola
     let at_first = site.group.committed_so_far(partitions).await?;
     let ends = site.client.offsets(partitions, OffsetQuery::End(isolation)).await?;
     let log_ends = site.client.offsets(partitions, OffsetQuery::End(Isolation::ReadUncommitted)).await?;
-    let reached = |committed: &BTreeMap<TopicPartition, Committed>| {
+    // For each partition whose end has been reached, the time up to which its task was then holding records back.
+    let mut held = BTreeMap::new();
+    let mut reached = |committed: &BTreeMap<TopicPartition, Committed>| {
         ends.iter().zip(log_ends.values()).all(|((partition, end), log_end)| {
             let offset = committed.get(partition).map_or(0, |committed| committed.offset);
             // An offset that was beyond the end all along is from a truncated log. Its task will report or reset it.
             let stranded = offset > log_end.offset && committed.get(partition) == at_first.get(partition);
-            offset >= end.offset && !stranded
+            let (highest, released) = Hold::committed(committed.get(partition).map_or("", |it| &it.metadata));
+            offset >= end.offset && !stranded && released >= *held.entry(partition).or_insert(highest)
         })
     };
     if reached(&at_first) {

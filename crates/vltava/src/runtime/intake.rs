@@ -1,13 +1,15 @@
 //! Brings a worker's input to its tasks, no faster than they take it.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use vltava_client::Error::{OffsetOutOfRange, Refused, Truncated};
 use vltava_client::{Chunk, Consumer, OffsetQuery};
 use vltava_wire::{ErrorCode, TopicPartition};
 
+use super::soundings::Sounder;
 use super::{Site, Tasks};
-use crate::task::{Input, Offsets, TaskId};
+use crate::task::{Input, Offsets, Sounding, TaskId};
 use crate::{Error, ErrorKind, OffsetReset, Result};
 
 pub(super) struct Intake {
@@ -15,15 +17,25 @@ pub(super) struct Intake {
     consumer: Consumer,
     /// Each partition's task, and its place among that task's inputs.
     routes: BTreeMap<TopicPartition, (TaskId, usize)>,
+    /// There is one from the first task on that follows those upstream.
+    sounder: Option<Sounder>,
+}
+
+pub(super) enum Arrival {
+    Fetched(vltava_client::Result<Chunk>),
+    Soundings(Vec<Arc<Sounding>>),
 }
 
 impl Intake {
     pub(super) fn new(site: &Site) -> Self {
         let consumer = Consumer::new(&site.client, site.settings().consumer.clone());
-        Self { site: site.clone(), consumer, routes: BTreeMap::new() }
+        Self { site: site.clone(), consumer, routes: BTreeMap::new(), sounder: None }
     }
 
     pub(super) fn add(&mut self, task: TaskId, inputs: &[Input]) {
+        if self.site.blueprint.inputs(task).any(|(_, source)| source.is_followed) {
+            self.sounder.get_or_insert_with(|| Sounder::start(&self.site));
+        }
         for (index, input) in inputs.iter().enumerate() {
             self.consumer.assign(input.queue.partition().clone(), input.position());
             self.routes.insert(input.queue.partition().clone(), (task, index));
@@ -48,13 +60,16 @@ impl Intake {
         while queued < budget / 2
             && let Some(fetched) = self.consumer.try_poll().transpose()
         {
-            self.deliver(fetched, tasks).await?;
+            self.queue(fetched, tasks).await?;
+        }
+        if let Some(soundings) = self.sounder.as_mut().and_then(|sounder| sounder.news.try_recv().ok()) {
+            self.deliver(Arrival::Soundings(soundings), tasks).await?;
         }
         Ok(())
     }
 
-    /// Waits for the next chunk, whatever the budget: the tasks can do nothing without it. Cancelling loses nothing.
-    pub(super) async fn next(&mut self, tasks: &mut Tasks) -> vltava_client::Result<Chunk> {
+    /// Waits for what comes next, whatever the budget: the tasks can do nothing without it. Cancelling loses nothing.
+    pub(super) async fn next(&mut self, tasks: &mut Tasks) -> Arrival {
         // Whatever is still queued is waiting for another input, and may be all that keeps large responses alive.
         let settings = self.site.settings();
         let crowded = self.site.client.buffers().lent_bytes() > settings.budget.fetched * settings.threads;
@@ -65,10 +80,27 @@ impl Intake {
                 input.queue.detach();
             }
         }
-        self.consumer.poll().await
+        let news = async { self.sounder.as_mut()?.news.recv().await };
+        tokio::select! {
+            biased;
+            Some(soundings) = news => Arrival::Soundings(soundings),
+            fetched = self.consumer.poll() => Arrival::Fetched(fetched),
+        }
     }
 
-    pub(super) async fn deliver(&mut self, fetched: vltava_client::Result<Chunk>, tasks: &mut Tasks) -> Result<()> {
+    pub(super) async fn deliver(&mut self, arrival: Arrival, tasks: &mut Tasks) -> Result<()> {
+        match arrival {
+            Arrival::Fetched(fetched) => self.queue(fetched, tasks).await,
+            Arrival::Soundings(soundings) => {
+                for (id, task) in tasks {
+                    soundings.iter().filter(|it| it.subtopology == id.subtopology).for_each(|it| task.hear(it));
+                }
+                Ok(())
+            }
+        }
+    }
+
+    async fn queue(&mut self, fetched: vltava_client::Result<Chunk>, tasks: &mut Tasks) -> Result<()> {
         let partition = match &fetched {
             Ok(chunk) => chunk.partition(),
             Err(OffsetOutOfRange { partition, .. } | Truncated { partition, .. }) => partition,

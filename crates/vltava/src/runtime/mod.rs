@@ -29,6 +29,7 @@ mod protocol;
 mod pulse;
 mod report;
 mod room;
+mod soundings;
 mod supervisor;
 mod upgrade;
 mod worker;
@@ -171,9 +172,9 @@ async fn run(mut site: Site, state_dir: Arc<StateDir>) -> Result<()> {
 
 /// Fits a topology to the cluster as it is now.
 async fn fit(client: &Client, topology: &Topology, shared: &Arc<Shared>) -> Result<Blueprint> {
-    let linked = topology.linked_topics().map(|topic| topic.resolve(&shared.settings.application_id));
+    let internal = topology.possible_internal_topics().map(|topic| topic.resolve(&shared.settings.application_id));
     let mut named = topology.user_topics();
-    named.extend(linked.filter(|name| check_topic_name(name).is_ok()));
+    named.extend(internal.filter(|name| check_topic_name(name).is_ok()));
     let existing = match topology.has_patterns() {
         true => client.all_topics().await?,
         false => client.topics(&named.iter().map(|name| &**name).collect::<Vec<_>>()).await?,

@@ -11,7 +11,7 @@ use vltava_state::Store;
 use vltava_wire::{BufferPool, TopicPartition};
 
 use super::progress::{LONGEST_METADATA, Progress, marks_of};
-use super::{Blueprint, Feed, Input, Outbox, Queue, Scope, Task, TaskId, Trigger};
+use super::{Blueprint, Feed, Following, Input, Outbox, Queue, Scope, Task, TaskId, Trigger, Waiting, placement};
 use crate::error::catching;
 use crate::processor::{Child, Copier, Inlet, Lifecycle, Node};
 use crate::store::StoreSet;
@@ -36,6 +36,7 @@ pub(crate) struct Assembly<'a> {
     pub(crate) blueprint: &'a Blueprint,
     pub(crate) scope: Rc<Scope>,
     pub(crate) stores: StoreSet,
+    pub(crate) waiting: Vec<Box<dyn Waiting>>,
     current: NodeId,
     inlets: BTreeMap<NodeId, Box<dyn Any>>,
     feeds: BTreeMap<Arc<str>, Box<dyn Feed>>,
@@ -70,6 +71,7 @@ impl Task {
             marks: RefCell::default(),
         });
 
+        placement::confirm(blueprint, &scope, &stores, !progress.is_empty())?;
         let mut assembly = Assembly::new(blueprint, &scope);
         for (_, definition) in blueprint.stores(id) {
             let bytes = stores.remove(&definition.name).ok_or_else(|| Error::internal("a store was not restored"))?;
@@ -85,7 +87,9 @@ impl Task {
         let inputs = blueprint.inputs(id).enumerate().map(|(index, (partition, source))| {
             let ((position, committed), feed) = (offsets.get(&partition)?, assembly.feeds.remove(&partition.topic)?);
             let time = progress.get(&partition).map_or(-1, |progress| progress.time);
-            let mut input = Input::new(index, Queue::new(partition, *position, buffers.clone()), feed, time);
+            let mut queue = Queue::new(partition, *position, buffers.clone());
+            queue.sampler = blueprint.samplers.get(&queue.partition().topic).cloned();
+            let mut input = Input::new(index, queue, feed, time);
             (input.reset, input.committed) =
                 (blueprint.reset_policy(source), committed.as_ref().map(|committed| committed.offset));
             Some(input)
@@ -95,6 +99,7 @@ impl Task {
             stores: blueprint.stores(id).filter_map(|(_, store)| assembly.stores.erased(&store.name)).collect(),
             store_set: assembly.stores,
             nodes: assembly.nodes,
+            following: Following::new(&scope, assembly.waiting),
             max_idle_ms: blueprint.settings().max_task_idle_ms,
             committed_marks: scope.mark_values(),
             scope,
@@ -122,8 +127,17 @@ fn refuse_too_many_marks(scope: &Scope) -> Result<()> {
 
 impl<'a> Assembly<'a> {
     fn new(blueprint: &'a Blueprint, scope: &Rc<Scope>) -> Self {
-        let (inlets, feeds, nodes) = Default::default();
-        Self { blueprint, scope: scope.clone(), stores: StoreSet::new(scope.clone()), current: 0, inlets, feeds, nodes }
+        let (waiting, inlets, feeds, nodes) = Default::default();
+        Self {
+            blueprint,
+            scope: scope.clone(),
+            stores: StoreSet::new(scope.clone()),
+            waiting,
+            current: 0,
+            inlets,
+            feeds,
+            nodes,
+        }
     }
 
     /// The current node's way to its children.

@@ -6,6 +6,8 @@ use std::sync::Arc;
 
 use vltava_wire::TopicPartition;
 
+use super::sampler::Sampler;
+use super::spreads::Found;
 use super::{Shared, TaskId};
 use crate::config::Settings;
 use crate::store::StoreDef;
@@ -18,6 +20,8 @@ pub(crate) struct Blueprint {
     pub(crate) partitions: BTreeMap<TopicName, NonZeroU32>,
     /// The topics that each pattern stands for.
     matches: BTreeMap<String, Vec<TopicName>>,
+    /// For the inputs whose keys must be in the right partitions.
+    pub(super) samplers: BTreeMap<Arc<str>, Arc<Sampler>>,
 }
 
 impl Blueprint {
@@ -28,7 +32,8 @@ impl Blueprint {
         existing: &BTreeMap<String, NonZeroU32>,
     ) -> Result<Self> {
         let (topology, shared) = (topology.clone(), shared.clone());
-        let mut blueprint = Self { topology, shared, partitions: BTreeMap::new(), matches: BTreeMap::new() };
+        let (partitions, matches, samplers) = Default::default();
+        let mut blueprint = Self { topology, shared, partitions, matches, samplers };
         let mut missing = Vec::new();
         for name in blueprint.topology.user_topics() {
             match existing.get(&*name) {
@@ -42,7 +47,11 @@ impl Blueprint {
             return Err(Error::new(ErrorKind::MissingTopic, missing.join("\n")));
         }
         blueprint.match_patterns(existing);
+        blueprint.partitions.extend(blueprint.topology.fixed_sizes.iter().cloned());
+        blueprint.topology = blueprint.topology.aligned(&Found { blueprint: &blueprint, existing })?;
         blueprint.size_internal_topics(existing)?;
+        blueprint.announce_detours();
+        blueprint.samplers = blueprint.make_samplers();
         Ok(blueprint)
     }
 
@@ -142,7 +151,6 @@ impl Blueprint {
     /// A repartition that exists keeps the size that it has, so its keys stay put when the topics before it grow.
     fn size_internal_topics(&mut self, existing: &BTreeMap<String, NonZeroU32>) -> Result<()> {
         let topology = self.topology.clone();
-        self.partitions.extend(topology.fixed_sizes.iter().cloned());
         let groups: Vec<Vec<TopicName>> = topology
             .copartitioned
             .iter()

@@ -5,11 +5,15 @@
 
 mod assembly;
 mod blueprint;
+mod following;
 mod global;
 mod input;
+mod placement;
 mod progress;
 mod queue;
+mod sampler;
 mod scope;
+mod spreads;
 
 use std::cell::{RefCell, RefMut};
 use std::collections::BTreeMap;
@@ -18,6 +22,8 @@ use std::rc::Rc;
 
 pub(crate) use assembly::{Assembly, Offsets, Start, Stores};
 pub(crate) use blueprint::Blueprint;
+use following::Following;
+pub(crate) use following::{Hold, Sounding, Waiting};
 pub(crate) use global::{Fill, GlobalDef};
 use input::Turn;
 pub(crate) use input::{Feed, Input};
@@ -54,6 +60,7 @@ pub(crate) struct Task {
     /// Each after those upstream of it.
     stores: Vec<Rc<RefCell<dyn AnyStore>>>,
     scope: Rc<Scope>,
+    following: Option<Following>,
     /// Where the marks stood at the last commit. A schedule on the wall clock can move them without any input.
     committed_marks: Vec<i64>,
     /// `max.task.idle.ms`, or `None` never to wait.
@@ -85,10 +92,10 @@ impl Task {
         })
     }
 
-    /// Fires the schedules on the wall clock that are due, and says whether there were any.
+    /// Fires the wall clock's schedules and releases the held records that are due, and says whether there were any.
     pub(crate) fn tick(&mut self, wall_time: i64) -> Result<bool> {
         self.scope.wall_time.set(wall_time);
-        self.guarded(|task| task.punctuate(Clock::Wall, wall_time))
+        Ok(self.release_held()? | self.guarded(|task| task.punctuate(Clock::Wall, wall_time))?)
     }
 
     /// What a commit would record. All inputs go together, so that they carry the same marks.

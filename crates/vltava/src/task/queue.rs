@@ -1,12 +1,14 @@
 //! One partition's fetched records, waiting their turn.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 
 use bytes::Bytes;
 use vltava_client::Chunk;
 use vltava_wire::records::{RawRecord, Records};
 use vltava_wire::{BufferPool, TopicPartition};
 
+use super::sampler::Sampler;
 use crate::{Error, ErrorKind, Origin, Result};
 
 pub(crate) struct Queue {
@@ -17,11 +19,12 @@ pub(crate) struct Queue {
     /// Where the partition ended at the last fetch.
     end: Option<i64>,
     buffers: BufferPool,
+    pub(super) sampler: Option<Arc<Sampler>>,
 }
 
 impl Queue {
     pub(crate) fn new(partition: TopicPartition, position: i64, buffers: BufferPool) -> Self {
-        Self { partition, chunks: VecDeque::new(), open: None, position, end: None, buffers }
+        Self { partition, chunks: VecDeque::new(), open: None, position, end: None, buffers, sampler: None }
     }
 
     pub(crate) fn partition(&self) -> &TopicPartition {
@@ -92,7 +95,8 @@ impl Queue {
         self.open = None;
         while let Some(chunk) = self.chunks.front_mut() {
             self.open = chunk.next_batch(&self.buffers)?;
-            if self.open.is_some() {
+            if let Some(batch) = &self.open {
+                self.sampler.iter().for_each(|sampler| sampler.sample(batch.clone(), self.partition.partition));
                 return Ok(true);
             }
             self.position = chunk.next_offset();

@@ -11,6 +11,7 @@ use vltava_wire::{BufferPool, TopicPartition};
 
 use crate::config::Settings;
 use crate::drops::Drops;
+use crate::notices::Notices;
 use crate::processor::{Clock, Timetable};
 use crate::store::Replica;
 use crate::{DropReason, Error, ErrorKind, Origin, Result, Topology};
@@ -19,6 +20,7 @@ use crate::{DropReason, Error, ErrorKind, Origin, Result, Topology};
 pub(crate) struct Shared {
     pub(crate) settings: Arc<Settings>,
     pub(crate) drops: Arc<Drops>,
+    pub(crate) notices: Arc<Notices>,
     /// How much memory the indexes of files take.
     index_bytes: Box<dyn Fn() -> usize + Send + Sync>,
     /// The global stores, by name.
@@ -34,7 +36,13 @@ impl Shared {
             .map(|global| Ok((global.store.name.clone(), Replica::new(global.store.open(state_dir, 0)?))));
         let gauge = state_dir.map(StateDir::cache_gauge);
         let index_bytes = Box::new(move || gauge.as_ref().map_or(0, |gauge| gauge()));
-        Ok(Self { index_bytes, settings, drops: Arc::default(), replicas: replicas.collect::<Result<_>>()? })
+        Ok(Self {
+            index_bytes,
+            settings,
+            drops: Arc::default(),
+            notices: Arc::default(),
+            replicas: replicas.collect::<Result<_>>()?,
+        })
     }
 
     /// The memory that all stores' rows may take just now.

@@ -1,5 +1,7 @@
 //! Runs a topology's tasks by hand.
 
+mod partitions;
+
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 use std::rc::Rc;
@@ -11,7 +13,7 @@ use vltava_state::Position;
 use vltava_wire::records::RawRecord;
 use vltava_wire::{BufferPool, TopicPartition};
 
-use super::log::Log;
+use super::log::Logs;
 use crate::config::Settings;
 use crate::manifest::{self, Waiver};
 use crate::store::Scratch;
@@ -24,16 +26,17 @@ const POSITION: Position = Position { log_id: 0, offset: 0, epoch: 0, time_ms: 0
 
 /// Runs a topology on the caller's thread, with the code that an [`App`](crate::App) runs it with.
 ///
-/// Every topic has one partition. Each record is processed to the end, through any repartition, and committed before
-/// the call returns, so caches hide nothing. The wall clock starts at 0, and moves only when it is told to.
+/// Every topic has one partition, unless it is [given more](TestDriver::set_partitions). Each record is processed to
+/// the end, through any repartition, and committed before the call returns, so caches hide nothing. The wall clock
+/// starts at 0, and moves only when it is told to.
 pub struct TestDriver {
     blueprint: Blueprint,
     outbox: Rc<Outbox>,
     tasks: Vec<Task>,
-    logs: BTreeMap<Arc<str>, Log>,
+    logs: Logs,
+    /// The number of partitions of each of the user's topics.
+    sizes: BTreeMap<String, NonZeroU32>,
     committed: BTreeMap<TopicPartition, Committed>,
-    /// How far the test has read each topic.
-    read: BTreeMap<Arc<str>, i64>,
     wall_time: i64,
     commits_each_record: bool,
 }
@@ -56,11 +59,11 @@ impl TestDriver {
         let config = config.clone().set("bootstrap.servers", "unused:0").set("max.task.idle.ms", -1);
         let shared = Arc::new(Shared::new(Arc::new(Settings::new(&config)?), &topology, None)?);
         let outbox = Rc::new(Outbox::new(shared.settings.batch, &BufferPool::new(0)));
-        let logs: BTreeMap<_, _> = topology.user_topics().into_iter().map(|topic| (topic, Log::default())).collect();
-        let blueprint = Blueprint::new(&topology, &shared, &sizes(&logs))?;
-        let (tasks, committed, read) = Default::default();
+        let sizes = topology.user_topics().iter().map(|topic| (topic.to_string(), NonZeroU32::MIN)).collect();
+        let blueprint = Blueprint::new(&topology, &shared, &sizes)?;
+        let (tasks, logs, committed) = Default::default();
         let mut driver =
-            Self { blueprint, outbox, tasks, logs, committed, read, wall_time: 0, commits_each_record: true };
+            Self { blueprint, outbox, tasks, logs, sizes, committed, wall_time: 0, commits_each_record: true };
         driver.restart()?;
         Ok(driver)
     }
@@ -114,10 +117,8 @@ impl TestDriver {
         topic: &Topic<K, V>,
         mut record: Record<K, V>,
     ) -> Result<&mut Self> {
-        if self.blueprint.topology.has_patterns() && !self.logs.contains_key(&topic.name) {
-            self.logs.insert(topic.name.clone(), Log::default());
-            self.blueprint = Blueprint::new(&self.blueprint.topology, &self.blueprint.shared, &sizes(&self.logs))?;
-            self.restart()?;
+        if self.blueprint.topology.has_patterns() && !self.sizes.contains_key(topic.name()) {
+            self.set_partitions([(topic.name(), 1)])?;
         }
         let mut inputs = self.tasks.iter().flat_map(|task| &task.inputs).map(|input| &input.queue.partition().topic);
         if !inputs.any(|input| *input == topic.name)
@@ -129,22 +130,25 @@ impl TestDriver {
             ));
         }
         let mut batches = Accumulator::new(self.blueprint.settings().batch, BufferPool::new(0));
-        let slot = batches.slot(&topic.name, NonZeroU32::MIN);
-        batches.append(slot, &topic.codecs.bind(&topic.name).encode(&mut record)?)?;
+        let slot = batches.slot(&topic.name, self.size(&topic.name));
+        topic.append(&topic.codecs.bind(&topic.name).encode(&mut record)?, slot, &mut batches)?;
         self.deliver(&mut batches).map(|()| self)
     }
 
     /// The records that have reached a topic since it was last read. Internal topics can be read too.
     pub fn read<K: 'static, V: 'static>(&mut self, topic: &Topic<K, V>) -> Result<Vec<Record<K, V>>> {
-        let (partition, coder) = (TopicPartition::new(topic.name.clone(), 0), topic.codecs.bind(&topic.name));
-        let Some(log) = self.logs.get(&topic.name) else { return Ok(Vec::new()) };
-        let mut queue = log.queue(&partition, self.read.insert(topic.name.clone(), log.end()).unwrap_or(0))?;
-        let mut next = || {
-            queue.take(|offset, raw, buffer| {
-                coder.decode(raw, buffer).map_err(|error| error.at(Some(Origin::new(partition.clone(), offset))))
-            })
-        };
-        std::iter::from_fn(|| next().transpose()).collect()
+        let (coder, mut records) = (topic.codecs.bind(&topic.name), Vec::new());
+        for queue in self.logs.take_unread(&topic.name) {
+            let mut queue = queue?;
+            let partition = queue.partition().clone();
+            let origin = |offset| Some(Origin::new(partition.clone(), offset));
+            while let Some(record) =
+                queue.take(|offset, raw, buffer| coder.decode(raw, buffer).map_err(|error| error.at(origin(offset))))?
+            {
+                records.push(record);
+            }
+        }
+        Ok(records)
     }
 
     /// As [`TestDriver::read`], with only the keys and values.
@@ -167,15 +171,24 @@ impl TestDriver {
         self.settle().map(|()| self)
     }
 
-    /// A store's handle, as a processor would hold it. Any [`Store`](crate::Store) of the same name, kind and types
+    /// The handle that a processor would hold to a store in the first partition.
+    ///
+    /// Any [`Store`](crate::Store) of the same name, kind and types
     /// will do, so the store of `count("counts")` is `&Store::<Text, i64>::new("counts")`.
     pub fn store<S: Stores>(&mut self, store: S) -> Result<S::Handles> {
+        self.store_of(0, store)
+    }
+
+    /// As [`TestDriver::store`], in any partition.
+    pub fn store_of<S: Stores>(&mut self, partition: i32, store: S) -> Result<S::Handles> {
         let store = store.attach();
         let has_all = |task: &&mut Task| {
-            store.definitions.iter().all(|wanted| {
-                task.stores()
-                    .any(|own| own.definition.name == wanted.name && own.definition.layout.is_of_kind(wanted.layout))
-            })
+            task.store_set.scope.partition == partition
+                && store.definitions.iter().all(|wanted| {
+                    task.stores().any(|own| {
+                        own.definition.name == wanted.name && own.definition.layout.is_of_kind(wanted.layout)
+                    })
+                })
         };
         let task = self.tasks.iter_mut().find(has_all).ok_or_else(|| {
             let names: Vec<_> = store.definitions.iter().map(|store| &store.name).collect();
@@ -200,7 +213,8 @@ impl TestDriver {
         loop {
             self.settle()?;
             (0..self.tasks.len()).try_for_each(|index| self.after_work(index, true))?;
-            if self.tasks.iter().flat_map(|task| &task.inputs).all(|input| input.is_drained()) {
+            if !self.release_held()? && self.tasks.iter().flat_map(|task| &task.inputs).all(|input| input.is_drained())
+            {
                 return Ok(self);
             }
         }
@@ -215,10 +229,7 @@ impl TestDriver {
             let mut task =
                 Task::assemble(&self.blueprint, self.restore(id)?, &self.outbox, &BufferPool::new(0), self.wall_time)?;
             for input in &mut task.inputs {
-                let partition = input.queue.partition().clone();
-                input
-                    .queue
-                    .push(self.logs.entry(partition.topic.clone()).or_default().chunk(&partition, input.position())?);
+                input.queue.push(self.logs.chunk(input.queue.partition(), input.position())?);
             }
             self.tasks.push(task);
         }
@@ -238,21 +249,22 @@ impl TestDriver {
             obstacles.filter(|it| it.waiver == Waiver::Never || it.waiver == Waiver::NoHistory && has_history),
         )?;
 
+        let (mut sizes, mut existing) = (self.sizes.clone(), self.internal_sizes());
         for name in topology.dropped_stores.iter() {
-            let changelog = self.blueprint.name(&TopicName::Changelog(name.clone()));
-            self.logs.remove(&changelog);
-            self.read.remove(&changelog);
+            existing.remove(&*self.blueprint.name(&TopicName::Changelog(name.clone())));
         }
-        topology.user_topics().into_iter().for_each(|topic| _ = self.logs.entry(topic).or_default());
+        topology.user_topics().iter().for_each(|topic| _ = sizes.entry(topic.to_string()).or_insert(NonZeroU32::MIN));
+        existing.extend(sizes.clone());
         let shared = Shared::new(self.blueprint.shared.settings.clone(), &topology, None)?;
-        self.blueprint = Blueprint::new(&topology, &Arc::new(shared), &sizes(&self.logs))?;
+        (self.blueprint, self.sizes) = (Blueprint::new(&topology, &Arc::new(shared), &existing)?, sizes);
+        for name in topology.dropped_stores.iter() {
+            self.logs.remove(&self.blueprint.name(&TopicName::Changelog(name.clone())));
+        }
         for global in topology.globals.iter() {
-            let chunk = self
-                .logs
-                .entry(global.topic.clone())
-                .or_default()
-                .chunk(&TopicPartition::new(global.topic.clone(), 0), 0)?;
-            global.apply(&self.blueprint.shared, chunk, 0, POSITION, &BufferPool::new(0))?;
+            for number in 0..self.size(&global.topic).get() as i32 {
+                let chunk = self.logs.chunk(&TopicPartition::new(global.topic.clone(), number), 0)?;
+                global.apply(&self.blueprint.shared, chunk, 0, POSITION, &BufferPool::new(0))?;
+            }
         }
         self.tasks.clear();
         self.restart()
@@ -271,12 +283,10 @@ impl TestDriver {
         for (changelog, definition) in self.blueprint.stores(id) {
             let (mut store, mut scratch) = (definition.open(None, id.partition)?, Scratch::default());
             store.clear()?;
-            if let Some(log) = self.logs.get(&changelog.topic) {
-                let mut queue = log.queue(&changelog, 0)?;
-                let mut restore =
-                    |record: &RawRecord<'_>| definition.restore(&mut store, &changelog.topic, record, &mut scratch);
-                while queue.take(|_, record, _| restore(record))?.is_some() {}
-            }
+            let mut queue = self.logs.queue(&changelog)?;
+            let mut restore =
+                |record: &RawRecord<'_>| definition.restore(&mut store, &changelog.topic, record, &mut scratch);
+            while queue.take(|_, record, _| restore(record))?.is_some() {}
             store.commit(POSITION);
             start.stores.insert(definition.name.clone(), store);
         }
@@ -293,6 +303,7 @@ impl TestDriver {
                     self.after_work(index, self.commits_each_record)?;
                 }
             }
+            busy |= self.release_held()?;
         }
         Ok(())
     }
@@ -304,7 +315,7 @@ impl TestDriver {
             self.tasks[index].flush()?;
         }
         while let Some(topic) = outbox.unknown_topic() {
-            outbox.learn_topic(topic, NonZeroU32::MIN)?;
+            outbox.learn_topic(topic.clone(), self.size(&topic))?;
         }
         self.deliver(&mut outbox.outputs.borrow_mut())?;
         self.deliver(&mut outbox.changelogs.borrow_mut())?;
@@ -323,21 +334,19 @@ impl TestDriver {
     /// Appends batches to their logs, and passes them to whatever reads those.
     fn deliver(&mut self, batches: &mut Accumulator) -> Result<()> {
         for (partition, batch) in batches.take_all()? {
-            let log = self.logs.entry(partition.topic.clone()).or_default();
-            let offset = log.end();
-            log.append(batch);
+            let offset = self.logs.append(&partition, batch);
             for input in self
                 .tasks
                 .iter_mut()
                 .flat_map(|task| &mut task.inputs)
                 .filter(|input| *input.queue.partition() == partition)
             {
-                input.queue.push(log.chunk(&partition, offset)?);
+                input.queue.push(self.logs.chunk(&partition, offset)?);
             }
             for global in self.blueprint.topology.globals.iter().filter(|global| global.topic == partition.topic) {
                 global.apply(
                     &self.blueprint.shared,
-                    log.chunk(&partition, offset)?,
+                    self.logs.chunk(&partition, offset)?,
                     offset,
                     POSITION,
                     &BufferPool::new(0),
@@ -346,8 +355,4 @@ impl TestDriver {
         }
         Ok(())
     }
-}
-
-fn sizes(logs: &BTreeMap<Arc<str>, Log>) -> BTreeMap<String, NonZeroU32> {
-    logs.keys().map(|topic| (topic.to_string(), NonZeroU32::MIN)).collect()
 }

@@ -19,3 +19,10 @@ mod processor;
 
 pub use driver::TestDriver;
 pub use processor::ProcessorTest;
+
+/// Whether an offset's metadata says that its task still holds records back, for the simulator.
+#[doc(hidden)]
+pub fn holds_records(metadata: &str) -> bool {
+    let (highest, released) = crate::task::Hold::committed(metadata);
+    released < highest
+}

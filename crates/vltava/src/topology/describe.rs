@@ -2,6 +2,7 @@
 
 use std::fmt::{self, Write};
 
+use super::shuffles::{Shuffle, shuffles};
 use super::{Input, NodeDef, Role, TopicName, Topology};
 
 /// What a [`Topology`] consists of. It displays as text.
@@ -12,6 +13,7 @@ pub struct Description {
     subtopologies: Vec<Vec<Operator>>,
     /// Each global store's name and topic.
     globals: Vec<(String, String)>,
+    shuffles: Vec<Shuffle>,
 }
 
 #[derive(Clone, Debug)]
@@ -26,7 +28,7 @@ struct Operator {
 }
 
 impl Topology {
-    /// Its operators, stores and topics, as text, as a Mermaid flowchart or as JSON.
+    /// Its operators, stores and topics, and the cause of each repartition, as text, as a Mermaid flowchart or as JSON.
     pub fn describe(&self) -> Description {
         let operators =
             |part: &super::Subtopology| part.nodes.iter().map(|&id| Operator::new(id, &self.nodes[id])).collect();
@@ -37,6 +39,7 @@ impl Topology {
                 .iter()
                 .map(|global| (global.store.name.to_string(), global.topic.to_string()))
                 .collect(),
+            shuffles: shuffles(&self.nodes),
         }
     }
 }
@@ -78,10 +81,17 @@ impl Description {
             let topic = chart.declare(Shape::Topic, topic);
             chart.link(Shape::Store, store, |store| format!("{topic} -- global --> {store}"));
         }
+        for shuffle in self.shuffles.iter().filter(|shuffle| !shuffle.causes.is_empty()) {
+            let topic = chart.declare(Shape::Topic, &shuffle.topic);
+            for cause in self.subtopologies.iter().flatten().filter(|it| shuffle.causes.contains(&it.name)) {
+                chart.line(format_args!("op{} -. causes .-> {topic}", cause.id));
+            }
+        }
         format!("flowchart TD\n{}", chart.text)
     }
 
-    /// JSON: `subtopologies`, each a list of operators whose `parents` are other operators' `id`s, and `globals`.
+    /// JSON: `subtopologies`, each a list of operators whose `parents` are other operators' `id`s, `globals` and
+    /// `repartitions`.
     #[cfg(feature = "json")]
     pub fn to_json(&self) -> String {
         use serde_json::json;
@@ -90,7 +100,9 @@ impl Description {
             self.subtopologies.iter().map(|part| part.iter().map(operator).collect()).collect();
         let globals: Vec<_> =
             self.globals.iter().map(|(store, topic)| json!({"store": store, "reads": topic})).collect();
-        json!({"subtopologies": subtopologies, "globals": globals}).to_string()
+        let shuffle = |it: &Shuffle| json!({"topic": it.topic, "needed_by": it.operator(), "keys_changed_by": it.causes, "repeats": it.repeats});
+        let shuffles: Vec<_> = self.shuffles.iter().map(shuffle).collect();
+        json!({"subtopologies": subtopologies, "globals": globals, "repartitions": shuffles}).to_string()
     }
 }
 
@@ -116,7 +128,8 @@ impl fmt::Display for Description {
                 writeln!(f)?;
             }
         }
-        self.globals.iter().try_for_each(|(store, topic)| writeln!(f, "Global store {store}: reads {topic}"))
+        self.globals.iter().try_for_each(|(store, topic)| writeln!(f, "Global store {store}: reads {topic}"))?;
+        self.shuffles.iter().try_for_each(|shuffle| writeln!(f, "{shuffle}"))
     }
 }
 

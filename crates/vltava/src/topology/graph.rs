@@ -3,20 +3,21 @@
 //! A node's types live only in its `make` function. They are recovered once, when a task is assembled, so that no
 //! record is ever cast.
 
-use std::any::Any;
+use std::any::{Any, TypeId};
 use std::num::NonZeroU32;
 use std::sync::Arc;
 
 use regex_lite::Regex;
+use vltava_codec::Codec;
 
 use crate::store::StoreDef;
 use crate::task::{Assembly, GlobalDef};
-use crate::{OffsetReset, Result};
+use crate::{OffsetReset, Partitioner, Result};
 
 pub(crate) type NodeId = usize;
 
 /// Adds one task's instance of a node to the assembly.
-pub(crate) type Make = Box<dyn Fn(&mut Assembly<'_>) -> Result<()> + Send + Sync>;
+pub(crate) type Make = Arc<dyn Fn(&mut Assembly<'_>) -> Result<()> + Send + Sync>;
 
 #[derive(Default)]
 pub(crate) struct Graph {
@@ -34,6 +35,7 @@ pub(crate) struct Graph {
     pub(crate) problems: Vec<String>,
 }
 
+#[derive(Clone)]
 pub(crate) struct NodeDef {
     /// The method that made it.
     pub(crate) kind: &'static str,
@@ -44,10 +46,61 @@ pub(crate) struct NodeDef {
     pub(crate) parents: Vec<NodeId>,
     pub(crate) stores: Vec<Arc<StoreDef>>,
     /// The [`Copier`](crate::processor::Copier) of its output, if that fans out.
-    pub(crate) copier: Option<Box<dyn Any + Send + Sync>>,
+    pub(crate) copier: Option<Arc<dyn Any + Send + Sync>>,
     pub(crate) make: Make,
+    pub(crate) keying: Keying,
+    pub(crate) placed: Placed,
+    /// For the sink of an internal topic.
+    pub(crate) purpose: Option<Purpose>,
+    /// Set if this is no operator, but a place where one trusts its input to be partitioned by key. A topology has
+    /// either nothing there, or the detour's two nodes.
+    pub(crate) detour: Option<Arc<Detour>>,
 }
 
+impl NodeDef {
+    pub(crate) fn source(&self) -> Option<&SourceDef> {
+        if let Role::Source(source) = &self.role { Some(source) } else { None }
+    }
+}
+
+/// A repartition that is made only if a join needs it on the cluster at hand.
+pub(crate) struct Detour {
+    pub(crate) topic: TopicName,
+    pub(crate) sink: NodeDef,
+    pub(crate) source: NodeDef,
+}
+
+/// What a node does to keys.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Keying {
+    Unchanged,
+    Changed,
+    /// They come from the function of this type, which has no state.
+    Selected(TypeId),
+    /// They are those of a table's groups.
+    Regrouped,
+}
+
+/// What has decided the partitions of a node's records.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Placed {
+    ByHash,
+    /// The keys that they had before, by the user's word.
+    AsBefore,
+    ByUsersFunction,
+}
+
+/// Why records go through an internal topic. The names are those of the operators beyond it.
+#[derive(Clone, Debug)]
+pub(crate) enum Purpose {
+    Grouping(Arc<str>),
+    Combining(Arc<str>),
+    Aligning(Arc<str>),
+    Asked,
+    ForeignKeys,
+}
+
+#[derive(Clone)]
 pub(crate) enum Role {
     Source(SourceDef),
     Processor,
@@ -61,6 +114,24 @@ pub(crate) struct SourceDef {
     pub(crate) reset: Option<OffsetReset>,
     /// What its codecs call their formats, the keys' and then the values'.
     pub(crate) formats: [String; 2],
+    pub(crate) key_codec: Arc<dyn KeyCodec>,
+    /// What the user says of a topic of their own.
+    pub(crate) partitioner: Partitioner,
+    /// Whether an operator takes equal keys to be in one partition of it.
+    pub(crate) is_trusted: bool,
+    /// Whether its records wait for the slowest task upstream.
+    pub(crate) is_followed: bool,
+}
+
+/// An `Arc<dyn Codec<K>>` without its `K`.
+pub(crate) trait KeyCodec: Any + Send + Sync {
+    fn placed_by<'a>(&self, bytes: &'a [u8]) -> &'a [u8];
+}
+
+impl<K: 'static> KeyCodec for Arc<dyn Codec<K>> {
+    fn placed_by<'a>(&self, bytes: &'a [u8]) -> &'a [u8] {
+        Codec::placed_by(&**self, bytes)
+    }
 }
 
 impl SourceDef {

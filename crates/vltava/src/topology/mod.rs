@@ -3,17 +3,26 @@
 //! A topology is a list of nodes, each after its parents. It falls into *subtopologies*: parts that no edge and no
 //! store connects, only topics. Each partition of a subtopology's inputs is one task.
 
+mod align;
 mod check;
 mod describe;
 mod graph;
+mod lineage;
+mod shuffles;
+mod wiring;
 
 use std::collections::BTreeSet;
 use std::fmt;
 use std::num::NonZeroU32;
 use std::sync::Arc;
 
+pub(crate) use align::{Spread, Survey};
 pub use describe::Description;
-pub(crate) use graph::{Graph, Input, NodeDef, NodeId, Role, SourceDef, TopicName};
+pub(crate) use graph::{
+    Detour, Graph, Input, KeyCodec, Keying, NodeDef, NodeId, Placed, Purpose, Role, SourceDef, TopicName,
+};
+pub(crate) use lineage::{ancestry, writers};
+use wiring::{Wiring, wire};
 
 use crate::Result;
 use crate::store::StoreDef;
@@ -29,6 +38,8 @@ pub struct Topology {
     pub(crate) dropped_stores: Arc<[Arc<str>]>,
     /// Sets of sources whose topics must have equally many partitions. No two sets overlap.
     pub(crate) copartitioned: Arc<[Vec<SourceDef>]>,
+    /// What the DSL drew, with every detour.
+    graph: Arc<Graph>,
 }
 
 /// Nodes that run together in one task.
@@ -44,19 +55,37 @@ pub(crate) struct Subtopology {
 }
 
 impl Topology {
-    pub(crate) fn new(graph: Graph) -> Result<Self> {
+    pub(crate) fn new(mut graph: Graph) -> Result<Self> {
         check::check(&graph)?;
-        let subtopologies = connected_parts(&graph.nodes).map(|part| Subtopology::new(&graph.nodes, part)).collect();
-        let copartitioned = copartitioned(&graph).collect();
-        let Graph { nodes, globals, fixed_sizes, dropped_stores, .. } = graph;
-        Ok(Self {
-            nodes: nodes.into(),
-            subtopologies,
-            globals: globals.into(),
-            fixed_sizes: fixed_sizes.into(),
-            dropped_stores: dropped_stores.into(),
-            copartitioned,
-        })
+        let (globals, fixed_sizes) = (std::mem::take(&mut graph.globals).into(), graph.fixed_sizes[..].into());
+        let dropped_stores = graph.dropped_stores[..].into();
+        let (nodes, subtopologies, copartitioned) = Default::default();
+        let unwired =
+            Self { nodes, subtopologies, globals, fixed_sizes, dropped_stores, copartitioned, graph: Arc::new(graph) };
+        Ok(unwired.taking(&BTreeSet::new()))
+    }
+
+    /// The same topology, with the repartitions that its joins need on one cluster.
+    pub(crate) fn aligned(&self, survey: &dyn Survey) -> Result<Self> {
+        Ok(self.taking(&align::choose_detours(&self.graph, survey)?))
+    }
+
+    fn taking(&self, detours: &BTreeSet<NodeId>) -> Self {
+        let Wiring { nodes, copartitioned } = wire(&self.graph, detours);
+        let subtopologies = connected_parts(&nodes).map(|part| Subtopology::new(&nodes, part)).collect();
+        Self { nodes: nodes.into(), subtopologies, copartitioned: copartitioned.into(), ..self.clone() }
+    }
+
+    /// The internal topics that it has, or may have on some cluster.
+    pub(crate) fn possible_internal_topics(&self) -> impl Iterator<Item = TopicName> {
+        let detours = self.graph.nodes.iter().filter_map(|node| Some(node.detour.as_ref()?.topic.clone()));
+        let changelogs = self
+            .subtopologies
+            .iter()
+            .flat_map(|part| &part.stores)
+            .filter(|store| store.logged)
+            .map(|store| store.changelog());
+        self.linked_topics().filter(|topic| topic.is_internal()).cloned().chain(detours).chain(changelogs)
     }
 
     /// The user's topics that it names.
@@ -143,20 +172,4 @@ fn connected_parts(nodes: &[NodeDef]) -> impl Iterator<Item = Vec<NodeId>> {
     }
     parts.sort();
     parts.into_iter().map(Vec::from_iter)
-}
-
-/// Follows each join back to its sources, and merges the joins that share one.
-fn copartitioned(graph: &Graph) -> impl Iterator<Item = Vec<SourceDef>> {
-    let mut sets: Vec<BTreeSet<NodeId>> = Vec::new();
-    for joined in &graph.joined {
-        let (mut ancestors, mut open) = (BTreeSet::new(), joined.clone());
-        while let Some(next) = open.pop() {
-            open.extend(ancestors.insert(next).then_some(&graph.nodes[next].parents).into_iter().flatten());
-        }
-        let overlapping: Vec<_> = sets.extract_if(.., |set| !set.is_disjoint(&ancestors)).flatten().collect();
-        sets.push(ancestors.into_iter().chain(overlapping).collect());
-    }
-    let source =
-        |id: NodeId| if let Role::Source(source) = &graph.nodes[id].role { Some(source.clone()) } else { None };
-    sets.into_iter().map(move |set| set.into_iter().filter_map(source).collect())
 }

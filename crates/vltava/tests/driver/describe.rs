@@ -25,6 +25,7 @@ Subtopology 1
   to_stream-4: to_stream; after counts
   sink-5: sink; after to_stream-4; writes out
 Global store all-codes: reads codes
+Repartition APP-hop-repartition: `repartition` asks for it
 ";
     assert_eq!(described("entry").to_string(), expected);
 }

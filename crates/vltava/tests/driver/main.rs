@@ -1,14 +1,18 @@
 //! The DSL, the stores and the Processor API, on the test driver.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
+mod alignment;
 mod describe;
 mod drops;
 mod extremes;
+mod following;
 mod foreign_keys;
 mod joins;
 mod key_value_stores;
+mod partitioners;
 mod processors;
 mod refusals;
+mod rekeying;
 mod streams;
 mod support;
 mod suppress;

@@ -1,5 +1,6 @@
 //! What the tests share.
 
+use std::collections::BTreeMap;
 use std::fmt::{Debug, Display};
 use std::ops::Bound::{self, Excluded, Included, Unbounded};
 use std::time::Duration;
@@ -36,6 +37,24 @@ pub(crate) fn shown<K: Display + 'static, V: Display + 'static>(
         format!("{}={} at {}", record.key, record.value.map_or("-".into(), |value| value.to_string()), record.timestamp)
     };
     driver.read(&topic.with_deletes()).unwrap().into_iter().map(show).collect()
+}
+
+/// A driver whose topics have these numbers of partitions.
+pub(crate) fn spread<const N: usize>(sizes: [(&str, u32); N], define: impl FnOnce(&Builder)) -> Result<TestDriver> {
+    let mut driver = TestDriver::of(define)?;
+    driver.set_partitions(sizes)?;
+    Ok(driver)
+}
+
+/// Each key's last value among a topic's new records.
+pub(crate) fn latest<K: Ord + 'static, V: 'static>(driver: &mut TestDriver, topic: &Topic<K, V>) -> BTreeMap<K, V> {
+    let all: BTreeMap<_, _> = driver.read_pairs(&topic.with_deletes()).unwrap().into_iter().collect();
+    all.into_iter().filter_map(|(key, value)| Some((key, value?))).collect()
+}
+
+/// The topics of its notices.
+pub(crate) fn noticed(driver: &TestDriver) -> Vec<String> {
+    driver.notices().iter().map(|notice| notice.topic().into()).collect()
 }
 
 /// A processor that does nothing.

@@ -1,6 +1,5 @@
 //! Joins whose sides have several partitions.
 
-use vltava::Repartition;
 use vltava::testing::TestDriver;
 
 use crate::support::*;
@@ -43,24 +42,6 @@ fn a_rekeyed_stream_is_repartitioned_to_the_width_of_the_other_side() {
         assert_eq!(rig.ends(&repartition), rig.ends(&right));
         assert_eq!(sorted_pairs(&rig, &output), each_key_with_its_negative());
     }
-}
-
-#[test]
-fn sides_of_unequal_widths_are_refused_and_the_remedy_works() {
-    let rig = Rig::new();
-    let (left, right, output) = (rig.topic::<i32, i32>("left", 2), negatives(&rig, "right", 3), rig.topic("out", 1));
-    rig.send(&left, (0..KEYS).map(|key| (key, key, 1)));
-    let join = |prepare: fn(Stream<i32, i32>) -> Stream<i32, i32>| {
-        let joining = app(rig.config(), |builder| {
-            prepare(builder.stream(&left)).join("pairs", &builder.table(&right, "right"), |&a, &b| (a, b)).to(&output);
-        });
-        joining.run_until_drained()
-    };
-    assert_fails(join(|left| left), ErrorKind::Topology, &[left.name(), right.name(), "`repartition` one side"]);
-    let too_wide = join(|left| left.repartition(Repartition::named("fitted").partitions(4)));
-    assert_fails(too_wide, ErrorKind::Topology, &["fitted-repartition", right.name(), "the same number"]);
-    join(|left| left.repartition("fitted")).unwrap();
-    assert_eq!(sorted_pairs(&rig, &output), each_key_with_its_negative());
 }
 
 #[test]

@@ -20,6 +20,7 @@ mod memory;
 mod merging;
 mod moving;
 mod operators;
+mod partitions;
 mod patterns;
 mod processors;
 mod repartition;

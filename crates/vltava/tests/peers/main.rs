@@ -5,6 +5,7 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
 mod exactly_once;
+mod partitioners;
 #[allow(dead_code, unused_imports, reason = "the integration suite uses the rest")]
 #[path = "../integration/support/mod.rs"]
 mod support;

@@ -8,6 +8,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
+use vltava::testing::holds_records;
 use vltava_client::{Client, ClientOptions, Group, Isolation, NewTopic, OffsetQuery};
 use vltava_host::Host;
 use vltava_wire::TopicPartition;
@@ -69,8 +70,9 @@ impl Tester {
         let committed = Group::new(&self.client, APPLICATION_ID).committed(&inputs).await?;
         let ends = self.client.offsets(&inputs, OffsetQuery::End(Isolation::ReadUncommitted)).await?;
         let reached = |partition: &TopicPartition| committed.get(partition).map_or(0, |committed| committed.offset);
+        let holds = |partition| committed.get(partition).is_some_and(|committed| holds_records(&committed.metadata));
         let lagging: Vec<_> =
-            ends.iter().filter(|(at, end)| reached(at) < end.offset).map(|(at, _)| at.clone()).collect();
+            ends.iter().filter(|(at, end)| reached(at) < end.offset || holds(at)).map(|(at, _)| at.clone()).collect();
         for partition in &lagging {
             tracing::debug!("{partition} is committed up to {} of {}", reached(partition), ends[partition].offset);
         }

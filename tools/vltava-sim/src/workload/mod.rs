@@ -9,8 +9,7 @@ use std::ops::Range;
 use std::time::Duration;
 
 use fastrand::Rng;
-use vltava::{Builder, Store, Topic, Topology};
-use vltava_wire::partition_for;
+use vltava::{Builder, Partitioner, Store, Topic, Topology};
 
 use self::parts::{Options, PARTS, Part};
 pub(crate) use self::promise::{Ledger, Promise, Row};
@@ -55,12 +54,14 @@ pub(crate) struct Workload {
     pub(crate) decoys: Vec<Range<Time>>,
     parts: Vec<&'static Part>,
     in_memory: bool,
+    partitioner: Partitioner,
 }
 
 impl Workload {
     /// Bursts of events until `storm_ends`. At `calm` each key has one more, which shows what its stores then hold.
     pub(crate) fn draw(rng: &mut Rng, guarantee: Guarantee, storm_ends: Time, calm: Time) -> Self {
         let input_partitions = NonZeroU32::MIN.saturating_add(rng.u32(..4));
+        let partitioner = Partitioner::ALL[rng.usize(..Partitioner::ALL.len())];
         let keys = pick(rng, [3, 12, 40]);
         let (mut schedule, mut time) = (Vec::new(), Time::ZERO);
         let (longest_gap, largest_burst) = pick(rng, [(150, 3), (500, 10), (2000, 60)]);
@@ -72,7 +73,7 @@ impl Workload {
         let event = |(id, (sent_at, key)): (i64, (Duration, i64))| Event {
             id,
             key,
-            partition: partition_for(&key.to_be_bytes(), input_partitions),
+            partition: partitioner.partition(&key.to_be_bytes(), input_partitions),
             timestamp: FIRST_UNIX_MILLIS + sent_at.as_millis() as i64 - rng.i64(0..4000),
             sent_at,
         };
@@ -100,12 +101,13 @@ impl Workload {
             },
             parts,
             in_memory: rng.u8(..8) == 0,
+            partitioner,
         }
     }
 
     pub(crate) fn topology(&self, release: Release) -> vltava::Result<Topology> {
         let builder = Builder::new();
-        let events = builder.stream(&Topic::new(INPUT));
+        let events = builder.stream(&Topic::new(INPUT).partitioned_by(self.partitioner));
         let mut parts = self.parts.clone();
         if release == Release::Second {
             parts.reverse();

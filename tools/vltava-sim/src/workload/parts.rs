@@ -129,6 +129,49 @@ pub(super) const PARTS: &[Part] = &[
             Promise::Table(sums(on_time.map(|event| (vec![event.key, window(event)], 1))))
         }),
     },
+    Part {
+        name: "aligned-join",
+        // One side has the input's partitions and hash, and the other the output's number of partitions.
+        build: |events, name, options| {
+            let ids = events.map_values(id);
+            let counts = ids.clone().group_by_key().count(store("narrow", options));
+            let moved = ids.repartition(Repartition::named("moved").partitions(options.workload.output_partitions));
+            let sums = moved.group_by_key().reduce(store("wide", options), |sum, id| *sum += id);
+            counts.join(sums, |count, sum| count + sum).store_in(store(name, options)).to(&Topic::new(name));
+        },
+        model: Some(|events| Promise::Table(sums(events.iter().map(|event| (vec![event.key], event.id + 1))))),
+    },
+    Part {
+        name: "kept-counts",
+        build: |events, name, options| {
+            let refined = events.map_values(id).select_key(|key, id| key * GROUPS + id % GROUPS).keeps_partition();
+            refined.group_by_key().count(store(name, options).uncached()).to(&Topic::new(name));
+        },
+        model: Some(|events| {
+            Promise::RunningCounts(sums(events.iter().map(|event| (vec![event.key * GROUPS + event.id % GROUPS], 1))))
+        }),
+    },
+    Part {
+        name: "combined-sums",
+        build: |events, name, options| {
+            let groups = events.map_values(id).group_by(|_, id| id % GROUPS).combine_first();
+            groups.reduce(store(name, options), |sum, id| *sum += id).to(&Topic::new(name));
+        },
+        model: Some(|events| Promise::Table(sums(events.iter().map(|event| (vec![event.id % GROUPS], event.id))))),
+    },
+    Part {
+        name: "followed-windows",
+        // A fault can delay one partition's input for as long as it lasts, so no shorter grace period is safe.
+        build: |events, name, options| {
+            let ids = events.map_values(id).select_key(|_, id| id % GROUPS);
+            let groups = ids.repartition(Repartition::named(name).follow_slowest()).group_by_key();
+            let windows = groups.windowed_by(Tumbling::of(WINDOW).grace(HOUR));
+            windows.reduce(store(name, options), |sum, id| *sum += id).to(&windowed_topic(name));
+        },
+        model: Some(|events| {
+            Promise::Table(sums(events.iter().map(|event| (vec![event.id % GROUPS, window(event)], event.id))))
+        }),
+    },
 ];
 
 fn id(value: Bytes) -> i64 {

@@ -152,6 +152,7 @@ impl Producer {
             let partitions = host.before(deadline, topics.partitions(&topic.name)).await;
             let partitions =
                 partitions.ok_or_else(|| self.blocked(format_args!("news of topic `{}`", topic.name)))??;
+            let partition = partition.or_else(|| topic.partition(record.key, partitions).map(|number| number as i32));
             let room = self.reserve(BatchBuilder::size_bound(&record), deadline).await?;
             let promise = Promise { audience, sent_at: host.now(), room };
             if shared.buffer().accept((&topic.name, partitions), partition, &record, promise)? {

@@ -1,7 +1,7 @@
 //! Joins.
 //!
 //! The two sides of a join on the key must be partitioned alike. A stream whose keys have changed is repartitioned to
-//! match the other side; two topics with unequal numbers of partitions are refused when the application starts.
+//! match the other side; so is one of two topics that differ, when the application starts.
 
 mod foreign_key;
 mod parked;

@@ -58,7 +58,7 @@ impl<K: Codable, V: Codable, V2: 'static> Joinable<K, V> for WithGrace<'_, K, V2
     ) -> Stream<K, R> {
         let (name, table, join) = (named.definition.name.clone(), self.table, Arc::new(join));
         let keys = if unmatched == Unmatched::Kept { Keys::Optional } else { Keys::Required };
-        let mut port = stream.by_key(&name, &Codecs::of_types(), keys);
+        let mut port = stream.by_key_to_look_up(&name, &Codecs::of_types(), keys);
         port.line_up(&table.port);
         if let Some(grace_ms) = self.grace_ms {
             match table.traits.history_ms {

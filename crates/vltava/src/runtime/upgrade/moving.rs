@@ -67,6 +67,10 @@ pub(crate) async fn move_state(client: &Client, topology: &Topology, shared: &Ar
         }
         for it in &moves {
             it.refuse_misplaced_rows(client).await?;
+            // In a single partition, any hash looks like the usual one.
+            if let Some(store) = it.store.filter(|store| !blueprint.is_placed_by_java(&store.name)) {
+                return Err(cannot(format!("the keys of store `{}` are not placed by Kafka's usual hash", store.name)));
+            }
         }
         refuse_misplaced_input(&upgrade, &topics, &moves).await?;
         for it in &moves {
