@@ -99,7 +99,10 @@ impl<T> Cache<T> {
         if self.is_empty() {
             return None;
         } else if self.width == 0 {
-            return self.look_up(key.name).map(|group| Place { group, row: group });
+            return self
+                .look_up(key.name)
+                .map(|group| Place { group, row: group })
+                .filter(|&at| self.get(at).is_some());
         }
         let (group, next) = (self.group(key.name)?, self.last.get().row + 1);
         let rows = &self.groups[group as usize].rows;
@@ -139,6 +142,11 @@ impl<T> Cache<T> {
     pub fn insert(&mut self, key: Key<'_>, row: T) -> Place {
         let entry = Some(Entry { changed_at: self.clock, row });
         if self.width == 0 {
+            // The name of a row that was removed is still here.
+            if let Some(group) = (self.shifts > 0).then(|| self.look_up(key.name)).flatten() {
+                self.rows[group as usize] = entry;
+                return Place { group, row: group };
+            }
             let group = self.add_group(key.name, 1);
             self.rows.push(entry);
             return Place { group, row: group };
@@ -156,8 +164,12 @@ impl<T> Cache<T> {
         self.last.get()
     }
 
-    /// Removes a row whose key has a suffix.
+    /// Removes a row.
     pub fn remove(&mut self, Place { group, row }: Place) {
+        if self.width == 0 {
+            (self.rows[row as usize], self.shifts) = (None, 1);
+            return;
+        }
         let rows = &mut self.groups[group as usize].rows;
         let after = row as usize..rows.end as usize;
         rows.end -= 1;
@@ -200,6 +212,11 @@ impl<T> Cache<T> {
         self.clock += 1;
         entry.changed_at = self.clock;
         Some(&mut entry.row)
+    }
+
+    /// When a row last changed, by which it has its turn in [`Cache::list`].
+    pub fn changed_at(&mut self, at: Place) -> Option<&mut u64> {
+        self.rows.get_mut(at.row as usize)?.as_mut().map(|entry| &mut entry.changed_at)
     }
 
     /// Empties it. Room for twice as much as it had is kept, so that one burst does not hold memory for ever.

@@ -8,6 +8,7 @@ use vltava_codec::{Codable, Codec, CodecError, Destination, Input, Nullable, Par
 use vltava_state::Span;
 use vltava_wire::records::RawRecord;
 
+use crate::policy::Stage;
 use crate::{Error, ErrorKind, Headers, Record, Result};
 
 /// A key's codec and a value's.
@@ -131,7 +132,7 @@ impl<T: 'static> Coder<T> {
     #[inline]
     pub(crate) fn encode_key<'a>(&'a mut self, key: &'a T) -> Result<&'a [u8]> {
         self.encode_internal(key, &mut Headers::new())?
-            .ok_or_else(|| Error::new(ErrorKind::Codec, "a store's key cannot be null"))
+            .ok_or_else(|| Error::new(ErrorKind::Codec, "a store's key cannot be null").during(Stage::Processing))
     }
 
     pub(crate) fn encode_range(&mut self, keys: &impl RangeBounds<T>) -> Result<Span> {
@@ -151,7 +152,7 @@ impl<T: 'static> Coder<T> {
     }
 
     #[inline]
-    fn decode(&self, bytes: Option<&[u8]>, buffer: &Bytes, headers: &Headers) -> Result<T> {
+    pub(crate) fn decode(&self, bytes: Option<&[u8]>, buffer: &Bytes, headers: &Headers) -> Result<T> {
         let input = Input::new(buffer, &self.topic, self.part, headers);
         self.codec.read(bytes, &input).map_err(|cause| self.undecodable(&cause))
     }
@@ -188,6 +189,7 @@ fn encode<'a, T: 'static>(
     #[cold]
     fn unencodable(to: &Destination<'_>, cause: &CodecError) -> Error {
         Error::new(ErrorKind::Codec, format!("cannot encode a {} for topic `{}`: {cause}", to.part(), to.topic()))
+            .during(Stage::Processing)
     }
     codec.write(value, scratch, to).map_err(|cause| unencodable(to, &cause))
 }

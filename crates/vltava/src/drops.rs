@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
-/// Why an operator dropped a record, as Java's would have.
+/// Why a record was dropped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum DropReason {
@@ -16,10 +16,14 @@ pub enum DropReason {
     InvalidTimestamp,
     /// It updates a versioned table's past, which joins and regrouping do not follow.
     OutOfOrder,
+    /// It failed, and the policy was [`OnError::Skip`](crate::OnError::Skip).
+    Skipped,
+    /// It failed, and the policy was [`OnError::DeadLetter`](crate::OnError::DeadLetter).
+    DeadLettered,
 }
 
 #[derive(Debug, Default)]
-pub(crate) struct Drops([AtomicU64; 5]);
+pub(crate) struct Drops([AtomicU64; 7]);
 
 impl Drops {
     #[cold]

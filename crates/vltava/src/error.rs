@@ -7,11 +7,13 @@ use std::sync::Arc;
 use vltava_wire::ErrorCode;
 
 use crate::Origin;
+use crate::policy::Stage;
 
 /// The result of anything in this crate that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-type Cause = Box<dyn std::error::Error + Send + Sync>;
+/// Any error of the user's. `?` makes one of nearly anything.
+pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
 
 /// What went wrong, and with which record and operator, if any.
 ///
@@ -20,9 +22,10 @@ pub struct Error(Box<Details>);
 
 struct Details {
     kind: ErrorKind,
-    cause: Cause,
+    cause: BoxError,
     origin: Option<Origin>,
     operator: Option<Arc<str>>,
+    stage: Option<Stage>,
 }
 
 /// The broad cause of an [`Error`].
@@ -69,7 +72,7 @@ pub enum ErrorKind {
 
 impl Error {
     /// An error of the user's own, for a [`Processor`](crate::Processor) to return.
-    pub fn custom(cause: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Self {
+    pub fn custom(cause: impl Into<BoxError>) -> Self {
         Self::new(ErrorKind::Processor, cause)
     }
 
@@ -89,8 +92,20 @@ impl Error {
     }
 
     #[cold]
-    pub(crate) fn new(kind: ErrorKind, cause: impl Into<Cause>) -> Self {
-        Self(Box::new(Details { kind, cause: cause.into(), origin: None, operator: None }))
+    pub(crate) fn new(kind: ErrorKind, cause: impl Into<BoxError>) -> Self {
+        let stage = matches!(kind, ErrorKind::Processor | ErrorKind::Panic).then_some(Stage::Processing);
+        Self(Box::new(Details { kind, cause: cause.into(), origin: None, operator: None, stage }))
+    }
+
+    /// Where a record failed, if the fault is that record's.
+    pub(crate) fn stage(&self) -> Option<Stage> {
+        self.0.stage
+    }
+
+    #[cold]
+    pub(crate) fn during(mut self, stage: Stage) -> Self {
+        self.0.stage = Some(stage);
+        self
     }
 
     /// A fault of this library's, where an invariant does not hold.
@@ -152,6 +167,7 @@ impl From<vltava_client::Error> for Error {
             BadBatch { partition, offset, cause } => {
                 Self::new(ErrorKind::BadRecord, cause).at(Some(Origin::new(partition, offset)))
             }
+            RecordTooLarge { .. } => Self::new(ErrorKind::Kafka, error).during(Stage::Producing),
             UnknownTopic { .. } => Self::new(ErrorKind::MissingTopic, error),
             TopicRecreated { .. } | OffsetOutOfRange { .. } | Truncated { .. } => Self::new(ErrorKind::DataLoss, error),
             Refused { code: ErrorCode::PRODUCER_FENCED | ErrorCode::FENCED_INSTANCE_ID, .. } => {
@@ -166,6 +182,10 @@ impl From<vltava_client::Error> for Error {
 #[doc(hidden)]
 impl From<vltava_state::Error> for Error {
     fn from(error: vltava_state::Error) -> Self {
-        Self::new(ErrorKind::State, error)
+        use vltava_state::Error::{KeyTooLong, ValueTooLong};
+        match error {
+            KeyTooLong { .. } | ValueTooLong { .. } => Self::new(ErrorKind::State, error).during(Stage::Processing),
+            _ => Self::new(ErrorKind::State, error),
+        }
     }
 }

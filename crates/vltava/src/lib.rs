@@ -33,6 +33,7 @@ mod error;
 mod link;
 mod manifest;
 mod notices;
+mod policy;
 mod processor;
 mod record;
 mod runtime;
@@ -50,9 +51,10 @@ pub use cluster::{Cluster, TopicReader};
 pub use config::Config;
 pub use drops::DropReason;
 pub use dsl::*;
-pub use error::{Error, ErrorKind, Result};
+pub use error::{BoxError, Error, ErrorKind, Result};
 pub use manifest::Manifest;
 pub use notices::{Notice, NoticeKind};
+pub use policy::OnError;
 pub use processor::{Clock, Context, FixedKey, Processor, Schedule};
 pub use record::{Origin, Record};
 pub use store::{
@@ -83,15 +85,17 @@ pub mod prelude {
     pub use crate::codec::Json;
     pub use crate::time::{DAY, HOUR, MILLISECOND, MINUTE, SECOND};
     pub use crate::{
-        App, Builder, Bytes, Clock, Cluster, Codable, Config, Context, DropReason, Hopping, JoinWindow, KeyValueStore,
-        OffsetReset, Partitioner, Processor, Record, Repartition, Schedule, Sessions, Sink, Sliding, Source, Store,
-        Stream, Suppress, Table, Text, Topic, Tumbling, Window, Windowed,
+        App, Builder, Bytes, Calls, Clock, Cluster, Codable, Config, Context, DropReason, Hopping, JoinWindow,
+        KeyValueStore, OffsetReset, OnError, Partitioner, Processor, Record, Repartition, Schedule, Sessions, Sink,
+        Sliding, Source, Store, Stream, Suppress, Table, Text, Topic, Tumbling, Window, Windowed,
     };
 }
 
 /// Has the manual's code compiled and run with the doctests.
 #[cfg(doctest)]
 #[doc = include_str!("../../../README.md")]
+#[doc = include_str!("../../../docs/async.md")]
+#[doc = include_str!("../../../docs/bad-records.md")]
 #[doc = include_str!("../../../docs/client.md")]
 #[doc = include_str!("../../../docs/dsl.md")]
 #[doc = include_str!("../../../docs/partitions.md")]

@@ -34,7 +34,7 @@ pub(crate) struct Debut {
 impl Scenario {
     pub(crate) fn draw(rng: &mut Rng) -> Self {
         let guarantee = if rng.u8(..6) == 0 { Guarantee::AtLeastOnce } else { Guarantee::ExactlyOnce };
-        let settings = Settings::draw(rng, guarantee);
+        let mut settings = Settings::draw(rng, guarantee);
         let storm_ends = draw_millis(rng, 8000..=30_000);
         let upgrades = rng.u8(..3) == 0;
         let debut = |number| {
@@ -49,8 +49,12 @@ impl Scenario {
         instances.truncate(pick(rng, [1, 2, 2, 3, 3, 4]));
         let blows = Storm { rng, instances: instances.len(), guarantee, timeouts: settings.timeouts }.draw(storm_ends);
         let calm = blows.iter().map(Blow::over_by).fold(storm_ends, Time::max);
+        let workload = Arc::new(Workload::draw(rng, guarantee, storm_ends, calm));
+        if workload.output_topics().any(|part| part == "undone-counts") {
+            settings.skip_failed_records();
+        }
         Self {
-            workload: Arc::new(Workload::draw(rng, guarantee, storm_ends, calm)),
+            workload,
             settings,
             transaction_version: rng.i16(1..=2),
             latency: Duration::from_micros(pick(rng, [100, 2000, 20_000])),

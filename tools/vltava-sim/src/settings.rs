@@ -66,6 +66,10 @@ impl Settings {
         Self { timeouts, has_static_members: rng.u8(..3) == 0, shared }
     }
 
+    pub(crate) fn skip_failed_records(&mut self) {
+        self.shared.insert("processing.exception.handler", "skip".into());
+    }
+
     /// All but the state directory and the threads, for the instance with this name.
     pub(crate) fn config(&self, name: &str) -> Config {
         let config = Config::new(APPLICATION_ID).set("bootstrap.servers", BROKER_ADDRESS).set("client.id", name);

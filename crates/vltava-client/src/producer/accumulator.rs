@@ -7,6 +7,7 @@ use std::sync::Arc;
 use vltava_wire::records::{BatchBuilder, BatchHeader, Compression, RawRecord, SealedBatch};
 use vltava_wire::{BufferPool, TopicPartition, partition_for};
 
+use super::withheld::Withheld;
 use crate::{Error, Result};
 
 /// How an [`Accumulator`] makes batches.
@@ -54,6 +55,8 @@ pub struct Accumulator {
     size: usize,
     /// A topic's records without a key all go to one partition, which changes whenever such a batch is sealed.
     turns: Vec<u32>,
+    is_withholding: bool,
+    withheld: Withheld,
 }
 
 #[derive(Debug)]
@@ -65,13 +68,16 @@ struct OpenBatch {
     /// The size of the last batch, which is the best guess at the next one's.
     last_size: usize,
     has_keyless: bool,
+    /// The largest record that is withheld for it.
+    record_bytes: usize,
 }
 
 impl Accumulator {
     /// An accumulator that takes its memory from `buffers`.
     pub fn new(mut options: BatchOptions, buffers: BufferPool) -> Self {
         options.batch_bytes = options.batch_bytes.min(options.record_bytes);
-        Self { options, buffers, open: Vec::new(), sealed: Vec::new(), size: 0, turns: Vec::new() }
+        let (open, sealed, turns, withheld) = Default::default();
+        Self { options, buffers, open, sealed, size: 0, turns, is_withholding: false, withheld }
     }
 
     /// The slot of a topic with this many partitions.
@@ -85,6 +91,7 @@ impl Accumulator {
                     builder: BatchBuilder::default(),
                     last_size: 0,
                     has_keyless: false,
+                    record_bytes: self.options.record_bytes,
                 }));
                 self.turns.push(self.options.first_turn);
                 self.open.len()
@@ -112,6 +119,53 @@ impl Accumulator {
     pub fn append_to(&mut self, topic: TopicSlot, partition: u32, record: &RawRecord<'_>) -> Result<()> {
         let partition = if partition < topic.partitions.get() { partition } else { partition % topic.partitions };
         let index = topic.first + partition as usize;
+        if self.is_withholding { self.withhold_record(index, record) } else { self.push(index, record) }
+    }
+
+    /// From now on keeps records out of their batches, so that they can be taken back. Gives how many it has so far.
+    pub fn withhold(&mut self) -> usize {
+        self.is_withholding = true;
+        self.withheld.count()
+    }
+
+    /// Drops the withheld records after the first `count`.
+    pub fn take_back(&mut self, count: usize) {
+        self.withheld.truncate(count);
+    }
+
+    /// Puts the withheld records into their batches, and withholds no more.
+    pub fn let_through(&mut self) -> Result<()> {
+        let mut withheld = mem::take(&mut self.withheld);
+        withheld.iter().try_for_each(|(index, record)| self.push(index, &record))?;
+        withheld.truncate(0);
+        (self.withheld, self.is_withholding) = (withheld, false);
+        Ok(())
+    }
+
+    /// Refuses to withhold a record that its topic would refuse, by the topic's `max.message.bytes`.
+    pub fn limit(&mut self, topic: TopicSlot, record_bytes: usize) {
+        let partitions = &mut self.open[topic.first..][..topic.partitions.get() as usize];
+        partitions.iter_mut().for_each(|open| open.record_bytes = open.record_bytes.min(record_bytes));
+    }
+
+    #[inline(never)]
+    fn withhold_record(&mut self, index: usize, record: &RawRecord<'_>) -> Result<()> {
+        self.check_size(index, BatchBuilder::size_bound(record), self.open[index].record_bytes)?;
+        self.withheld.push(index, record);
+        Ok(())
+    }
+
+    fn check_size(&self, index: usize, record: usize, limit: usize) -> Result<()> {
+        match BatchHeader::SIZE + record {
+            size if size > limit => {
+                Err(Error::RecordTooLarge { partition: self.open[index].partition.clone(), size, limit })
+            }
+            _ => Ok(()),
+        }
+    }
+
+    #[inline(always)]
+    fn push(&mut self, index: usize, record: &RawRecord<'_>) -> Result<()> {
         let bound = BatchBuilder::size_bound(record);
         let builder = &self.open[index].builder;
         if builder.count() == 0 || builder.size() + bound > self.options.batch_bytes {
@@ -150,10 +204,7 @@ impl Accumulator {
 
     #[cold]
     fn start_batch(&mut self, index: usize, first_record: usize) -> Result<()> {
-        let (size, limit) = (BatchHeader::SIZE + first_record, self.options.record_bytes);
-        if size > limit {
-            return Err(Error::RecordTooLarge { partition: self.open[index].partition.clone(), size, limit });
-        }
+        self.check_size(index, first_record, self.options.record_bytes)?;
         self.seal(index)?;
         let open = &mut self.open[index];
         open.builder = BatchBuilder::with_buffer(self.buffers.take(open.last_size.min(self.options.batch_bytes)));

@@ -9,6 +9,7 @@ mod queue;
 mod receipt;
 mod sender;
 mod transaction;
+mod withheld;
 
 use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;

@@ -16,7 +16,7 @@ fn rows_are_found_by_key_and_by_name_and_listed_in_the_order_of_their_last_chang
                 let at = cache.find(key);
                 assert_eq!(at.is_some(), earlier.is_some());
                 let count = earlier.map_or(0, |earlier| model.remove(earlier).1);
-                if let Some(at) = at.filter(|_| width > 0 && rng.u8(..4) == 0) {
+                if let Some(at) = at.filter(|_| rng.u8(..4) == 0) {
                     cache.remove(at);
                     continue;
                 }

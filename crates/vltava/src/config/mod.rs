@@ -3,6 +3,7 @@
 mod clients;
 mod connection;
 mod keys;
+mod policies;
 mod secrets;
 mod security;
 mod settings;

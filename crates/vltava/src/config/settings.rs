@@ -11,6 +11,7 @@ use super::clients;
 use super::keys::APPLICATION;
 use super::values::{LONGEST, Values, bytes, millis, number, one_of, text};
 use super::{Config, Connection};
+use crate::policy::Policies;
 use crate::runtime::Placement;
 use crate::{Error, ErrorKind, OffsetReset, Result};
 
@@ -40,6 +41,7 @@ pub(crate) struct Settings {
     /// `None` means never to wait.
     pub(crate) max_task_idle_ms: Option<i64>,
     pub(crate) reset: Option<OffsetReset>,
+    pub(crate) policies: Policies,
     pub(crate) replication_factor: i16,
     /// How much longer than its store a changelog of windows keeps its records.
     pub(crate) window_margin_ms: i64,
@@ -116,6 +118,7 @@ impl Settings {
             linger: values.required("linger.ms", millis(0))?,
             max_task_idle_ms: Some(values.required("max.task.idle.ms", number(-1..=i64::MAX))?).filter(|&ms| ms >= 0),
             reset: values.optional("auto.offset.reset", one_of(&resets))?,
+            policies: super::policies::policies(&values)?,
             replication_factor: values.required("replication.factor", number(-1..=i16::MAX))?,
             window_margin_ms: values.required("windowstore.changelog.additional.retention.ms", number(0..=i64::MAX))?,
             consumer: consumer(&values, budget, transaction_timeout.is_some())?,

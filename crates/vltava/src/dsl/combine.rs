@@ -154,13 +154,19 @@ where
     #[inline]
     fn process(&mut self, record: Record<K, V>, context: &mut Context<K, A>) -> Result<()> {
         let Record { key, value, timestamp, headers } = record;
-        let Some(key) = self.coder.key.encode_internal(&key, &mut Headers::new())? else {
+        let Some(name) = self.coder.key.encode_internal(&key, &mut Headers::new())? else {
             return context.scope.dropped(DropReason::NullKey);
         };
         if is_absent(&*self.value_codec, &value) {
             return context.scope.dropped(DropReason::NullValue);
         }
-        let key = Key { name: key, suffix: 0 };
+        // A partial total lies outside any store, where a record that failed could not be taken out of it again.
+        if context.scope.undoes() {
+            let mut total = None;
+            (self.add)(&mut total, value);
+            return total.map_or(Ok(()), |value| context.forward(Record { key, value, timestamp, headers }));
+        }
+        let key = Key { name, suffix: 0 };
         let place = self.partials.find(key).unwrap_or_else(|| {
             self.partials
                 .insert(key, Partial { total: None, timestamp, headers: Headers::new(), records: 0, weight: 0 })

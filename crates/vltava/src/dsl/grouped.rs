@@ -9,7 +9,7 @@ use super::sink::Keys;
 use super::{Stream, Table};
 use crate::coder::{Codecs, is_absent};
 use crate::store::{Change, Initial, Olds};
-use crate::{Context, DropReason, KeyValueStore, Processor, Record, Result, Store};
+use crate::{BoxError, Context, DropReason, Error, KeyValueStore, Processor, Record, Result, Store};
 
 /// A stream whose records are to be combined key by key.
 ///
@@ -49,6 +49,21 @@ impl<K: 'static, V: 'static> Grouped<K, V> {
         })
     }
 
+    /// As [`Grouped::aggregate`], with a function that can fail. The total is then as it was before.
+    pub fn try_aggregate<A: 'static, E: Into<BoxError>>(
+        self,
+        store: impl Into<Store<K, A>>,
+        initial: impl Fn() -> A + Send + Sync + 'static,
+        add: impl Fn(&mut A, V) -> Result<(), E> + Send + Sync + 'static,
+    ) -> Table<K, A> {
+        let (store, initial): (_, Initial<A>) = (store.into(), Arc::new(initial));
+        let olds = Olds::new(Some(initial.clone()));
+        let port = self.try_fold(&store.definition.name, &store, &olds, move |_, row, value| {
+            add(row.get_or_insert_with(&*initial), value).map_err(Error::custom)
+        });
+        Table::stored(port, &store, olds.demand)
+    }
+
     /// The general form: `update` sees the key, and can make, change or delete the key's row.
     pub fn aggregate_rows<A: 'static>(
         self,
@@ -74,6 +89,19 @@ impl<K: 'static, V: 'static> Grouped<K, V> {
         store: &Store<K, A>,
         olds: &Olds<A>,
         update: impl Fn(&K, &mut Option<A>, V) + Send + Sync + 'static,
+    ) -> Port<K, Change<A>> {
+        self.try_fold(name, store, olds, move |key, row, value| {
+            update(key, row, value);
+            Ok(())
+        })
+    }
+
+    fn try_fold<A: 'static>(
+        self,
+        name: &str,
+        store: &Store<K, A>,
+        olds: &Olds<A>,
+        update: impl Fn(&K, &mut Option<A>, V) -> Result<()> + Send + Sync + 'static,
     ) -> Port<K, Change<A>> {
         let (Self { stream, codecs }, store, olds, update) = (self, store.clone(), olds.clone(), Arc::new(update));
         stream.by_key(name, &codecs, Keys::Required).attach(
@@ -113,7 +141,7 @@ struct Aggregate<K, V, A, F> {
 
 impl<K: 'static, V: 'static, A: 'static, F> Processor<K, V> for Aggregate<K, V, A, F>
 where
-    F: Fn(&K, &mut Option<A>, V) + 'static,
+    F: Fn(&K, &mut Option<A>, V) -> Result<()> + 'static,
 {
     type Key = K;
     type Value = Change<A>;
@@ -123,7 +151,9 @@ where
         if is_absent(&*self.value_codec, &record.value) {
             return context.scope.dropped(DropReason::NullValue);
         }
-        self.store.fold(record, |key, value, row| (self.update)(key, row, value))?;
+        let mut outcome = Ok(());
+        self.store.fold(record, |key, value, row| outcome = (self.update)(key, row, value))?;
+        outcome?;
         self.store.forward_changes(context)
     }
 

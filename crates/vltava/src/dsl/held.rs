@@ -91,7 +91,7 @@ impl<K: 'static, V: 'static> Waiting for Exit<K, V> {
         let (key, value, headers) = self.buffer.fields.value.decode_stored(&row, &row)?;
         let raw = RawRecord { timestamp, key: key.as_deref(), value: value.as_deref(), headers: &headers };
         let record = self.buffer.coder.decode(&raw, &row).map_err(|error| error.in_operator(&self.name))?;
-        self.context.forward(record)?;
+        self.context.release(self.context.scope.trigger.get(), record, |_| Ok([key.clone(), value.clone()]))?;
         self.buffer.rows.delete(place)
     }
 }

@@ -2,8 +2,10 @@
 
 mod buffered;
 mod builder;
+mod calls;
 mod cogroup;
 mod combine;
+mod fallible;
 mod global;
 mod grouped;
 mod held;
@@ -22,6 +24,7 @@ mod upgrade;
 mod windows;
 
 pub use builder::Builder;
+pub use calls::{Calls, Lookup};
 pub use cogroup::{Cogrouped, WindowedCogroup};
 pub use combine::Combined;
 pub use global::GlobalTable;

@@ -2,16 +2,18 @@
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
-use std::rc::{Rc, Weak};
+use std::rc::Rc;
 use std::sync::Arc;
 
+use bytes::Bytes;
 use vltava_client::TopicSlot;
 use vltava_codec::{Codable, Codec};
 use vltava_wire::{Partitioner as Hash, check_topic_name};
 
 use super::port::{Port, Spec};
 use crate::coder::{Codecs, RecordCoder};
-use crate::task::Scope;
+use crate::policy::Stage;
+use crate::task::{Raw, Scope};
 use crate::topology::{Purpose, Role, TopicName};
 use crate::{Context, DropReason, Error, ErrorKind, Processor, Record, Result, Text, Topic};
 
@@ -175,7 +177,12 @@ impl<K: 'static, V: 'static> Writer<K, V> {
     }
 
     #[inline]
-    fn write(&mut self, mut record: Record<K, V>, slot: TopicSlot, scope: &Scope) -> Result<()> {
+    fn write(&mut self, record: Record<K, V>, slot: TopicSlot, scope: &Scope) -> Result<()> {
+        self.append(record, slot, scope).map_err(|error| error.during(Stage::Producing))
+    }
+
+    #[inline(always)]
+    fn append(&mut self, mut record: Record<K, V>, slot: TopicSlot, scope: &Scope) -> Result<()> {
         let (Writing { codecs, keys, partitioner, .. }, count) = (&*self.writing, slot.partitions());
         if let Some(partitioner) = partitioner {
             self.partitions.clear();
@@ -245,7 +252,7 @@ impl<K: 'static, V: 'static> Processor<K, V> for ChoosingSink<K, V> {
             Some(writer) => writer,
             None => {
                 let illegal = |why| Error::new(ErrorKind::Processor, format!("{topic:?} cannot name a topic: {why}"));
-                check_topic_name(&topic).map_err(illegal)?;
+                check_topic_name(&topic).map_err(|why| illegal(why).during(Stage::Producing))?;
                 let writer = Rc::new(RefCell::new(Writer::new(&self.writing, topic.as_str().into())));
                 self.writers.entry(topic.as_str().into()).or_insert(writer)
             }
@@ -253,11 +260,22 @@ impl<K: 'static, V: 'static> Processor<K, V> for ChoosingSink<K, V> {
         if let Some(&slot) = scope.outbox.chosen_topics.borrow().get(topic.as_str()) {
             return writer.borrow_mut().write(record, slot, scope);
         }
-        // A task cannot ask how many partitions a topic has. Its thread will, before it sends or commits anything.
         let (name, writer, task) = (writer.borrow().topic.clone(), writer.clone(), Rc::downgrade(scope));
-        let write =
-            move |slot| Weak::upgrade(&task).map_or(Ok(()), |scope| writer.borrow_mut().write(record, slot, &scope));
-        scope.outbox.deferred.borrow_mut().entry(name).or_default().push(Box::new(write));
-        Ok(())
+        let trigger = scope.trigger.get();
+        scope.when_known(&name, move |slot| {
+            let (Some(scope), mut writer, mut record) = (task.upgrade(), writer.borrow_mut(), record) else {
+                return Ok(());
+            };
+            scope.trigger.set(trigger);
+            if !scope.undoes() {
+                return writer.write(record, slot, &scope);
+            }
+            // The record that led to this one is done, so this can only fail by itself. A codec may add headers.
+            let headers = record.headers.clone();
+            let raw = writer.coder.encode(&mut record).map(|raw| Raw::of(&raw, &Bytes::new()));
+            let raw = raw.unwrap_or_else(|_| Record::new(None, None, trigger.timestamp));
+            record.headers = headers;
+            scope.attempt(&raw, || writer.write(record, slot, &scope))
+        })
     }
 }

@@ -222,7 +222,7 @@ impl<K: 'static, V: 'static> Stream<K, V> {
         self.map_values(Some).to_table_with_deletes(store)
     }
 
-    fn same_keys<V2: 'static>(
+    pub(super) fn same_keys<V2: 'static>(
         self,
         kind: &'static str,
         step: impl Fn(Record<K, V>, &mut Context<K, V2>) -> Result<()> + Send + Sync + 'static,
@@ -230,7 +230,7 @@ impl<K: 'static, V: 'static> Stream<K, V> {
         Stream { port: self.port.step(kind, step), rekeyed: self.rekeyed, repartition_name: self.repartition_name }
     }
 
-    fn new_keys<K2: 'static, V2: 'static>(
+    pub(super) fn new_keys<K2: 'static, V2: 'static>(
         self,
         kind: &'static str,
         step: impl Fn(Record<K, V>, &mut Context<K2, V2>) -> Result<()> + Send + Sync + 'static,

@@ -1,5 +1,6 @@
 //! Holding a table's updates back.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::time::Duration;
@@ -91,6 +92,7 @@ impl<K: 'static, V: Codable> Table<K, V> {
                 clock: assembly.scope.mark(&format!("{name}/time")),
                 waiting: BTreeMap::new(),
                 bytes: 0,
+                is_stale: Rc::default(),
                 format: Headers::from_iter([("v", Some(&[3][..]))]),
             })
         });
@@ -151,6 +153,8 @@ struct Suppressor<K, V> {
     /// The size of each entry, in the order in which they leave: by time, and then by key.
     waiting: BTreeMap<(i64, Bytes), usize>,
     bytes: usize,
+    /// Set when a failed record has been undone in the store, which the two fields above must then follow.
+    is_stale: Rc<Cell<bool>>,
     /// The header by which Java knows the version of an entry's bytes.
     format: Headers,
 }
@@ -174,13 +178,14 @@ impl<K: 'static, V: 'static> Suppressor<K, V> {
         if new.is_none() && self.window_end.is_some() {
             return Ok(());
         }
+        let bytes = [Some(key.clone()), new.clone()];
         let value = Change {
             new: self.buffer.value(new)?,
             old: self.buffer.value(prior.filter(|_| self.wants_old))?,
             latest: true,
         };
         let key = self.buffer.coder.key.decode_stored(&key, &key)?;
-        context.forward_for(trigger, Record { key, value, timestamp: trigger.timestamp, headers })
+        context.release(trigger, Record { key, value, timestamp: trigger.timestamp, headers }, |_| Ok(bytes))
     }
 }
 
@@ -189,6 +194,7 @@ impl<K: 'static, V: 'static> Processor<K, Change<V>> for Suppressor<K, V> {
     type Value = Change<V>;
 
     fn init(&mut self, context: &mut Context<K, Change<V>>) -> Result<()> {
+        (self.waiting, self.bytes) = Default::default();
         for row in self.buffer.store.all() {
             let (key, entry) = row?;
             self.index(Buffered::decode(entry.clone(), &context.scope).ok_or_else(misshapen)?.since, key, &entry);
@@ -197,6 +203,14 @@ impl<K: 'static, V: 'static> Processor<K, Change<V>> for Suppressor<K, V> {
     }
 
     fn process(&mut self, record: Record<K, Change<V>>, context: &mut Context<K, Change<V>>) -> Result<()> {
+        if self.is_stale.take() {
+            self.init(context)?;
+        }
+        let is_stale = self.is_stale.clone();
+        context.scope.journal.note(move || {
+            is_stale.set(true);
+            Ok(())
+        });
         let Record { key, value: Change { new, old, .. }, timestamp, headers } = record;
         let (RecordCoder { key: keys, value: values }, due) =
             (&mut self.buffer.coder, self.clock.raise(timestamp).saturating_sub(self.wait_ms));

@@ -4,6 +4,8 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
+use bytes::Bytes;
+
 use super::{Clock, Schedule};
 use crate::task::{Scope, Trigger};
 use crate::time::millis;
@@ -143,6 +145,24 @@ impl<K, V> Context<K, V> {
     #[inline]
     pub(crate) fn forward_to_nth(&mut self, index: usize, record: Record<K, V>) -> Result<()> {
         self.children.get(index).map_or(Ok(()), |child| child.inlet.receive(record))
+    }
+
+    /// As [`Context::forward_for`], for a record that an operator has held. If it fails, it does so by itself, and
+    /// `bytes` gives its dead letter.
+    #[inline]
+    pub(crate) fn release(
+        &mut self,
+        trigger: Trigger,
+        record: Record<K, V>,
+        bytes: impl FnOnce(&Record<K, V>) -> Result<[Option<Bytes>; 2]>,
+    ) -> Result<()> {
+        if !self.scope.undoes() {
+            return self.forward_for(trigger, record);
+        }
+        let ([key, value], scope) = (bytes(&record)?, self.scope.clone());
+        let raw = Record { key, value, timestamp: record.timestamp, headers: record.headers.clone() };
+        let resume = scope.trigger.replace(trigger);
+        scope.attempt(&raw, || self.forward(record)).map(|()| scope.trigger.set(resume))
     }
 
     /// Forwards on behalf of an earlier record. After an error that record stays the current one, to be named.

@@ -16,7 +16,8 @@ use crate::{Record, Result};
 
 /// One step of a topology. Each task has an instance of its own, which stays on one thread.
 ///
-/// An error or a panic stops the application, and nothing since the last commit is committed.
+/// By default an error or a panic stops the application, and nothing since the last commit is committed. Under another
+/// [policy](crate::OnError), what the record did to stores and outputs is undone, but not what it did to the processor.
 ///
 /// ```
 /// use vltava::prelude::*;

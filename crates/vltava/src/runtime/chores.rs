@@ -9,7 +9,7 @@ use vltava_client::{Committed, Isolation, OffsetQuery};
 use vltava_wire::TopicPartition;
 
 use super::Site;
-use crate::task::Hold;
+use crate::task::{Hold, queued_since};
 use crate::topology::SourceDef;
 use crate::{ErrorKind, Result};
 
@@ -50,8 +50,9 @@ async fn await_ends(site: &Site, partitions: &[TopicPartition], isolation: Isola
             let offset = committed.get(partition).map_or(0, |committed| committed.offset);
             // An offset that was beyond the end all along is from a truncated log. Its task will report or reset it.
             let stranded = offset > log_end.offset && committed.get(partition) == at_first.get(partition);
-            let (highest, released) = Hold::committed(committed.get(partition).map_or("", |it| &it.metadata));
-            offset >= end.offset && !stranded && released >= *held.entry(partition).or_insert(highest)
+            let metadata = committed.get(partition).map_or("", |it| &it.metadata);
+            let ((highest, released), is_calling) = (Hold::committed(metadata), queued_since(metadata).is_some());
+            offset >= end.offset && !stranded && !is_calling && released >= *held.entry(partition).or_insert(highest)
         })
     };
     if reached(&at_first) {

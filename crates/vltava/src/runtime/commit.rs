@@ -18,7 +18,7 @@ use vltava_client::{Delivered, Generation, GroupOffsets, Producer, TransactionOp
 use vltava_state::{Position, Store};
 use vltava_wire::TopicPartition;
 
-use super::{Site, Tasks};
+use super::{Site, Tasks, outbox};
 use crate::store::Logged;
 use crate::task::{Outbox, Task};
 use crate::{Error, ErrorKind, Result};
@@ -42,7 +42,7 @@ impl Committer {
         let (client, options) = (&site.client, site.settings().producer.clone());
         Ok(Self {
             site: site.clone(),
-            outbox: Rc::new(Outbox::new(site.settings().batch, client.buffers())),
+            outbox: Rc::new(outbox::open(site).await?),
             producer: match transactions {
                 Some(transactions) => Producer::transactional(client, options, transactions).await?,
                 None => Producer::new(client, options),
@@ -198,14 +198,7 @@ impl Committer {
     /// Writes the records whose sinks chose topics that this thread has not written to before.
     async fn place_deferred(&self) -> Result<()> {
         while let Some(topic) = self.outbox.unknown_topic() {
-            let found = self.site.client.topic(&topic).await.map_err(|error| match error {
-                vltava_client::Error::UnknownTopic { .. } => Error::new(
-                    ErrorKind::MissingTopic,
-                    format!("{error}, but a sink chose it for a record; create it, and start the application again"),
-                ),
-                error => error.into(),
-            })?;
-            self.outbox.learn_topic(topic, found.partitions)?;
+            outbox::learn(&self.site, &self.outbox, topic, "a sink chose it for a record").await?;
         }
         Ok(())
     }

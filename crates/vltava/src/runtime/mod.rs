@@ -23,6 +23,7 @@ mod intake;
 mod internal_topics;
 mod keeper;
 mod leader;
+mod outbox;
 mod outline;
 mod pace;
 mod protocol;

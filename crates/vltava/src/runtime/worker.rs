@@ -131,6 +131,7 @@ impl<'a> Worker<'a> {
                 Err(TryRecvError::Empty) => {
                     let stalled = self.is_paused || self.pace.room() == 0 || self.committer.is_stalled(self.tasks);
                     let busy = !stalled && self.process().await?;
+                    self.tasks.values().filter(|_| stalled).for_each(Task::poll_calls);
                     self.do_what_is_due(host.now(), busy).await?;
                     if busy {
                         continue;
@@ -143,6 +144,7 @@ impl<'a> Worker<'a> {
                             self.intake.deliver(fetched, self.tasks).await?;
                             continue;
                         }
+                        () = self.committer.outbox.exchange.rung() => continue,
                         () = host.sleep_until(wake_at) => continue,
                     }
                 }
@@ -198,8 +200,8 @@ impl<'a> Worker<'a> {
         let bytes_per_round = self.site.budget().uncommitted.div_ceil(8);
         outbox.ceiling.set(held + 2 * bytes_per_round);
         for task in self.tasks.values_mut() {
-            most =
-                most.max(task.process(wall_time, self.slice.min(self.pace.room()))?).max(task.tick(wall_time)?.into());
+            let processed = task.process(wall_time, self.slice.min(self.pace.room()))?;
+            most = most.max(processed).max((task.tick(wall_time)? | task.release_calls()?).into());
         }
         self.pace.note_work(most, began);
         let rounds_of_time = ((host.now() - began).as_millis() / ROUND.as_millis()) as usize;
@@ -215,7 +217,10 @@ impl<'a> Worker<'a> {
         let (settings, budget) = (self.site.settings(), self.site.budget());
         let inputs = || self.tasks.values().flat_map(|task| &task.inputs);
         if busy || self.tasks.values().any(Task::has_moved) {
-            let is_last = !busy && self.site.until == Until::Drained && inputs().all(|input| input.is_drained());
+            let is_last = !busy
+                && !self.tasks.values().any(Task::is_calling)
+                && self.site.until == Until::Drained
+                && inputs().all(|input| input.is_drained());
             self.commit_at = if is_last { Some(now) } else { self.commit_at.or(Some(now + self.pace.interval)) };
         }
 

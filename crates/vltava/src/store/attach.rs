@@ -65,7 +65,8 @@ impl StoreSet {
         value: &Arc<dyn Codec<V>>,
     ) -> Result<Rc<RefCell<Rows<K, V>>>> {
         if let Some(logged) = self.untyped.remove(&store.name) {
-            let rows = Rc::new(RefCell::new(Rows::<K, V>::new(logged, self.coder(store, value, Part::Value))));
+            let coder = self.coder(store, value, Part::Value);
+            let rows = Rc::new_cyclic(|this| RefCell::new(Rows::<K, V>::new(this, logged, coder)));
             self.typed.insert(store.name.clone(), Typed { rows: rows.clone(), erased: rows });
         }
         let rows = self.typed.get(&store.name).and_then(|typed| typed.rows.clone().downcast().ok());

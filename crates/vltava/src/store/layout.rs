@@ -104,6 +104,16 @@ impl Layout {
         }
     }
 
+    /// The keys on disk that [`Layout::apply`] would write.
+    pub(super) fn places(self, record: &RawRecord<'_>) -> Result<Vec<Vec<u8>>> {
+        let Some(key) = record.key else { return Ok(Vec::new()) };
+        match self {
+            Self::Plain => Ok(vec![key.into()]),
+            Self::Segmented(segments) => segments.places(key),
+            Self::Versioned { .. } => Ok(versions::places(key, record.timestamp).into()),
+        }
+    }
+
     /// Applies one record of a changelog. Like Java, it passes over a record without a key.
     #[inline]
     pub(crate) fn apply(self, store: &mut Store, record: &RawRecord<'_>, scratch: &mut Scratch) -> Result<()> {
@@ -122,7 +132,7 @@ impl Layout {
         match self {
             Self::Plain => Ok(store.put(key, stamped)?),
             Self::Segmented(segments) => segments.put(store, key, stamped, &mut scratch.key),
-            Self::Versioned { .. } => versions::put(store, key, record.timestamp, stamped, &mut scratch.key),
+            Self::Versioned { .. } => versions::put(store, key, record.timestamp, stamped),
         }
     }
 }

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::ops::Bound::Unbounded;
 use std::ops::RangeInclusive;
-use std::rc::Rc;
+use std::rc::{Rc, Weak};
 use std::sync::Arc;
 
 use hashlink::LinkedHashSet;
@@ -15,7 +15,7 @@ use vltava_wire::records::RawRecord;
 
 use super::layout::{Scratch, Span, Stored, split_row};
 use super::segments::Segments;
-use super::{Layout, Put, StoreDef, versions};
+use super::{AnyStore, Layout, Put, StoreDef, versions};
 use crate::task::{Mark, Scope};
 use crate::{Headers, Result};
 
@@ -24,13 +24,15 @@ pub(crate) struct Logged {
     pub(crate) definition: Arc<StoreDef>,
     pub(crate) changelog: TopicPartition,
     pub(super) scope: Rc<Scope>,
+    /// The way back to it, for undoing a write.
+    pub(super) owner: Option<Weak<RefCell<dyn AnyStore>>>,
     /// `None` if the store is unlogged.
     slot: Option<TopicSlot>,
     scratch: RefCell<Scratch>,
     /// The latest window or version written, from which retention counts back.
     time: Mark,
     /// The earliest time that an operator has yet to emit.
-    held_from: i64,
+    held_from: Mark,
     /// The horizon at the last commit. All rows from then on are still there.
     pub(super) kept_from: i64,
     segments: BTreeSet<i64>,
@@ -59,11 +61,12 @@ impl Logged {
             bytes,
             definition,
             changelog,
+            held_from: scope.local_mark(0),
             scope,
+            owner: None,
             slot,
             scratch: RefCell::default(),
             time,
-            held_from: 0,
             kept_from: 0,
             segments,
             recency,
@@ -193,7 +196,34 @@ impl Logged {
             self.time.raise(timestamp);
         }
         let record = RawRecord { timestamp, key: Some(key), value, headers: &[] };
+        if self.scope.journal.is_open() {
+            self.note_bytes(&record)?;
+        }
         self.definition.layout.apply(&mut self.bytes, &record, self.scratch.get_mut())
+    }
+
+    /// Notes how to take back a write that is about to be made.
+    #[inline(never)]
+    fn note_bytes(&mut self, record: &RawRecord<'_>) -> Result<()> {
+        for place in self.definition.layout.places(record)? {
+            let (owner, before) = (self.owner.clone(), self.bytes.get(&place)?);
+            let is_storable = place.len() <= Store::MAX_KEY_BYTES;
+            self.scope.journal.note(move || match owner.and_then(|owner| owner.upgrade()).filter(|_| is_storable) {
+                Some(owner) => owner.borrow_mut().logged().put_back(place, before.as_deref()),
+                None => Ok(()),
+            });
+        }
+        Ok(())
+    }
+
+    fn put_back(&mut self, place: Vec<u8>, before: Option<&[u8]>) -> Result<()> {
+        self.bytes.put(&place, before)?;
+        match before {
+            _ if self.definition.capacity.is_none() => {}
+            Some(_) => _ = self.recency.get_mut().insert(place),
+            None => _ = self.recency.get_mut().remove(&place),
+        }
+        Ok(())
     }
 
     /// Writes to the changelog alone.
@@ -230,7 +260,7 @@ impl Logged {
     /// The earliest time that has not expired.
     #[inline]
     pub(crate) fn horizon(&self) -> i64 {
-        self.definition.layout.horizon(self.time.get(), self.held_from)
+        self.definition.layout.horizon(self.time.get(), self.held_from.get())
     }
 
     /// Whether a row's window is before `horizon`.
@@ -242,7 +272,7 @@ impl Logged {
 
     /// Lets the rows before `time` expire, now that they have been emitted.
     pub(crate) fn release_before(&mut self, time: i64) {
-        self.held_from = time;
+        self.held_from.set(time);
     }
 
     /// One span for each segment that may hold unexpired rows with these times.

@@ -121,14 +121,27 @@ impl Segments {
         self.locate(row, scratch)?;
         store.put(scratch, value)?;
         if self.emits_on_close {
-            let (key, time, rest) = self.split(row)?;
-            scratch.clear();
-            start(scratch, self.segment(time), BY_TIME);
-            scratch.extend_from_slice(&time.to_be_bytes());
-            push_delimited(scratch, key);
-            scratch.extend_from_slice(rest);
+            self.locate_by_time(row, scratch)?;
             store.put(scratch, value)?;
         }
+        Ok(())
+    }
+
+    /// The keys that [`Segments::put`] would write.
+    pub(super) fn places(self, row: &[u8]) -> Result<Vec<Vec<u8>>> {
+        let mut places = vec![Vec::new(); 1 + usize::from(self.emits_on_close)];
+        self.locate(row, &mut places[0])?;
+        places.get_mut(1).map_or(Ok(()), |place| self.locate_by_time(row, place))?;
+        Ok(places)
+    }
+
+    fn locate_by_time(self, row: &[u8], out: &mut Vec<u8>) -> Result<()> {
+        let (key, time, rest) = self.split(row)?;
+        out.clear();
+        start(out, self.segment(time), BY_TIME);
+        out.extend_from_slice(&time.to_be_bytes());
+        push_delimited(out, key);
+        out.extend_from_slice(rest);
         Ok(())
     }
 

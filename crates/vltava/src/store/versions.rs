@@ -33,11 +33,15 @@ pub enum Put {
 /// A version's time, and its row unless it is a deletion.
 type Version = (i64, Option<Stored>);
 
-pub(super) fn put(store: &mut Store, key: &[u8], time: i64, row: Option<&[u8]>, scratch: &mut Vec<u8>) -> Result<()> {
-    scratch.clear();
-    scratch.extend([QUEUE].iter().chain(&time.max(0).to_be_bytes()).chain(key));
-    store.put(scratch, Some(&[]))?;
-    Ok(store.put(&place(key, time), Some(row.unwrap_or_default()))?)
+pub(super) fn put(store: &mut Store, key: &[u8], time: i64, row: Option<&[u8]>) -> Result<()> {
+    let [queued, version] = places(key, time);
+    store.put(&queued, Some(&[]))?;
+    Ok(store.put(&version, Some(row.unwrap_or_default()))?)
+}
+
+/// A version's place in the queue, and its own.
+pub(super) fn places(key: &[u8], time: i64) -> [Vec<u8>; 2] {
+    [[&[QUEUE][..], &time.max(0).to_be_bytes(), key].concat(), place(key, time)]
 }
 
 /// The last version at or before `time`.

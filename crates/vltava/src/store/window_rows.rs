@@ -119,6 +119,18 @@ impl<K: 'static, V: 'static> WindowRows<K, V> {
             .transpose()
     }
 
+    /// A row's key and value as its changelog has them.
+    pub(crate) fn bytes_of(
+        &self,
+        key: &Windowed<K>,
+        value: Option<&V>,
+        coder: &Coder<K>,
+    ) -> Result<[Option<Bytes>; 2]> {
+        let mut row = coder.clone().encode_key(&key.key)?.to_vec();
+        RowKey::<K>::push_suffix(&mut row, key.window, self.segments.size_ms.map(|_| 0));
+        Ok([Some(row.into()), self.rows.borrow_mut().encode(value)?])
+    }
+
     /// The latest time that has expired, if any has.
     #[inline]
     pub(crate) fn expired_until(&self) -> Option<i64> {

@@ -10,6 +10,8 @@ use vltava_client::{Committed, TopicSlot};
 use vltava_state::Store;
 use vltava_wire::{BufferPool, TopicPartition};
 
+use super::calls::{Line, Steps};
+use super::dead_letter::Guarded;
 use super::progress::{LONGEST_METADATA, Progress, marks_of};
 use super::{Blueprint, Feed, Following, Input, Outbox, Queue, Scope, Task, TaskId, Trigger, Waiting, placement};
 use crate::error::catching;
@@ -39,7 +41,8 @@ pub(crate) struct Assembly<'a> {
     pub(crate) waiting: Vec<Box<dyn Waiting>>,
     current: NodeId,
     inlets: BTreeMap<NodeId, Box<dyn Any>>,
-    feeds: BTreeMap<Arc<str>, Box<dyn Feed>>,
+    feeds: BTreeMap<Arc<str>, (NodeId, Box<dyn Feed>)>,
+    steps: Steps,
     nodes: BTreeMap<NodeId, Rc<RefCell<dyn Lifecycle>>>,
 }
 
@@ -66,6 +69,9 @@ impl Task {
             trigger: Cell::new(Trigger::none(0)),
             stream_time: Cell::new(progress.values().map(|progress| progress.time).max().unwrap_or(-1)),
             wall_time: Cell::new(wall_time),
+            time_limit: Rc::new(Cell::new(i64::MAX)),
+            is_blocked: Cell::new(false),
+            journal: Default::default(),
             timetables: Default::default(),
             committed_marks,
             marks: RefCell::default(),
@@ -85,7 +91,9 @@ impl Task {
         }
 
         let inputs = blueprint.inputs(id).enumerate().map(|(index, (partition, source))| {
-            let ((position, committed), feed) = (offsets.get(&partition)?, assembly.feeds.remove(&partition.topic)?);
+            let ((position, committed), (node, feed)) =
+                (offsets.get(&partition)?, assembly.feeds.remove(&partition.topic)?);
+            let feed = assembly.steps.gate(index, node, Guarded::around(feed, &scope));
             let time = progress.get(&partition).map_or(-1, |progress| progress.time);
             let mut queue = Queue::new(partition, *position, buffers.clone());
             queue.sampler = blueprint.samplers.get(&queue.partition().topic).cloned();
@@ -94,12 +102,16 @@ impl Task {
                 (blueprint.reset_policy(source), committed.as_ref().map(|committed| committed.offset));
             Some(input)
         });
+        let inputs = inputs.collect::<Option<_>>().ok_or_else(|| Error::internal("an input has no offset"))?;
+        let mut names = Vec::from_iter(blueprint.stores(id).map(|(_, store)| &store.name));
+        names.sort_by_cached_key(|name| assembly.steps.depth(&blueprint.topology.nodes, name));
         let mut task = Self {
-            inputs: inputs.collect::<Option<_>>().ok_or_else(|| Error::internal("an input has no offset"))?,
-            stores: blueprint.stores(id).filter_map(|(_, store)| assembly.stores.erased(&store.name)).collect(),
+            inputs,
+            stores: names.into_iter().filter_map(|name| assembly.stores.erased(name)).collect(),
             store_set: assembly.stores,
             nodes: assembly.nodes,
             following: Following::new(&scope, assembly.waiting),
+            steps: assembly.steps,
             max_idle_ms: blueprint.settings().max_task_idle_ms,
             committed_marks: scope.mark_values(),
             scope,
@@ -136,6 +148,7 @@ impl<'a> Assembly<'a> {
             current: 0,
             inlets,
             feeds,
+            steps: Steps::default(),
             nodes,
         }
     }
@@ -175,7 +188,12 @@ impl<'a> Assembly<'a> {
 
     /// Makes `feed` the current node's way in from one topic.
     pub(crate) fn add_feed(&mut self, topic: Arc<str>, feed: impl Feed + 'static) {
-        self.feeds.insert(topic, Box::new(feed));
+        self.feeds.insert(topic, (self.current, Box::new(feed)));
+    }
+
+    /// Makes the current node an async step.
+    pub(crate) fn add_step(&mut self, line: &Rc<RefCell<Line>>) -> Result<()> {
+        self.steps.add(&self.blueprint.topology.nodes, self.current, line)
     }
 
     /// A topic's place among the outputs or the changelogs.

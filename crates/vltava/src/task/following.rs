@@ -84,7 +84,8 @@ impl Sounding {
             let (offset, metadata) = committed.get(&partition).map_or((0, ""), |it| (it.offset, &it.metadata));
             let (highest, released) = if source.is_followed { Hold::committed(metadata) } else { (-1, -1) };
             let time = if source.is_followed { released } else { Progress::decode(metadata).map_or(-1, |it| it.time) };
-            (time, offset < end(&partition) || released < highest)
+            let queued = super::queued_since(metadata);
+            (time.min(queued.unwrap_or(i64::MAX)), offset < end(&partition) || released < highest || queued.is_some())
         };
         let sound = |subtopology| {
             let inputs: Vec<_> = upstream(blueprint, subtopology).map(time_and_work).collect();

@@ -4,7 +4,10 @@
 //! go out through the [`Outbox`].
 
 mod assembly;
+mod attempt;
 mod blueprint;
+mod calls;
+mod dead_letter;
 mod following;
 mod global;
 mod input;
@@ -22,6 +25,9 @@ use std::rc::Rc;
 
 pub(crate) use assembly::{Assembly, Offsets, Start, Stores};
 pub(crate) use blueprint::Blueprint;
+use calls::Steps;
+pub(crate) use calls::{Finish, Line, Saved, Terms, Try, Waiter, queued_since};
+pub(crate) use dead_letter::Raw;
 use following::Following;
 pub(crate) use following::{Hold, Sounding, Waiting};
 pub(crate) use global::{Fill, GlobalDef};
@@ -38,7 +44,7 @@ use crate::error::catching;
 use crate::processor::Lifecycle;
 use crate::store::{AnyStore, Logged, StoreSet};
 use crate::topology::NodeId;
-use crate::{Clock, ErrorKind, Result};
+use crate::{Clock, ErrorKind, Record, Result, Schedule};
 
 /// Names a task within this process. Other processes know it only by its input partitions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -59,6 +65,7 @@ pub(crate) struct Task {
     nodes: BTreeMap<NodeId, Rc<RefCell<dyn Lifecycle>>>,
     /// Each after those upstream of it.
     stores: Vec<Rc<RefCell<dyn AnyStore>>>,
+    steps: Steps,
     scope: Rc<Scope>,
     following: Option<Following>,
     /// Where the marks stood at the last commit. A schedule on the wall clock can move them without any input.
@@ -80,6 +87,7 @@ impl Task {
         self.guarded(|task| {
             let mut done = 0;
             while done < limit
+                && !task.scope.is_blocked.get()
                 && let Some((oldest, until)) = task.choose_input(wall_time)?
             {
                 done += task.inputs[oldest].run(&task.scope, &task.stores, Turn { records: limit - done, until })?;
@@ -95,6 +103,9 @@ impl Task {
     /// Fires the wall clock's schedules and releases the held records that are due, and says whether there were any.
     pub(crate) fn tick(&mut self, wall_time: i64) -> Result<bool> {
         self.scope.wall_time.set(wall_time);
+        if self.scope.is_blocked.get() {
+            return Ok(false);
+        }
         Ok(self.release_held()? | self.guarded(|task| task.punctuate(Clock::Wall, wall_time))?)
     }
 
@@ -153,7 +164,11 @@ impl Task {
         let dry_since = self.inputs.iter().filter_map(Input::dry_since).max().filter(|_| has_work);
         let idle_over = dry_since.zip(self.max_idle_ms).map(|(since, limit)| since.saturating_add(limit));
         let idle_over = idle_over.filter(|&until| until > self.scope.wall_time.get());
-        idle_over.into_iter().chain(self.scope.timetable(Clock::Wall).earliest()).min()
+        idle_over
+            .into_iter()
+            .chain(self.scope.timetable(Clock::Wall).earliest())
+            .min()
+            .filter(|_| !self.scope.is_blocked.get())
     }
 
     pub(crate) fn is_broken(&self) -> bool {
@@ -189,15 +204,23 @@ impl Task {
         if self.scope.timetable(clock).earliest().is_none_or(|earliest| earliest > now) {
             return Ok(false);
         }
-        // One call may cancel another that is due at the same time.
-        for schedule in self.scope.timetable(clock).take_due(now).iter().filter(|schedule| !schedule.is_cancelled()) {
-            self.scope.trigger.set(Trigger::none(now));
-            self.worked = true;
-            let outcome =
-                self.nodes.get(&schedule.node()).map_or(Ok(()), |node| node.borrow_mut().punctuate(schedule, now));
-            outcome.inspect_err(|_| self.broken = true)?;
+        for schedule in &self.scope.timetable(clock).take_due(now) {
+            self.fire(schedule, now, 0).inspect_err(|_| self.broken = true)?;
         }
         Ok(true)
+    }
+
+    /// Calls a schedule's processor, unless one of the async steps from `first_step` on is ahead of it.
+    fn fire(&mut self, schedule: &Schedule, now: i64, first_step: usize) -> Result<()> {
+        self.scope.trigger.set(Trigger::none(now));
+        // One call may cancel another that is due at the same time.
+        let node = self.nodes.get(&schedule.node()).filter(|_| !schedule.is_cancelled());
+        let Some(node) = node else { return Ok(()) };
+        if self.steps.hold(first_step, schedule)? {
+            return Ok(());
+        }
+        self.worked = true;
+        self.scope.attempt(&Record::new(None, None, now), || node.borrow_mut().punctuate(schedule, now))
     }
 
     fn each_node(&mut self, call: impl Fn(&mut dyn Lifecycle) -> Result<()>) -> Result<()> {

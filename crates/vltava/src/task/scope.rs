@@ -9,6 +9,8 @@ use vltava_client::{Accumulator, BatchOptions, TopicSlot};
 use vltava_state::StateDir;
 use vltava_wire::{BufferPool, TopicPartition};
 
+use super::attempt::Journal;
+use super::calls::{Exchange, Reactor};
 use crate::config::Settings;
 use crate::drops::Drops;
 use crate::notices::Notices;
@@ -23,6 +25,7 @@ pub(crate) struct Shared {
     pub(crate) notices: Arc<Notices>,
     /// How much memory the indexes of files take.
     index_bytes: Box<dyn Fn() -> usize + Send + Sync>,
+    pub(super) reactor: Reactor,
     /// The global stores, by name.
     replicas: BTreeMap<Arc<str>, Replica>,
 }
@@ -38,6 +41,7 @@ impl Shared {
         let index_bytes = Box::new(move || gauge.as_ref().map_or(0, |gauge| gauge()));
         Ok(Self {
             index_bytes,
+            reactor: Reactor::default(),
             settings,
             drops: Arc::default(),
             notices: Arc::default(),
@@ -73,6 +77,7 @@ pub(crate) struct Outbox {
     /// Once [`Outbox::held_bytes`] is past this, a task ends its slice early.
     pub(crate) ceiling: Cell<usize>,
     pub(crate) commit_wanted: Cell<bool>,
+    pub(crate) exchange: Exchange,
 }
 
 impl Outbox {
@@ -86,6 +91,7 @@ impl Outbox {
             cached_bytes: Cell::new(0),
             ceiling: Cell::new(usize::MAX),
             commit_wanted: Cell::new(false),
+            exchange: Exchange::default(),
         }
     }
 
@@ -131,29 +137,33 @@ impl Trigger {
 
 /// A number that is committed with the task's offsets: an operator's clock or counter. It is -1 until it is set.
 #[derive(Clone, Debug)]
-pub(crate) struct Mark(Rc<Cell<i64>>);
+pub(crate) struct Mark {
+    value: Rc<Cell<i64>>,
+    /// Its task's [`Scope::time_limit`].
+    limit: Rc<Cell<i64>>,
+}
 
 impl Default for Mark {
     fn default() -> Self {
-        Self(Rc::new(Cell::new(-1)))
+        Self { value: Rc::new(Cell::new(-1)), limit: Rc::new(Cell::new(i64::MAX)) }
     }
 }
 
 impl Mark {
     #[inline]
     pub(crate) fn get(&self) -> i64 {
-        self.0.get()
+        self.value.get()
     }
 
     #[inline]
     pub(crate) fn set(&self, value: i64) {
-        self.0.set(value);
+        self.value.set(value);
     }
 
-    /// Moves it up to `value` if it is lower, and gives where it then stands.
+    /// Moves a clock up to `value` if it is lower, and gives where it then stands.
     #[inline]
     pub(crate) fn raise(&self, value: i64) -> i64 {
-        self.set(self.get().max(value));
+        self.set(self.get().max(value.min(self.limit.get())));
         self.get()
     }
 }
@@ -166,6 +176,11 @@ pub(crate) struct Scope {
     pub(crate) trigger: Cell<Trigger>,
     pub(crate) stream_time: Cell<i64>,
     pub(crate) wall_time: Cell<i64>,
+    /// No clock is raised past this, the time of the oldest record that an async step lets others overtake.
+    pub(super) time_limit: Rc<Cell<i64>>,
+    /// Whether an async step has no room for more input.
+    pub(super) is_blocked: Cell<bool>,
+    pub(crate) journal: Journal,
     pub(super) timetables: [Timetable; 2],
     /// The marks that the last commit holds, and those that this topology uses.
     pub(super) committed_marks: BTreeMap<String, i64>,
@@ -183,17 +198,47 @@ impl Scope {
         &self.timetables[clock as usize]
     }
 
-    /// Whether a task must do something else before its next record: fire a schedule, or let its results be sent.
+    /// Whether a task must do something else before its next record: fire a schedule, or let results leave.
     #[inline]
     pub(super) fn needs_a_pause(&self) -> bool {
         self.timetable(Clock::Stream).earliest().is_some_and(|due| due <= self.stream_time.get())
             || self.outbox.is_full()
+            || self.is_blocked.get()
     }
 
     /// The mark of this name, where the last commit left it. All who ask for one name share it.
     pub(crate) fn mark(&self, name: &str) -> Mark {
-        let restore = || Mark(Rc::new(Cell::new(self.committed_marks.get(name).copied().unwrap_or(-1))));
+        let restore = || self.local_mark(self.committed_marks.get(name).copied().unwrap_or(-1));
         self.marks.borrow_mut().entry(name.into()).or_insert_with(restore).clone()
+    }
+
+    /// A number that is put back like a mark when a record fails, but is not committed.
+    pub(crate) fn local_mark(&self, value: i64) -> Mark {
+        let mark = Mark { value: Rc::new(Cell::new(value)), limit: self.time_limit.clone() };
+        self.journal.marks.borrow_mut().push(mark.clone());
+        mark
+    }
+
+    /// Writes a record to a topic that no sink names. A task cannot ask how many partitions that has; its thread will,
+    /// before it sends or commits anything.
+    pub(crate) fn when_known(
+        &self,
+        topic: &Arc<str>,
+        write: impl FnOnce(TopicSlot) -> Result<()> + 'static,
+    ) -> Result<()> {
+        let known = self.outbox.chosen_topics.borrow().get(topic).copied();
+        if let Some(slot) = known {
+            return write(slot);
+        }
+        self.outbox.deferred.borrow_mut().entry(topic.clone()).or_default().push(Box::new(write));
+        let (outbox, topic) = (self.outbox.clone(), topic.clone());
+        self.journal.note(move || {
+            let mut deferred = outbox.deferred.borrow_mut();
+            deferred.get_mut(&topic).and_then(Vec::pop);
+            deferred.retain(|_, waiting| !waiting.is_empty());
+            Ok(())
+        });
+        Ok(())
     }
 
     pub(super) fn mark_values(&self) -> Vec<i64> {

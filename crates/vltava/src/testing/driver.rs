@@ -304,8 +304,22 @@ impl TestDriver {
                 }
             }
             busy |= self.release_held()?;
+            busy = busy || self.await_calls()?;
         }
         Ok(())
+    }
+
+    /// Waits until an async step has released something, and says whether any had anything to.
+    fn await_calls(&mut self) -> Result<bool> {
+        while self.tasks.iter().any(Task::is_calling) {
+            for index in 0..self.tasks.len() {
+                if self.tasks[index].release_calls()? {
+                    return self.after_work(index, self.commits_each_record).map(|()| true);
+                }
+            }
+            vltava_host::block_on(self.outbox.exchange.rung());
+        }
+        Ok(false)
     }
 
     fn after_work(&mut self, index: usize, commit: bool) -> Result<()> {

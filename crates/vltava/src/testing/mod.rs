@@ -24,5 +24,5 @@ pub use processor::ProcessorTest;
 #[doc(hidden)]
 pub fn holds_records(metadata: &str) -> bool {
     let (highest, released) = crate::task::Hold::committed(metadata);
-    released < highest
+    released < highest || crate::task::queued_since(metadata).is_some()
 }

@@ -17,6 +17,7 @@ pub(super) fn check(graph: &Graph) -> Result<()> {
     check_topics(graph, &mut problems);
     check_patterns(graph, &mut problems);
     check_stores(graph, &mut problems);
+    problems.extend(super::calls::problems(&graph.nodes));
     let mut seen = BTreeSet::new();
     problems.retain(|problem| seen.insert(problem.clone()));
     if problems.is_empty() { Ok(()) } else { Err(Error::new(ErrorKind::Topology, problems.join("\n"))) }

@@ -4,6 +4,7 @@
 //! store connects, only topics. Each partition of a subtopology's inputs is one task.
 
 mod align;
+mod calls;
 mod check;
 mod describe;
 mod graph;
@@ -17,6 +18,7 @@ use std::num::NonZeroU32;
 use std::sync::Arc;
 
 pub(crate) use align::{Spread, Survey};
+pub(crate) use calls::{CALL, reach};
 pub use describe::Description;
 pub(crate) use graph::{
     Detour, Graph, Input, KeyCodec, Keying, NodeDef, NodeId, Placed, Purpose, Role, SourceDef, TopicName,

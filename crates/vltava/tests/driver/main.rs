@@ -2,6 +2,8 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
 mod alignment;
+mod bad_records;
+mod calls;
 mod describe;
 mod drops;
 mod extremes;

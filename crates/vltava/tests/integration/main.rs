@@ -4,6 +4,7 @@
 
 mod bad_input;
 mod broker_transactions;
+mod calls;
 mod client;
 mod clocks;
 mod commits;

@@ -4,6 +4,7 @@
 //! a cache, or end in a table that does not depend on how its inputs were interleaved.
 
 use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 use vltava::codec::TimeWindowed;
@@ -127,6 +128,33 @@ pub(super) const PARTS: &[Part] = &[
                 window(event) + WINDOW_MILLIS > *clock
             });
             Promise::Table(sums(on_time.map(|event| (vec![event.key, window(event)], 1))))
+        }),
+    },
+    Part {
+        name: "called",
+        // Some calls fail at first, and so end long after those that began later.
+        build: |events, name, _| {
+            let calls = Calls::named(name).concurrency(4).backoff(SECOND / 5, SECOND / 5).retries(u32::MAX);
+            let tries = AtomicU64::new(0);
+            let call = async move |_: &i64, value| match tries.fetch_add(1, Relaxed) % 16 {
+                0 => Err("try again".into()),
+                _ => Ok(id(value)),
+            };
+            events.map_values_async(calls, call).to(&Topic::new(name));
+        },
+        model: None,
+    },
+    Part {
+        name: "undone-counts",
+        // A record fails only after it has been counted and its count written. It has a task of its own to fail in.
+        build: |events, name, options| {
+            let ids = events.map_values(id).repartition(Repartition::named(name));
+            ids.clone().group_by_key().count(store(name, options).uncached()).to(&Topic::new(name));
+            ids.try_for_each(|_, id| if id % GROUPS == 0 { Err("a bad record") } else { Ok(()) });
+        },
+        model: Some(|events| {
+            let good = events.iter().filter(|event| event.id % GROUPS != 0);
+            Promise::RunningCounts(sums(good.map(|event| (vec![event.key], 1))))
         }),
     },
     Part {

@@ -28,18 +28,18 @@ pub(super) struct Parked {
     /// time of the last row that the last look reached, or of any record parked since that is earlier.
     watched: Mark,
     /// No row is earlier, so a look need not wade through deleted ones.
-    earliest: i64,
+    earliest: Mark,
 }
 
 impl Parked {
     pub(super) fn open(store: &Store<Bytes, Bytes>, window: JoinWindow, stores: &mut StoreSet) -> Result<Self> {
         let watched = stores.scope.mark(&store.definition.name);
-        Ok(Self { store: KeyValueStore::open(store, stores)?, window, watched, earliest: 0 })
+        Ok(Self { store: KeyValueStore::open(store, stores)?, window, watched, earliest: stores.scope.local_mark(0) })
     }
 
     pub(super) fn add(&mut self, side: Side, key: &[u8], value: &[u8], time: i64) -> Result<()> {
         self.watched.set(self.watched.get().min(time));
-        self.earliest = self.earliest.min(time);
+        self.earliest.set(self.earliest.get().min(time));
         let place = place(time, side, key);
         let mut values = self.store.get(&place)?.map_or(Ok(Vec::new()), read_list)?;
         values.push([&[side as u8], value].concat().into());
@@ -67,7 +67,8 @@ impl Parked {
             return Ok(());
         }
         self.watched.set(i64::MAX);
-        let (from, mut found_open) = (std::mem::replace(&mut self.earliest, i64::MAX), [false; 2]);
+        let (from, mut found_open) = (self.earliest.get(), [false; 2]);
+        self.earliest.set(i64::MAX);
         for row in self.store.range(Bytes::copy_from_slice(&from.to_be_bytes())..)? {
             let (place, list) = row?;
             let (time, [side, key @ ..]) = place.split_first_chunk().ok_or_else(misshapen)? else {
@@ -81,7 +82,7 @@ impl Parked {
             }
             if is_open(side, time) {
                 found_open[side as usize] = true;
-                self.earliest = self.earliest.min(time);
+                self.earliest.set(self.earliest.get().min(time));
                 continue;
             }
             read_list(list)?.iter().try_for_each(|value| emit(side, key, &value.slice(1..), time))?;

@@ -6,6 +6,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use bytes::Bytes;
+
 use super::parked::{Parked, Side};
 use super::{Joinable, Unmatched};
 use crate::coder::{Codecs, Coder};
@@ -225,17 +227,26 @@ impl<K: 'static> Common<K> {
             };
         };
         // Each result needs a key of its own, and decoding one asks no `Clone` of the user.
-        let mut emit = |key: &[u8], result: Option<T>, timestamp| {
-            let Some(value) = result else { return Ok(()) };
-            context.forward(Record { key: self.key.decode_copy(key)?, value, timestamp, headers: headers.clone() })
+        let result_of = |key: &[u8], value, timestamp| {
+            self.key.decode_copy(key).map(|key| Record { key, value, timestamp, headers: headers.clone() })
         };
-
         if let Some(parked) = self.parked.as_mut().filter(|_| timestamp == now) {
-            parked.release(now, own.side, |side, key, value, timestamp| match side == own.side {
-                true => emit(key, join(Some(&own.value.decode_stored(value, value)?), None), timestamp),
-                false => emit(key, join(None, Some(&other.value.decode_stored(value, value)?)), timestamp),
+            let scope = context.scope.clone();
+            parked.release(now, own.side, |side, key, value, timestamp| {
+                // If it fails, it does so by itself.
+                let unmatched = Record::new(Some(Bytes::copy_from_slice(key)), Some(value.clone()), timestamp);
+                scope.attempt(&unmatched, || {
+                    let result = match side == own.side {
+                        true => join(Some(&own.value.decode_stored(value, value)?), None),
+                        false => join(None, Some(&other.value.decode_stored(value, value)?)),
+                    };
+                    result.map_or(Ok(()), |result| context.forward(result_of(key, result, timestamp)?))
+                })
             })?;
         }
+        let mut emit = |key: &[u8], result: Option<T>, timestamp| {
+            result.map_or(Ok(()), |result| context.forward(result_of(key, result, timestamp)?))
+        };
         let (earliest, latest) =
             (timestamp - self.window.reach(other.side), timestamp.saturating_add(self.window.reach(own.side)));
         let mut is_matched = false;

@@ -126,7 +126,7 @@ fn delay<K: Codable, V: Codable>(port: Port<K, V>, named: &Named, grace_ms: i64)
             grace_ms,
             clock,
             count,
-            earliest: 0,
+            earliest: assembly.scope.local_mark(0),
         })
     })
 }
@@ -140,7 +140,7 @@ struct Delay<K, V> {
     clock: Mark,
     count: Mark,
     /// No record in the buffer is earlier.
-    earliest: i64,
+    earliest: Mark,
 }
 
 impl<K: 'static, V: 'static> Processor<K, V> for Delay<K, V> {
@@ -159,14 +159,15 @@ impl<K: 'static, V: 'static> Processor<K, V> for Delay<K, V> {
         let trigger = Trigger { timestamp, ..context.scope.trigger.get() };
         let entry = Buffered { trigger, headers: record.headers, prior: None, old: None, new, since: 0 };
         self.buffer.put_timestamped(&place.into(), entry.encode(&context.scope), timestamp)?;
-        self.earliest = self.earliest.min(timestamp);
-        if self.earliest <= due { self.release(due, context) } else { Ok(()) }
+        self.earliest.set(self.earliest.get().min(timestamp));
+        if self.earliest.get() <= due { self.release(due, context) } else { Ok(()) }
     }
 }
 
 impl<K: 'static, V: 'static> Delay<K, V> {
     fn release(&mut self, due: i64, context: &mut Context<K, V>) -> Result<()> {
-        let from = std::mem::replace(&mut self.earliest, i64::MAX);
+        let from = self.earliest.get();
+        self.earliest.set(i64::MAX);
         for row in self.buffer.range(time_prefix(from)..)? {
             let (place, entry) = row?;
             let Some(Buffered { trigger, headers, new: Some(value), .. }) = Buffered::decode(entry, &context.scope)
@@ -174,13 +175,14 @@ impl<K: 'static, V: 'static> Delay<K, V> {
                 return Err(misshapen());
             };
             if trigger.timestamp > due {
-                self.earliest = trigger.timestamp;
+                self.earliest.set(trigger.timestamp);
                 break;
             }
             let key = place.get(9..place.len().saturating_sub(4)).ok_or_else(misshapen)?;
+            let bytes = [Some(place.slice_ref(key)), Some(value.clone())];
             let (key, value) =
                 (self.coder.key.decode_stored(key, &place)?, self.coder.value.decode_stored(&value, &value)?);
-            context.forward_for(trigger, Record { key, value, timestamp: trigger.timestamp, headers })?;
+            context.release(trigger, Record { key, value, timestamp: trigger.timestamp, headers }, |_| Ok(bytes))?;
             self.buffer.delete(&place)?;
         }
         Ok(())

@@ -172,7 +172,10 @@ impl Closer {
             for closed in rows.by_time(from..=until - 1, coder) {
                 let (key, WindowRow { window, value, timestamp }) = closed?;
                 let (key, value) = (Windowed { key, window }, Change { new: Some(value), old: None, latest: true });
-                context.forward(Record { key, value, timestamp, headers: headers.clone() })?;
+                let record = Record { key, value, timestamp, headers: headers.clone() };
+                context.release(context.scope.trigger.get(), record, |record| {
+                    rows.bytes_of(&record.key, record.value.new.as_ref(), coder)
+                })?;
             }
             self.next.set(rows.first_time(until)?.unwrap_or(i64::MAX));
         }

@@ -34,7 +34,7 @@ impl<K: 'static, V: 'static> AnyStore for Rows<K, V> {
     }
 
     fn settle(&mut self) -> Result<()> {
-        let Self { logged, coder, cache, unsettled, wants_old, scratch, .. } = self;
+        let Self { cache, unsettled, .. } = self;
         let places = match unsettled.replace(Vec::new()) {
             // Rows may have moved since, but not their names.
             Some(rows) => {
@@ -43,9 +43,12 @@ impl<K: 'static, V: 'static> AnyStore for Rows<K, V> {
             None => cache.places().collect(),
         };
         for at in places {
-            let Some((key, row)) = cache.entry(at, scratch).filter(|(_, row)| row.in_bytes != InBytes::Current) else {
+            if self.cache.get(at).is_none_or(|row| row.in_bytes == InBytes::Current) {
                 continue;
-            };
+            }
+            self.note_place(at)?;
+            let Self { logged, coder, cache, wants_old, scratch, .. } = self;
+            let Some((key, row)) = cache.entry(at, scratch) else { continue };
             row.learn(key, logged, *wants_old)?;
             logged.put(key, coder.encode_row(row.value.as_ref())?, row.timestamp)?;
             row.in_bytes = InBytes::Current;

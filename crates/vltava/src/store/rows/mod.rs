@@ -5,11 +5,14 @@
 
 mod flush;
 mod row;
+mod undo;
 
 use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::ops::RangeInclusive;
+use std::rc::Weak;
 
+use bytes::Bytes;
 use vltava_state::{Cache, Key, Place};
 
 use self::flush::Unsettled;
@@ -33,6 +36,7 @@ struct Observer<K, V> {
 type Queued<K, V> = (Trigger, Record<K, Change<V>>);
 
 pub(crate) struct Rows<K, V> {
+    this: Weak<RefCell<Self>>,
     logged: Logged,
     coder: Coder<V>,
     cache: Cache<Row<V>>,
@@ -52,11 +56,13 @@ pub(crate) struct Rows<K, V> {
 }
 
 impl<K: 'static, V: 'static> Rows<K, V> {
-    pub(super) fn new(logged: Logged, coder: Coder<V>) -> Self {
+    pub(super) fn new(this: &Weak<RefCell<Self>>, mut logged: Logged, coder: Coder<V>) -> Self {
+        logged.owner = Some(this.clone());
         let width =
             if let Layout::Segmented(segments) = logged.definition.layout { segments.shape().suffix } else { 0 };
         Self {
             cached: logged.definition.cached && logged.scope.shared.settings.budget.cache > 0,
+            this: this.clone(),
             logged,
             coder,
             cache: Cache::new(width),
@@ -77,6 +83,8 @@ impl<K: 'static, V: 'static> Rows<K, V> {
         self.wants_old = olds.demand.is_raised();
         self.observer =
             Some(Observer { key, initial: olds.initial.clone().filter(|_| self.wants_old && !self.cached) });
+        // A row that failed on leaving the cache would stay, and later be taken back downstream without having arrived.
+        self.cached &= !(self.wants_old && self.logged.scope.undoes());
     }
 
     #[inline]
@@ -92,7 +100,17 @@ impl<K: 'static, V: 'static> Rows<K, V> {
         }
         // The store is not borrowed while a change travels, since operators downstream may read it.
         let next = || this.borrow_mut().changes.pop_front();
-        std::iter::from_fn(next).try_for_each(|(trigger, change)| context.forward_for(trigger, change))
+        let bytes = |change: &Record<K, Change<V>>| {
+            let mut rows = this.borrow_mut();
+            let key = rows.observer.as_mut().map(|observer| observer.key.encode_owned(&change.key)).transpose()?;
+            Ok([key.flatten(), rows.encode(change.value.new.as_ref())?])
+        };
+        // Without a cache, a change is part of the work on the record that made it.
+        let is_held = this.borrow().cached;
+        std::iter::from_fn(next).try_for_each(|(trigger, change)| match is_held {
+            true => context.release(trigger, change, bytes),
+            false => context.forward_for(trigger, change),
+        })
     }
 
     /// In a store without a cache, gives the change that has just been made another old value.
@@ -113,6 +131,10 @@ impl<K: 'static, V: 'static> Rows<K, V> {
     /// The timestamp of the record being processed.
     pub(super) fn current_timestamp(&self) -> i64 {
         self.logged.scope.trigger.get().timestamp
+    }
+
+    pub(super) fn encode(&mut self, value: Option<&V>) -> Result<Option<Bytes>> {
+        Ok(self.coder.encode_row(value)?.map(Bytes::copy_from_slice))
     }
 
     pub(super) fn decode(&self, stored: &Stored) -> Result<V> {
@@ -202,6 +224,7 @@ impl<K: 'static, V: 'static> Rows<K, V> {
             self.logged.put(key, bytes, timestamp)?;
             return self.logged.log(key, bytes, timestamp, headers);
         }
+        self.note_if_attempting(key)?;
         let at = match self.cache.find(key) {
             Some(at) if value.is_none() && self.width > 0 && self.take_back(at)? => return Ok(()),
             Some(at) => at,
@@ -219,6 +242,7 @@ impl<K: 'static, V: 'static> Rows<K, V> {
         headers: &Headers,
         update: impl FnOnce(&mut Option<V>) -> T,
     ) -> Result<T> {
+        self.note_if_attempting(key)?;
         let at = self.cache.find(key).map_or_else(|| self.load(key), Ok)?;
         self.change(at, headers, |row| {
             row.timestamp = if row.value.is_some() { row.timestamp.max(timestamp) } else { timestamp };

@@ -18,7 +18,7 @@ pub(super) struct Row<V> {
 }
 
 /// What most rows do without.
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Rare {
     /// Of the record that changed it last.
     headers: Headers,
@@ -48,6 +48,10 @@ impl<V> Row<V> {
     pub(super) fn new() -> Self {
         let (trigger, before, in_bytes) = (Trigger::none(0), Before::Unknown, InBytes::Untouched);
         Self { value: None, timestamp: 0, trigger, rare: None, weight: 0, changes: 0, before, in_bytes }
+    }
+
+    pub(super) fn copy(&self, copy: impl FnOnce(&V) -> Result<V>) -> Result<Self> {
+        Ok(Self { value: self.value.as_ref().map(copy).transpose()?, rare: self.rare.clone(), ..*self })
     }
 
     /// Notes what the store held, and gives the memory that this takes.
