@@ -20,10 +20,12 @@ pub enum DropReason {
     Skipped,
     /// It failed, and the policy was [`OnError::DeadLetter`](crate::OnError::DeadLetter).
     DeadLettered,
+    /// It repeats one that [`deduplicate`](crate::Stream::deduplicate) has passed on.
+    Duplicate,
 }
 
 #[derive(Debug, Default)]
-pub(crate) struct Drops([AtomicU64; 7]);
+pub(crate) struct Drops([AtomicU64; 8]);
 
 impl Drops {
     #[cold]

@@ -58,8 +58,8 @@ pub use policy::OnError;
 pub use processor::{Clock, Context, FixedKey, Processor, Schedule};
 pub use record::{Origin, Record};
 pub use store::{
-    GlobalStore, GlobalWriter, KeyValueStore, Named, Put, Scan, SessionStore, Store, Stores, Version, VersionedStore,
-    WindowStore, kind,
+    GlobalStore, GlobalWriter, KeyValueStore, ListStore, MapStore, Named, Put, Scan, SessionStore, Store, Stores,
+    Version, VersionedStore, WindowStore, kind,
 };
 pub use topic::Topic;
 pub use topology::{Description, Topology};
@@ -86,8 +86,9 @@ pub mod prelude {
     pub use crate::time::{DAY, HOUR, MILLISECOND, MINUTE, SECOND};
     pub use crate::{
         App, Builder, Bytes, Calls, Clock, Cluster, Codable, Config, Context, DropReason, Hopping, JoinWindow,
-        KeyValueStore, OffsetReset, OnError, Partitioner, Processor, Record, Repartition, Schedule, Sessions, Sink,
-        Sliding, Source, Store, Stream, Suppress, Table, Text, Topic, Tumbling, Window, Windowed,
+        KeyValueStore, ListStore, MapStore, OffsetReset, OnError, Partitioner, Processor, Record, Repartition,
+        Schedule, Sessions, Sink, Sliding, Source, Store, Stream, Suppress, Table, Text, Topic, Tumbling, Window,
+        Windowed,
     };
 }
 
@@ -101,6 +102,7 @@ pub mod prelude {
 #[doc = include_str!("../../../docs/partitions.md")]
 #[doc = include_str!("../../../docs/processors.md")]
 #[doc = include_str!("../../../docs/running.md")]
+#[doc = include_str!("../../../docs/small-state.md")]
 #[doc = include_str!("../../../docs/testing.md")]
 #[doc = include_str!("../../../docs/upgrading.md")]
 mod manual {}

@@ -51,10 +51,9 @@ impl Builder {
         fill: impl Fn(Record<K, V>, &mut GlobalWriter<K2, V2>) -> Result<()> + Send + Sync + 'static,
     ) -> GlobalTable<K2, V2> {
         let (mut graph, definition) = (self.graph.borrow_mut(), store.definition.clone());
-        if definition.layout != Layout::Plain || definition.capacity.is_some() {
-            graph
-                .problems
-                .push(format!("`{}`: a global table cannot be versioned or LRU; use a plain store", definition.name));
+        if definition.layout != Layout::Plain || definition.capacity.is_some() || definition.ttl_ms.is_some() {
+            let problem = "a global table cannot be versioned or LRU, or have a time to live; use a plain store";
+            graph.problems.push(format!("`{}`: {problem}", definition.name));
         }
         let (reader, rows, name) = (codecs.bind(topic), store.codecs.clone(), topic.clone());
         let fill: Fill = Box::new(move |raw, buffer, writes| {

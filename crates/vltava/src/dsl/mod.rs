@@ -5,6 +5,7 @@ mod builder;
 mod calls;
 mod cogroup;
 mod combine;
+mod deduplicate;
 mod fallible;
 mod global;
 mod grouped;

@@ -7,9 +7,13 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use vltava_client::TopicSlot;
-use vltava_codec::{Codec, Part};
+use vltava_codec::{Codable, Codec, Part};
 
-use super::{AnyStore, KeyValueStore, Logged, Rows, SessionStore, Store, StoreDef, VersionedStore, WindowStore, kind};
+use super::ttl::Sweeper;
+use super::{
+    AnyStore, KeyValueStore, ListStore, Logged, MapStore, Rows, SessionStore, Store, StoreDef, Sweep, VersionedStore,
+    WindowStore, kind,
+};
 use crate::coder::{Codecs, Coder, RecordCoder};
 use crate::task::Scope;
 use crate::{Error, ErrorKind, Result};
@@ -17,6 +21,8 @@ use crate::{Error, ErrorKind, Result};
 /// A task's stores. Each gets its types from the first node that opens it.
 pub(crate) struct StoreSet {
     pub(crate) scope: Rc<Scope>,
+    /// For the stores with a time to live, until the task takes them.
+    pub(crate) sweeps: Vec<(Arc<str>, Box<dyn Sweep>)>,
     untyped: BTreeMap<Arc<str>, Logged>,
     typed: BTreeMap<Arc<str>, Typed>,
 }
@@ -29,7 +35,7 @@ struct Typed {
 
 impl StoreSet {
     pub(crate) fn new(scope: Rc<Scope>) -> Self {
-        Self { scope, untyped: BTreeMap::new(), typed: BTreeMap::new() }
+        Self { scope, sweeps: Vec::new(), untyped: BTreeMap::new(), typed: BTreeMap::new() }
     }
 
     pub(crate) fn add(
@@ -67,6 +73,7 @@ impl StoreSet {
         if let Some(logged) = self.untyped.remove(&store.name) {
             let coder = self.coder(store, value, Part::Value);
             let rows = Rc::new_cyclic(|this| RefCell::new(Rows::<K, V>::new(this, logged, coder)));
+            self.sweeps.extend(Sweeper::of(&rows).map(|sweep| (store.name.clone(), sweep)));
             self.typed.insert(store.name.clone(), Typed { rows: rows.clone(), erased: rows });
         }
         let rows = self.typed.get(&store.name).and_then(|typed| typed.rows.clone().downcast().ok());
@@ -112,10 +119,10 @@ impl<H> Clone for Attached<H> {
 }
 
 macro_rules! kinds_of_store {
-    ($($kind:ident => $handle:ident,)*) => {$(
+    ($($kind:ident $(<$field:ident>)? => $handle:ident,)*) => {$(
         #[allow(private_interfaces)]
-        impl<K: 'static, V: 'static> Stores for &Store<K, V, kind::$kind> {
-            type Handles = $handle<K, V>;
+        impl<K: 'static, $($field: Codable,)? V: 'static> Stores for &Store<K, V, kind::$kind$(<$field>)?> {
+            type Handles = $handle<K, $($field,)? V>;
 
             fn attach(self) -> Attached<Self::Handles> {
                 let store = self.clone();
@@ -130,6 +137,8 @@ kinds_of_store! {
     Windows => WindowStore,
     Sessions => SessionStore,
     Versioned => VersionedStore,
+    Lists => ListStore,
+    Maps<F> => MapStore,
 }
 
 macro_rules! tuples_of_stores {

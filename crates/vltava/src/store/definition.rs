@@ -32,6 +32,12 @@ pub mod kind {
     /// Each key's recent values by time: a [`VersionedStore`](crate::VersionedStore).
     #[derive(Debug)]
     pub enum Versioned {}
+    /// A list of values for each key: a [`ListStore`](crate::ListStore).
+    #[derive(Debug)]
+    pub enum Lists {}
+    /// A map from fields `F` to values for each key: a [`MapStore`](crate::MapStore).
+    #[derive(Debug)]
+    pub struct Maps<F>(std::marker::PhantomData<fn() -> F>);
 }
 
 type OpenEngine = Arc<dyn Fn(&str, i32) -> Result<vltava_state::Store> + Send + Sync>;
@@ -58,6 +64,7 @@ pub(crate) struct StoreDef {
     pub(crate) capacity: Option<usize>,
     /// What the user asked of a windowed aggregation's store, in place of the least that its windows need.
     pub(crate) retention_ms: Option<i64>,
+    pub(crate) ttl_ms: Option<i64>,
     pub(crate) changelog_settings: BTreeMap<String, String>,
     /// Whether a row's changelog record carries the headers that the row was written with.
     pub(crate) logs_headers: bool,
@@ -74,7 +81,7 @@ impl StoreDef {
     }
 
     /// The name of the mark from which its retention counts back.
-    pub(super) fn time_mark(&self) -> String {
+    pub(crate) fn time_mark(&self) -> String {
         format!("{}/store", self.name)
     }
 
@@ -106,7 +113,7 @@ impl StoreDef {
             {
                 Some(format!("its retention is shorter than its windows; make it {size_ms} ms at least"))
             }
-            _ => None,
+            _ => self.ttl_problem(),
         }
     }
 
@@ -188,6 +195,7 @@ impl<K: 'static, V: 'static> Store<K, V> {
             starts_empty: false,
             capacity: None,
             retention_ms: None,
+            ttl_ms: None,
             changelog_settings: BTreeMap::new(),
             logs_headers: false,
         };
@@ -260,7 +268,7 @@ impl<K, V, Kind> Store<K, V, Kind> {
         self.with_types(codecs).with(|definition| {
             definition.contents = contents;
             (definition.name, definition.layout) = (format!("{}{suffix}", definition.name).into(), Layout::Plain);
-            (definition.capacity, definition.retention_ms) = (None, None);
+            (definition.capacity, definition.retention_ms, definition.ttl_ms) = (None, None, None);
         })
     }
 

@@ -4,10 +4,12 @@ use std::cell::RefCell;
 use std::ops::RangeBounds;
 use std::rc::Rc;
 
+use bytes::Bytes;
 use vltava_codec::Part;
 
 use super::layout::{Span, prefix_span};
-use super::{AnyStore, Change, Olds, Rows, Scan, Store, StoreSet};
+use super::ttl::Ttl;
+use super::{AnyStore, Change, FORWARDED, Olds, Rows, Scan, Store, StoreSet};
 use crate::coder::Coder;
 use crate::{Context, DropReason, Error, ErrorKind, Headers, Record, Result};
 
@@ -19,6 +21,7 @@ use crate::{Context, DropReason, Error, ErrorKind, Headers, Record, Result};
 pub struct KeyValueStore<K, V> {
     pub(crate) rows: Rc<RefCell<Rows<K, V>>>,
     pub(super) key: Coder<K>,
+    ttl: Option<Box<Ttl>>,
 }
 
 impl<K: 'static, V: 'static> KeyValueStore<K, V> {
@@ -58,6 +61,9 @@ impl<K: 'static, V: 'static> KeyValueStore<K, V> {
 
     /// Changes, adds or removes the value of `key` in place, which for a key in the cache encodes and copies nothing.
     pub fn update<T>(&mut self, key: &K, update: impl FnOnce(&mut Option<V>) -> T) -> Result<T> {
+        if self.ttl.is_some() {
+            self.delete_if_expired(key)?;
+        }
         let mut rows = self.rows.borrow_mut();
         let timestamp = rows.current_timestamp();
         let key = rows.split(self.key.encode_key(key)?);
@@ -82,10 +88,9 @@ impl<K: 'static, V: 'static> KeyValueStore<K, V> {
 
     pub(crate) fn open<Kind>(store: &Store<K, V, Kind>, stores: &mut StoreSet) -> Result<Self> {
         let Store { definition, codecs, .. } = store;
-        Ok(Self {
-            rows: stores.rows(definition, &codecs.value)?,
-            key: stores.coder(definition, &codecs.key, Part::Key),
-        })
+        let rows = stores.rows(definition, &codecs.value)?;
+        let ttl = Ttl::of(rows.borrow().bytes()).map(Box::new);
+        Ok(Self { rows, key: stores.coder(definition, &codecs.key, Part::Key), ttl })
     }
 
     /// Opens a store whose changes an operator will forward.
@@ -98,6 +103,9 @@ impl<K: 'static, V: 'static> KeyValueStore<K, V> {
     /// Shows a row and its timestamp to `read`; a key of `None` has none. A versioned store is read as of `as_of`.
     #[inline]
     pub(crate) fn read<T>(&mut self, key: &K, as_of: i64, read: impl FnOnce(Option<(&V, i64)>) -> T) -> Result<T> {
+        // A row that has expired is there for the operators downstream until its deletion reaches them.
+        let horizon = if as_of == FORWARDED { i64::MIN } else { self.horizon() };
+        let read = |row: Option<(&V, i64)>| read(row.filter(|&(_, timestamp)| timestamp >= horizon));
         match self.key.encode_internal(key, &mut Headers::new())? {
             Some(key) => Rows::recall(&self.rows, key).and_then(|()| self.rows.borrow().read(key, as_of, read)),
             None => Ok(read(None)),
@@ -107,6 +115,9 @@ impl<K: 'static, V: 'static> KeyValueStore<K, V> {
     /// Folds a record into its key's row. A record without a key is dropped.
     #[inline]
     pub(crate) fn fold<In>(&mut self, record: Record<K, In>, fold: impl FnOnce(&K, In, &mut Option<V>)) -> Result<()> {
+        if self.ttl.is_some() {
+            self.delete_if_expired(&record.key)?;
+        }
         let (Record { key, value, timestamp, headers }, mut rows) = (record, self.rows.borrow_mut());
         match self.key.encode_internal(&key, &mut Headers::new())?.map(|bytes| rows.split(bytes)) {
             Some(row_key) => rows.update(row_key, timestamp, &headers, |row| fold(&key, value, row)),
@@ -117,6 +128,7 @@ impl<K: 'static, V: 'static> KeyValueStore<K, V> {
     /// Makes a record its key's row. A record without a key is dropped.
     #[inline]
     pub(crate) fn replace(&mut self, record: Record<K, Option<V>>) -> Result<()> {
+        self.now();
         let (Record { key, value, timestamp, headers }, mut rows) = (record, self.rows.borrow_mut());
         match self.key.encode_internal(&key, &mut Headers::new())?.map(|bytes| rows.split(bytes)) {
             Some(key) => rows.put(key, value, timestamp, &headers),
@@ -137,6 +149,7 @@ impl<K: 'static, V: 'static> KeyValueStore<K, V> {
     }
 
     pub(super) fn write(&mut self, key: &K, value: Option<V>, timestamp: Option<i64>) -> Result<()> {
+        self.now();
         let mut rows = self.rows.borrow_mut();
         let timestamp = timestamp.unwrap_or_else(|| rows.current_timestamp());
         let key = rows.split(self.key.encode_key(key)?);
@@ -145,8 +158,40 @@ impl<K: 'static, V: 'static> KeyValueStore<K, V> {
 
     fn scan(&self, span: Span) -> Scan<(K, V)> {
         let coder = self.key.clone();
+        self.scan_with(span, move |key, value| Ok((coder.decode_stored(&key, &key)?, value)))
+    }
+
+    /// Makes an item of each unexpired row's key and value.
+    pub(super) fn scan_with<T>(&self, span: Span, item: impl Fn(Bytes, V) -> Result<T> + 'static) -> Scan<T> {
+        let horizon = self.horizon();
         Scan::of_rows(&self.rows, vec![span], move |key, row, rows| {
-            Ok(Some((coder.decode_stored(&key, &key)?, rows.decode(row)?)))
+            (row.timestamp >= horizon).then(|| item(key, rows.decode(row)?)).transpose()
         })
+    }
+
+    /// Moves the clock of a store with a time to live up to the record being processed, and gives it.
+    #[inline]
+    pub(crate) fn now(&self) -> i64 {
+        self.ttl.as_ref().map_or(-1, |ttl| ttl.now())
+    }
+
+    /// The earliest timestamp that has not expired.
+    #[inline]
+    fn horizon(&self) -> i64 {
+        self.ttl.as_ref().map_or(i64::MIN, |ttl| ttl.horizon())
+    }
+
+    /// For a row that is about to be changed in place.
+    #[inline(never)]
+    fn delete_if_expired(&mut self, key: &K) -> Result<()> {
+        let (now, horizon) = (self.now(), self.horizon());
+        let Some(key) = self.key.encode_internal(key, &mut Headers::new())? else { return Ok(()) };
+        Rows::recall(&self.rows, key)?;
+        let mut rows = self.rows.borrow_mut();
+        if rows.read(key, i64::MAX, |row| row.is_some_and(|(_, timestamp)| timestamp < horizon))? {
+            let key = rows.split(key);
+            rows.put(key, None, now, &Headers::new())?;
+        }
+        Ok(())
     }
 }

@@ -3,6 +3,7 @@
 //! | Layer | Job |
 //! |---|---|
 //! | [`KeyValueStore`], [`WindowStore`], [`SessionStore`], [`VersionedStore`] | Turn the user's keys into a row's key |
+//! | [`ListStore`], [`MapStore`] | Do the same with a row for each element |
 //! | [`Rows`] | Holds changed rows decoded, and reports their changes when it is flushed |
 //! | [`Logged`] | Writes each row to the changelog, and to the disk in the store's [`Layout`] |
 //! | [`vltava_state::Store`] | Keeps bytes in order, commits them and checkpoints them |
@@ -11,6 +12,7 @@
 
 mod attach;
 mod change;
+mod collections;
 mod contents;
 mod definition;
 mod global;
@@ -21,6 +23,7 @@ mod rows;
 mod scan;
 mod segments;
 mod session;
+mod ttl;
 mod versioned;
 mod versions;
 mod window;
@@ -29,6 +32,7 @@ mod window_rows;
 pub use attach::Stores;
 pub(crate) use attach::{Attached, StoreSet};
 pub(crate) use change::{Change, Demand, Initial, Olds};
+pub use collections::{ListStore, MapStore};
 pub(crate) use definition::{Backing, StoreDef};
 pub use definition::{Named, Store, kind};
 pub use global::{GlobalStore, GlobalWriter};
@@ -40,6 +44,7 @@ pub(crate) use rows::{FORWARDED, Rows};
 pub use scan::Scan;
 pub(crate) use segments::Segments;
 pub use session::SessionStore;
+pub(crate) use ttl::Sweep;
 pub use versioned::{Version, VersionedStore};
 pub use versions::Put;
 pub use window::WindowStore;

@@ -13,7 +13,9 @@ use vltava_wire::{BufferPool, TopicPartition};
 use super::calls::{Line, Steps};
 use super::dead_letter::Guarded;
 use super::progress::{LONGEST_METADATA, Progress, marks_of};
-use super::{Blueprint, Feed, Following, Input, Outbox, Queue, Scope, Task, TaskId, Trigger, Waiting, placement};
+use super::{
+    Blueprint, Feed, Following, Input, Outbox, Queue, Scope, Sweeping, Task, TaskId, Trigger, Waiting, placement,
+};
 use crate::error::catching;
 use crate::processor::{Child, Copier, Inlet, Lifecycle, Node};
 use crate::store::StoreSet;
@@ -43,7 +45,7 @@ pub(crate) struct Assembly<'a> {
     inlets: BTreeMap<NodeId, Box<dyn Any>>,
     feeds: BTreeMap<Arc<str>, (NodeId, Box<dyn Feed>)>,
     steps: Steps,
-    nodes: BTreeMap<NodeId, Rc<RefCell<dyn Lifecycle>>>,
+    pub(super) nodes: BTreeMap<NodeId, Rc<RefCell<dyn Lifecycle>>>,
 }
 
 impl Task {
@@ -108,6 +110,7 @@ impl Task {
         let mut task = Self {
             inputs,
             stores: names.into_iter().filter_map(|name| assembly.stores.erased(name)).collect(),
+            sweepings: Sweeping::all(&mut assembly),
             store_set: assembly.stores,
             nodes: assembly.nodes,
             following: Following::new(&scope, assembly.waiting),

@@ -17,6 +17,7 @@ mod queue;
 mod sampler;
 mod scope;
 mod spreads;
+mod sweeping;
 
 use std::cell::{RefCell, RefMut};
 use std::collections::BTreeMap;
@@ -37,6 +38,7 @@ use progress::Progress;
 pub(crate) use progress::{Marks, marks_of};
 pub(crate) use queue::Queue;
 pub(crate) use scope::{Mark, Outbox, Scope, Shared, Trigger};
+use sweeping::Sweeping;
 use vltava_client::Committed;
 use vltava_wire::TopicPartition;
 
@@ -68,6 +70,7 @@ pub(crate) struct Task {
     steps: Steps,
     scope: Rc<Scope>,
     following: Option<Following>,
+    sweepings: Vec<Sweeping>,
     /// Where the marks stood at the last commit. A schedule on the wall clock can move them without any input.
     committed_marks: Vec<i64>,
     /// `max.task.idle.ms`, or `None` never to wait.
@@ -100,13 +103,13 @@ impl Task {
         })
     }
 
-    /// Fires the wall clock's schedules and releases the held records that are due, and says whether there were any.
+    /// Releases held records, sweeps stores and fires the wall clock's schedules, and says whether any of that was due.
     pub(crate) fn tick(&mut self, wall_time: i64) -> Result<bool> {
         self.scope.wall_time.set(wall_time);
         if self.scope.is_blocked.get() {
             return Ok(false);
         }
-        Ok(self.release_held()? | self.guarded(|task| task.punctuate(Clock::Wall, wall_time))?)
+        Ok(self.release_held()? | self.sweep()? | self.guarded(|task| task.punctuate(Clock::Wall, wall_time))?)
     }
 
     /// What a commit would record. All inputs go together, so that they carry the same marks.

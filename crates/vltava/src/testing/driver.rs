@@ -298,7 +298,7 @@ impl TestDriver {
         let mut busy = true;
         while std::mem::take(&mut busy) {
             for index in 0..self.tasks.len() {
-                if self.tasks[index].process(self.wall_time, 1)? > 0 {
+                if self.tasks[index].sweep()? || self.tasks[index].process(self.wall_time, 1)? > 0 {
                     busy = true;
                     self.after_work(index, self.commits_each_record)?;
                 }

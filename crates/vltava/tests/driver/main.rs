@@ -15,6 +15,7 @@ mod partitioners;
 mod processors;
 mod refusals;
 mod rekeying;
+mod small_state;
 mod streams;
 mod support;
 mod suppress;

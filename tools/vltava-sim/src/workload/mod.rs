@@ -2,6 +2,7 @@
 
 mod parts;
 mod promise;
+mod recent;
 
 use std::fmt;
 use std::num::NonZeroU32;

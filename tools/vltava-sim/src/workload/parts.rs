@@ -11,6 +11,7 @@ use vltava::codec::TimeWindowed;
 use vltava::prelude::*;
 
 use super::promise::{Promise, Rows};
+use super::recent::{RECENT, Recent};
 use super::{Event, Release, Workload};
 
 /// A branch from the input to an output topic. The topic has the part's name, as does the store of its results.
@@ -29,6 +30,8 @@ pub(super) struct Options<'a> {
 const WINDOW_MILLIS: i64 = 3000;
 const WINDOW: Duration = Duration::from_millis(WINDOW_MILLIS as u64);
 const GROUPS: i64 = 7;
+const TTL_MILLIS: i64 = 5000;
+const TTL: Duration = Duration::from_millis(TTL_MILLIS as u64);
 
 pub(super) const PARTS: &[Part] = &[
     Part { name: "copies", build: |events, name, _| events.map_values(id).to(&Topic::new(name)), model: None },
@@ -121,13 +124,8 @@ pub(super) const PARTS: &[Part] = &[
             windows.count(store(name, options)).to(&windowed_topic(name));
         },
         model: Some(|events| {
-            let mut clocks = BTreeMap::new();
-            let on_time = events.iter().filter(|event| {
-                let clock = clocks.entry(event.partition).or_insert(0);
-                *clock = event.timestamp.max(*clock);
-                window(event) + WINDOW_MILLIS > *clock
-            });
-            Promise::Table(sums(on_time.map(|event| (vec![event.key, window(event)], 1))))
+            let on_time = with_clocks(events).filter(|&(event, clock)| window(event) + WINDOW_MILLIS > clock);
+            Promise::Table(sums(on_time.map(|(event, _)| (vec![event.key, window(event)], 1))))
         }),
     },
     Part {
@@ -200,6 +198,51 @@ pub(super) const PARTS: &[Part] = &[
             Promise::Table(sums(events.iter().map(|event| (vec![event.id % GROUPS, window(event)], event.id))))
         }),
     },
+    Part {
+        name: "expiring-counts",
+        // Each key's last event is within `TTL` of the end, so no row has expired by then.
+        build: |events, name, options| events.group_by_key().count(store(name, options).ttl(TTL)).to(&Topic::new(name)),
+        model: Some(|events| {
+            let mut rows = BTreeMap::new();
+            for (event, clock) in with_clocks(events) {
+                let (count, written) =
+                    rows.get(&event.key).filter(|(_, at)| at + TTL_MILLIS > clock).unwrap_or(&(0, 0));
+                rows.insert(event.key, (count + 1, event.timestamp.max(*written)));
+            }
+            Promise::Table(sums(rows.into_iter().map(|(key, (count, _))| (vec![key], count))))
+        }),
+    },
+    Part {
+        name: "first-sums",
+        build: |events, name, options| {
+            let firsts = events.map_values(id).deduplicate_by("seen", TTL, |_, id| id % 2);
+            firsts.group_by_key().reduce(store(name, options), |sum, id| *sum += id).to(&Topic::new(name));
+        },
+        model: Some(|events| {
+            let mut seen = BTreeMap::new();
+            let firsts = with_clocks(events).filter(|&(event, clock)| {
+                let until = seen.entry((event.key, event.id % 2)).or_insert(0);
+                (*until <= clock).then(|| *until = clock + TTL_MILLIS).is_some()
+            });
+            Promise::Table(sums(firsts.map(|(event, _)| (vec![event.key], event.id))))
+        }),
+    },
+    Part {
+        name: "recent-sums",
+        build: |events, name, options| {
+            let (lists, maps) = (store("recent", options).lists(), store("residues", options).maps());
+            let sums = events.map_values(id).process((&lists, &maps), |(ids, residues)| Recent { ids, residues });
+            sums.keeps_partition().to_table(store(name, options)).to(&Topic::new(name));
+        },
+        model: Some(|events| {
+            let mut newer = BTreeMap::new();
+            let term = |event: &Event| {
+                let rank = *newer.entry(event.key).and_modify(|rank| *rank += 1).or_insert(0);
+                (vec![event.key], 1 + if rank < RECENT { event.id } else { 0 })
+            };
+            Promise::Table(sums(events.iter().rev().map(term)))
+        }),
+    },
 ];
 
 fn id(value: Bytes) -> i64 {
@@ -219,6 +262,16 @@ fn windowed_topic(name: &str) -> Topic<Windowed<i64>, i64> {
         TimeWindowed::new(<i64 as Codable>::Codec::default(), WINDOW),
         <i64 as Codable>::Codec::default(),
     )
+}
+
+/// Each event, with the highest timestamp that its partition has had by then.
+fn with_clocks(events: &[Event]) -> impl Iterator<Item = (&Event, i64)> {
+    let mut clocks = BTreeMap::new();
+    events.iter().map(move |event| {
+        let clock = clocks.entry(event.partition).or_insert(0);
+        *clock = event.timestamp.max(*clock);
+        (event, *clock)
+    })
 }
 
 fn window(event: &Event) -> i64 {
