@@ -22,10 +22,12 @@ pub enum DropReason {
     DeadLettered,
     /// It repeats one that [`deduplicate`](crate::Stream::deduplicate) has passed on.
     Duplicate,
+    /// Its timestamp is further ahead than its [source allows](crate::Source::drop_future).
+    FutureTimestamp,
 }
 
 #[derive(Debug, Default)]
-pub(crate) struct Drops([AtomicU64; 8]);
+pub(crate) struct Drops([AtomicU64; 9]);
 
 impl Drops {
     #[cold]

@@ -104,5 +104,6 @@ pub mod prelude {
 #[doc = include_str!("../../../docs/running.md")]
 #[doc = include_str!("../../../docs/small-state.md")]
 #[doc = include_str!("../../../docs/testing.md")]
+#[doc = include_str!("../../../docs/time.md")]
 #[doc = include_str!("../../../docs/upgrading.md")]
 mod manual {}

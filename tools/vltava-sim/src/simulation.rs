@@ -67,6 +67,15 @@ impl Simulation {
         let deadline = deadline.max(self.world.now() + BOUND);
         self.run_until("an instance has not started or closed", deadline, |this| this.cluster.is_settled())?;
 
+        if self.scenario.workload.needs_silence() {
+            let host = self.host.clone();
+            let silence = async move {
+                host.sleep(BOUND / 2).await;
+                Ok(())
+            };
+            self.finish("the silence has not ended", self.world.now() + BOUND, silence)?;
+        }
+
         tracing::info!("closing every instance");
         self.cluster.close();
         self.run_until("an instance has not closed", self.world.now() + BOUND, |this| this.cluster.is_settled())?;

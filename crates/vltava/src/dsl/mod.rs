@@ -7,9 +7,11 @@ mod cogroup;
 mod combine;
 mod deduplicate;
 mod fallible;
+mod future;
 mod global;
 mod grouped;
 mod held;
+mod idle;
 mod join;
 mod lookup;
 mod port;
@@ -39,4 +41,7 @@ pub use split::Split;
 pub use stream::{Metadata, Stream};
 pub use suppress::Suppress;
 pub use table::Table;
-pub use windows::{CustomWindows, Hopping, Sessions, Sliding, TimeWindows, Tumbling, WindowedStream, Windows};
+pub use windows::{
+    CustomWindows, DropLate, Hopping, KeepLate, Lateness, Sessions, Sliding, TimeWindows, Tumbling, WindowedStream,
+    Windows,
+};

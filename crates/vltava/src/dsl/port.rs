@@ -142,6 +142,12 @@ impl<K: 'static, V: 'static> Port<K, V> {
         kinds.map(|kind| Self { nodes: self.nodes.clone(), ..Self::empty(&self.graph) }.map(kind, |value| value))
     }
 
+    /// A second output of the node that the records come from, which has other types. That node gets its way there from
+    /// [`Assembly::outlet`].
+    pub(super) fn outlet<K2: 'static, V2: 'static>(&self, kind: &'static str) -> Port<K2, V2> {
+        Port::of_new_node(&self.graph, Spec::new(kind), self.nodes.clone(), |_| Ok(()))
+    }
+
     /// Names the node that the records come from.
     pub(super) fn named(self, name: &str) -> Self {
         let port = if self.nodes.len() == 1 { self } else { self.map("merge", |value| value) };

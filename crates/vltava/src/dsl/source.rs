@@ -1,14 +1,17 @@
 //! Reading topics into a topology.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use bytes::Bytes;
 use regex_lite::Regex;
 use vltava_wire::records::RawRecord;
 
+use super::future::FutureGuard;
 use super::port::{Port, SharedGraph, Spec};
 use crate::coder::{Codecs, RecordCoder};
 use crate::task::Feed;
+use crate::time::millis;
 use crate::topology::{Input, Role, SourceDef, TopicName};
 use crate::{Context, DropReason, Error, ErrorKind, Partitioner, Record, Result, Topic};
 
@@ -67,6 +70,7 @@ pub struct Source<K, V> {
     reset: Option<OffsetReset>,
     time: Time<K, V>,
     invalid_time: InvalidTime,
+    future: Option<FutureGuard>,
     problem: Option<String>,
 }
 
@@ -115,6 +119,18 @@ impl<K: 'static, V: 'static> Source<K, V> {
         Self { invalid_time: policy, ..self }
     }
 
+    /// Drops and counts each record whose time is more than `limit` ahead of the wall clock, before it moves any clock.
+    pub fn drop_future(self, limit: Duration) -> Self {
+        Self { future: Some(FutureGuard { limit_ms: millis(limit), topic: None }), ..self }
+    }
+
+    /// As [`Source::drop_future`], but writes each such record to `topic`, with the bytes that it was read from. Its
+    /// timestamp there is the wall clock's, and the header `vltava.timestamp` has the time that it claimed.
+    pub fn divert_future(self, limit: Duration, topic: &Topic<K, V>) -> Self {
+        let topic = Some(Topic::new(topic.name()).partitioned_by(topic.partitioner));
+        Self { future: Some(FutureGuard { limit_ms: millis(limit), topic }), ..self }
+    }
+
     pub(super) fn of(topic: TopicName, codecs: Codecs<K, V>) -> Self {
         let definition = SourceDef {
             input: Input::Topic(topic),
@@ -126,7 +142,7 @@ impl<K: 'static, V: 'static> Source<K, V> {
             is_followed: false,
         };
         let inputs = vec![(definition, codecs)];
-        Self { inputs, reset: None, time: Time::Kafka, invalid_time: InvalidTime::Fail, problem: None }
+        Self { inputs, reset: None, time: Time::Kafka, invalid_time: InvalidTime::Fail, future: None, problem: None }
     }
 
     pub(super) fn each(mut self, change: impl Fn(&mut SourceDef)) -> Self {
@@ -136,7 +152,7 @@ impl<K: 'static, V: 'static> Source<K, V> {
 
     /// The same source, for a table: it lets null keys and values in.
     pub(super) fn nullable(self) -> Source<Option<K>, Option<V>> {
-        let Self { inputs, reset, time, invalid_time, problem } = self;
+        let Self { inputs, reset, time, invalid_time, future, problem } = self;
         let time = match time {
             Time::Kafka => Time::Kafka,
             Time::Processing => Time::Processing,
@@ -148,25 +164,31 @@ impl<K: 'static, V: 'static> Source<K, V> {
             })),
         };
         let inputs = inputs.into_iter().map(|(input, codecs)| (input, codecs.nullable())).collect();
-        Source { inputs, reset, time, invalid_time, problem }
+        Source { inputs, reset, time, invalid_time, future, problem }
     }
 
     pub(super) fn add_to(self, graph: &SharedGraph) -> Port<K, V> {
-        let Self { inputs, reset, time, invalid_time, problem } = self;
+        let Self { inputs, reset, time, invalid_time, future, problem } = self;
         graph.borrow_mut().problems.extend(problem);
-        inputs.into_iter().fold(Port::empty(graph), |all, (input, codecs)| {
+        let sources = inputs.into_iter().fold(Port::empty(graph), |all, (input, codecs)| {
             let formats = [codecs.key.format(), codecs.value.format()];
             let (definition, time) = (SourceDef { reset, formats, ..input }, time.clone());
-            let spec = Spec::new("source").role(Role::Source(definition.clone()));
+            let (spec, future) = (Spec::new("source").role(Role::Source(definition.clone())), future.clone());
             all.merge(Port::of_new_node(graph, spec, Vec::new(), move |assembly| {
                 let blueprint = assembly.blueprint;
                 for topic in blueprint.topics(&definition).iter().map(|topic| blueprint.name(topic)) {
                     let (coder, time, context) = (codecs.bind(&topic), time.clone(), assembly.context()?);
-                    assembly.add_feed(topic, SourceFeed { coder, time, invalid_time, held: None, context });
+                    let feed = SourceFeed { coder, time, invalid_time, held: None, context };
+                    match &future {
+                        Some(guard) => guard.around(Box::new(feed), assembly).map(|it| assembly.add_feed(topic, it))?,
+                        None => assembly.add_feed(topic, feed),
+                    }
                 }
                 Ok(())
             }))
-        })
+        });
+        future.inspect(|guard| guard.drain(&sources));
+        sources
     }
 }
 

@@ -10,6 +10,7 @@ use vltava_codec::Codable;
 
 use super::Table;
 use super::buffered::Buffered;
+use super::idle::{IdleClock, Idleness};
 use super::lookup::{Lookup, View};
 use super::port::Spec;
 use super::table::Traits;
@@ -17,7 +18,7 @@ use crate::coder::{Codecs, RecordCoder};
 use crate::store::{Change, Demand, FORWARDED, StoreSet, misshapen};
 use crate::task::{Mark, Scope, Trigger};
 use crate::time::millis;
-use crate::{Context, Error, ErrorKind, Headers, KeyValueStore, Named, Processor, Record, Result, Store};
+use crate::{Context, Error, ErrorKind, Headers, KeyValueStore, Named, Processor, Record, Result, Schedule, Store};
 
 /// How long [`Table::suppress`] holds updates back, and how many it may hold in each task.
 ///
@@ -29,19 +30,26 @@ pub struct Suppress {
     max_records: usize,
     max_bytes: usize,
     emits_early: bool,
+    idle_ms: Option<i64>,
 }
 
 impl Suppress {
     /// Emits each window's final result, once stream time has passed its grace period. If a limit is exceeded, the
     /// application stops.
     pub fn until_window_closes() -> Self {
-        Self { wait_ms: None, max_records: usize::MAX, max_bytes: usize::MAX, emits_early: false }
+        Self { wait_ms: None, max_records: usize::MAX, max_bytes: usize::MAX, emits_early: false, idle_ms: None }
     }
 
     /// Emits a key's latest update once stream time is `limit` past the first that was held back. If a limit on the
     /// buffer is exceeded, the oldest are emitted early.
     pub fn until_time_limit(limit: Duration) -> Self {
         Self { wait_ms: Some(millis(limit)), emits_early: true, ..Self::until_window_closes() }
+    }
+
+    /// For a time limit: once no update has come for `timeout`, and there is no record to read, lets time run on with
+    /// the wall clock. Windows [have their own](crate::Tumbling::close_when_idle).
+    pub fn close_when_idle(self, timeout: Duration) -> Self {
+        Self { idle_ms: Some(millis(timeout)), ..self }
     }
 
     /// Limits the number of keys that are held.
@@ -61,8 +69,8 @@ impl Suppress {
 }
 
 impl<K: 'static, V: Codable> Table<K, V> {
-    /// Holds updates back in a store called `name-store`, and emits only each key's latest. Time moves only with the
-    /// records that reach this operator.
+    /// Holds updates back in a store called `name-store`, and emits only each key's latest. Time moves with the
+    /// records that reach this operator, or [when it is idle](Suppress::close_when_idle).
     pub fn suppress(self, name: impl Into<Named>, rule: Suppress) -> Self {
         let (named, Self { port, view, traits, .. }) = (name.into(), self);
         let name = named.definition.name.clone();
@@ -75,6 +83,13 @@ impl<K: 'static, V: Codable> Table<K, V> {
         if wait_ms.is_none() {
             port.refuse(&name, "this table has no windows that could close; use `Suppress::until_time_limit`");
         }
+        if rule.wait_ms.is_none() && rule.idle_ms.is_some() {
+            port.refuse(&name, "its windows would still take records; give `close_when_idle` to the windows");
+        }
+        let clock = format!("{name}/time");
+        let idleness = Idleness::of(&clock, rule.idle_ms);
+        let port = port.watched(idleness.as_ref());
+        let idleness = closing.map_or(idleness, |closing| closing.idleness.clone());
         traits.old.raise();
 
         let codecs = Codecs { key: traits.key_codec.clone(), value: Codecs::<(), V>::of_types().value };
@@ -89,7 +104,8 @@ impl<K: 'static, V: Codable> Table<K, V> {
                 wait_ms: wait_ms.unwrap_or(0),
                 window_end,
                 wants_old: wants_old.is_raised(),
-                clock: assembly.scope.mark(&format!("{name}/time")),
+                clock: assembly.scope.mark(&clock),
+                idle: idleness.as_ref().map(|idleness| idleness.open(&assembly.scope)),
                 waiting: BTreeMap::new(),
                 bytes: 0,
                 is_stale: Rc::default(),
@@ -150,6 +166,8 @@ struct Suppressor<K, V> {
     window_end: Option<fn(&K) -> i64>,
     wants_old: bool,
     clock: Mark,
+    /// If it waits for windows, this is their aggregation's clock.
+    idle: Option<IdleClock>,
     /// The size of each entry, in the order in which they leave: by time, and then by key.
     waiting: BTreeMap<(i64, Bytes), usize>,
     bytes: usize,
@@ -163,6 +181,20 @@ impl<K: 'static, V: 'static> Suppressor<K, V> {
     fn index(&mut self, since: i64, key: Bytes, entry: &Bytes) {
         let size = key.len() + entry.len();
         self.bytes = self.bytes + size - self.waiting.insert((since, key), size).unwrap_or(0);
+    }
+
+    /// Catches up with work that has been undone, and asks to be told if the present work is.
+    #[inline]
+    fn follow_undoing(&mut self, context: &mut Context<K, Change<V>>) -> Result<()> {
+        if self.is_stale.take() {
+            self.init(context)?;
+        }
+        let is_stale = self.is_stale.clone();
+        context.scope.journal.note(move || {
+            is_stale.set(true);
+            Ok(())
+        });
+        Ok(())
     }
 
     fn is_full(&self) -> bool {
@@ -199,18 +231,28 @@ impl<K: 'static, V: 'static> Processor<K, Change<V>> for Suppressor<K, V> {
             let (key, entry) = row?;
             self.index(Buffered::decode(entry.clone(), &context.scope).ok_or_else(misshapen)?.since, key, &entry);
         }
+        self.idle.iter().for_each(|idle| idle.start(context));
+        Ok(())
+    }
+
+    fn punctuate(&mut self, _: &Schedule, _: i64, context: &mut Context<K, Change<V>>) -> Result<()> {
+        let Some(time) = self.idle.as_ref().and_then(|idle| idle.time(&context.scope)) else { return Ok(()) };
+        self.follow_undoing(context)?;
+        while let Some(((since, _), _)) = self.waiting.first_key_value()
+            && let Some(due) = since.checked_add(self.wait_ms).filter(|&due| due <= time)
+        {
+            self.clock.raise(due);
+            // Sessions and sliding windows take records for a millisecond longer than they are held here.
+            if let Some(idle) = self.idle.as_ref().filter(|_| self.window_end.is_some()) {
+                idle.clock.raise(due + 1);
+            }
+            self.emit_oldest(context)?;
+        }
         Ok(())
     }
 
     fn process(&mut self, record: Record<K, Change<V>>, context: &mut Context<K, Change<V>>) -> Result<()> {
-        if self.is_stale.take() {
-            self.init(context)?;
-        }
-        let is_stale = self.is_stale.clone();
-        context.scope.journal.note(move || {
-            is_stale.set(true);
-            Ok(())
-        });
+        self.follow_undoing(context)?;
         let Record { key, value: Change { new, old, .. }, timestamp, headers } = record;
         let (RecordCoder { key: keys, value: values }, due) =
             (&mut self.buffer.coder, self.clock.raise(timestamp).saturating_sub(self.wait_ms));

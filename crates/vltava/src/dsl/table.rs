@@ -5,6 +5,7 @@ use std::sync::Arc;
 use vltava_codec::Codec;
 
 use super::Stream;
+use super::idle::Idleness;
 use super::lookup::{Lookup, View};
 use super::port::{Port, Spec};
 use crate::store::{Change, Demand, Layout, Olds};
@@ -43,6 +44,7 @@ pub(super) struct Closing<K> {
     pub(super) end: fn(&K) -> i64,
     /// How long after its end a window can still change.
     pub(super) wait_ms: i64,
+    pub(super) idleness: Option<Idleness>,
 }
 
 impl<K: 'static, V: 'static> Table<K, V> {
@@ -157,7 +159,7 @@ impl<K: 'static, V: 'static> Table<K, V> {
 impl<K: Clone + 'static, V: Clone + 'static> Clone for Table<K, V> {
     fn clone(&self) -> Self {
         let Traits { old, key_codec, history_ms, windows, placement } = &self.traits;
-        let windows = windows.as_ref().map(|&Closing { end, wait_ms }| Closing { end, wait_ms });
+        let windows = windows.as_ref().map(|closing| Closing { idleness: closing.idleness.clone(), ..*closing });
         let traits = Traits {
             old: old.clone(),
             key_codec: key_codec.clone(),

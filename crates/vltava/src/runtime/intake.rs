@@ -17,7 +17,7 @@ pub(super) struct Intake {
     consumer: Consumer,
     /// Each partition's task, and its place among that task's inputs.
     routes: BTreeMap<TopicPartition, (TaskId, usize)>,
-    /// There is one from the first task on that follows those upstream.
+    /// There is one from the first task on that wants soundings.
     sounder: Option<Sounder>,
 }
 
@@ -33,7 +33,7 @@ impl Intake {
     }
 
     pub(super) fn add(&mut self, task: TaskId, inputs: &[Input]) {
-        if self.site.blueprint.inputs(task).any(|(_, source)| source.is_followed) {
+        if Sounding::is_wanted(&self.site.blueprint, task.subtopology) {
             self.sounder.get_or_insert_with(|| Sounder::start(&self.site));
         }
         for (index, input) in inputs.iter().enumerate() {

@@ -38,7 +38,7 @@ impl Sounder {
 }
 
 async fn sound(site: &Site) -> Result<Vec<Arc<Sounding>>> {
-    let partitions = Sounding::partitions(&site.blueprint);
+    let (partitions, wall_time) = (Sounding::partitions(&site.blueprint), site.client.host().unix_millis());
     let committed = site.group.committed_so_far(&Vec::from_iter(partitions.keys().cloned())).await?;
     let mut ends = BTreeMap::new();
     // A transaction's offsets can show a moment before its records do, so our own topics count with all they hold.
@@ -48,5 +48,5 @@ async fn sound(site: &Site) -> Result<Vec<Arc<Sounding>>> {
         let found = site.client.offsets(&chosen, OffsetQuery::End(isolation)).await?;
         ends.extend(found.into_iter().map(|(partition, end)| (partition, end.offset)));
     }
-    Ok(Sounding::all(&site.blueprint, &committed, &ends))
+    Ok(Sounding::all(&site.blueprint, &committed, &ends, wall_time))
 }

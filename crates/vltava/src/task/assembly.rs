@@ -14,7 +14,8 @@ use super::calls::{Line, Steps};
 use super::dead_letter::Guarded;
 use super::progress::{LONGEST_METADATA, Progress, marks_of};
 use super::{
-    Blueprint, Feed, Following, Input, Outbox, Queue, Scope, Sweeping, Task, TaskId, Trigger, Waiting, placement,
+    Blueprint, CatchingUp, Feed, Following, Input, Outbox, Queue, Scope, Sweeping, Task, TaskId, Trigger, Waiting,
+    placement,
 };
 use crate::error::catching;
 use crate::processor::{Child, Copier, Inlet, Lifecycle, Node};
@@ -74,6 +75,7 @@ impl Task {
             time_limit: Rc::new(Cell::new(i64::MAX)),
             is_blocked: Cell::new(false),
             journal: Default::default(),
+            caught_up: Cell::new(None),
             timetables: Default::default(),
             committed_marks,
             marks: RefCell::default(),
@@ -113,6 +115,7 @@ impl Task {
             sweepings: Sweeping::all(&mut assembly),
             store_set: assembly.stores,
             nodes: assembly.nodes,
+            catching_up: CatchingUp::new(blueprint, id.subtopology),
             following: Following::new(&scope, assembly.waiting),
             steps: assembly.steps,
             max_idle_ms: blueprint.settings().max_task_idle_ms,
@@ -175,6 +178,18 @@ impl<'a> Assembly<'a> {
         let copier =
             nodes[self.current].copier.as_ref().and_then(|copier| copier.downcast_ref::<Copier<K, V>>()).copied();
         Ok(Context::new(self.current, children, copier, self.scope.clone()))
+    }
+
+    /// The current node's way to the children of its second output, if it has one of this kind.
+    pub(crate) fn outlet<K: 'static, V: 'static>(&mut self, kind: &str) -> Result<Option<Context<K, V>>> {
+        let (mut nodes, parent) = (self.blueprint.topology.nodes.iter(), self.current);
+        let Some(outlet) = nodes.position(|node| node.kind == kind && node.parents.contains(&parent)) else {
+            return Ok(None);
+        };
+        self.current = outlet;
+        let context = self.context();
+        self.current = parent;
+        context.map(Some)
     }
 
     /// Makes `processor` the current node.

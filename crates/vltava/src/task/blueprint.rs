@@ -11,7 +11,7 @@ use super::spreads::Found;
 use super::{Shared, TaskId};
 use crate::config::Settings;
 use crate::store::StoreDef;
-use crate::topology::{Input, SourceDef, Subtopology, TopicName};
+use crate::topology::{Input, NodeId, SourceDef, Subtopology, TopicName};
 use crate::{Error, ErrorKind, OffsetReset, Result, Topology};
 
 pub(crate) struct Blueprint {
@@ -96,6 +96,11 @@ impl Blueprint {
             (0..self.width(part).map_or(0, |count| count.get() as i32))
                 .map(move |partition| TaskId { subtopology, partition })
         })
+    }
+
+    pub(super) fn nodes_of_kind(&self, subtopology: usize, kind: &'static str) -> impl Iterator<Item = NodeId> {
+        let nodes = self.topology.subtopologies[subtopology].nodes.iter().copied();
+        nodes.filter(move |&id| self.topology.nodes[id].kind == kind)
     }
 
     /// A task's input partitions, with their sources.

@@ -15,7 +15,7 @@ use vltava_client::Committed;
 use vltava_wire::TopicPartition;
 
 use super::progress::Progress;
-use super::{Blueprint, Mark, Scope, Task};
+use super::{Blueprint, IDLE_WATCH, Mark, Scope, Task};
 use crate::store::misshapen;
 use crate::topology::SourceDef;
 use crate::{Result, Scan};
@@ -28,7 +28,7 @@ const RELEASED: &str = "released until";
 const SLICE: usize = 1024;
 
 /// A task that lags keeps this many, of which the last is always the newest.
-const MOST_SOUNDINGS: usize = 64;
+pub(super) const MOST_SOUNDINGS: usize = 64;
 
 /// How far time has got in a task that holds records back.
 #[derive(Clone)]
@@ -67,18 +67,36 @@ pub(crate) struct Sounding {
     /// Where the followed partitions ended.
     ends: BTreeMap<TopicPartition, i64>,
     /// The least time of the upstream inputs that had work left, or if none had, the highest of all.
-    time: i64,
-    is_idle: bool,
+    pub(super) time: i64,
+    pub(super) is_idle: bool,
+    pub(super) offsets: Arc<Snapshot>,
+}
+
+/// What the soundings of one moment were made from.
+#[derive(Debug)]
+pub(super) struct Snapshot {
+    /// When the asking began.
+    pub(super) wall_time: i64,
+    ends: BTreeMap<TopicPartition, i64>,
+}
+
+impl Snapshot {
+    /// Whether `offset` is as far as a partition then went.
+    pub(super) fn is_end(&self, partition: &TopicPartition, offset: i64) -> bool {
+        self.ends.get(partition).is_none_or(|&end| offset >= end)
+    }
 }
 
 impl Sounding {
-    /// One for each subtopology that follows. `committed` must have been read before `ends`, and both for all of
-    /// [`Sounding::partitions`].
+    /// One for each subtopology that [wants](Sounding::is_wanted) it. `committed` must have been read before `ends`,
+    /// and both for all of [`Sounding::partitions`].
     pub(crate) fn all(
         blueprint: &Blueprint,
         committed: &BTreeMap<TopicPartition, Committed>,
         ends: &BTreeMap<TopicPartition, i64>,
+        wall_time: i64,
     ) -> Vec<Arc<Self>> {
+        let offsets = Arc::new(Snapshot { wall_time, ends: ends.clone() });
         let end = |partition: &TopicPartition| ends.get(partition).copied().unwrap_or(i64::MAX);
         let time_and_work = |(partition, source): (TopicPartition, &SourceDef)| {
             let (offset, metadata) = committed.get(&partition).map_or((0, ""), |it| (it.offset, &it.metadata));
@@ -92,21 +110,32 @@ impl Sounding {
             let slowest = inputs.iter().filter(|(_, has_work)| *has_work).map(|&(time, _)| time).min();
             let time = slowest.or(inputs.iter().map(|&(time, _)| time).max()).unwrap_or(-1);
             let ends = followed(blueprint, subtopology).map(|(partition, _)| (partition.clone(), end(&partition)));
-            Arc::new(Self { subtopology, ends: ends.collect(), time, is_idle: slowest.is_none() })
+            Arc::new(Self {
+                subtopology,
+                ends: ends.collect(),
+                time,
+                is_idle: slowest.is_none(),
+                offsets: offsets.clone(),
+            })
         };
         followers(blueprint).map(sound).collect()
     }
 
+    /// Whether a subtopology follows the tasks before it, or has an operator that must know where its inputs end.
+    pub(crate) fn is_wanted(blueprint: &Blueprint, subtopology: usize) -> bool {
+        blueprint.topology.subtopologies[subtopology].sources.iter().any(|source| source.is_followed)
+            || blueprint.nodes_of_kind(subtopology, IDLE_WATCH).next().is_some()
+    }
+
     /// The partitions that soundings are made from, and whether each is internal.
     pub(crate) fn partitions(blueprint: &Blueprint) -> BTreeMap<TopicPartition, bool> {
-        let all = followers(blueprint).flat_map(|part| upstream(blueprint, part).chain(followed(blueprint, part)));
+        let all = followers(blueprint).flat_map(|part| upstream(blueprint, part).chain(inputs(blueprint, part)));
         all.map(|(partition, source)| (partition, source.is_internal())).collect()
     }
 }
 
 fn followers(blueprint: &Blueprint) -> impl Iterator<Item = usize> {
-    let parts = blueprint.topology.subtopologies.iter().enumerate();
-    parts.filter(|(_, part)| part.sources.iter().any(|source| source.is_followed)).map(|(index, _)| index)
+    (0..blueprint.topology.subtopologies.len()).filter(|&part| Sounding::is_wanted(blueprint, part))
 }
 
 fn inputs(blueprint: &Blueprint, subtopology: usize) -> impl Iterator<Item = (TopicPartition, &SourceDef)> {
@@ -190,6 +219,7 @@ impl Task {
             soundings.truncate(MOST_SOUNDINGS - 1);
             soundings.push_back(sounding.clone());
         }
+        self.catching_up.iter_mut().for_each(|it| it.hear(sounding, &self.inputs, &self.scope));
     }
 
     /// Acts on the soundings whose ends it has reached, and says whether any record left.

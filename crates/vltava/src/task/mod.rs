@@ -7,6 +7,7 @@ mod assembly;
 mod attempt;
 mod blueprint;
 mod calls;
+mod catching_up;
 mod dead_letter;
 mod following;
 mod global;
@@ -28,6 +29,8 @@ pub(crate) use assembly::{Assembly, Offsets, Start, Stores};
 pub(crate) use blueprint::Blueprint;
 use calls::Steps;
 pub(crate) use calls::{Finish, Line, Saved, Terms, Try, Waiter, queued_since};
+use catching_up::CatchingUp;
+pub(crate) use catching_up::{CaughtUp, IDLE_WATCH};
 pub(crate) use dead_letter::Raw;
 use following::Following;
 pub(crate) use following::{Hold, Sounding, Waiting};
@@ -70,6 +73,7 @@ pub(crate) struct Task {
     steps: Steps,
     scope: Rc<Scope>,
     following: Option<Following>,
+    catching_up: Option<CatchingUp>,
     sweepings: Vec<Sweeping>,
     /// Where the marks stood at the last commit. A schedule on the wall clock can move them without any input.
     committed_marks: Vec<i64>,

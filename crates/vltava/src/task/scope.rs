@@ -9,6 +9,7 @@ use vltava_client::{Accumulator, BatchOptions, TopicSlot};
 use vltava_state::StateDir;
 use vltava_wire::{BufferPool, TopicPartition};
 
+use super::CaughtUp;
 use super::attempt::Journal;
 use super::calls::{Exchange, Reactor};
 use crate::config::Settings;
@@ -181,6 +182,8 @@ pub(crate) struct Scope {
     /// Whether an async step has no room for more input.
     pub(super) is_blocked: Cell<bool>,
     pub(crate) journal: Journal,
+    /// It is kept only for operators that act when they are idle.
+    pub(crate) caught_up: Cell<Option<CaughtUp>>,
     pub(super) timetables: [Timetable; 2],
     /// The marks that the last commit holds, and those that this topology uses.
     pub(super) committed_marks: BTreeMap<String, i64>,

@@ -164,6 +164,7 @@ impl TestDriver {
     /// Moves the wall clock on, and fires the schedules that are then due.
     pub fn advance_wall_clock(&mut self, by: Duration) -> Result<&mut Self> {
         self.wall_time = self.wall_time.saturating_add(millis(by));
+        self.release_held()?;
         for index in 0..self.tasks.len() {
             self.tasks[index].tick(self.wall_time)?;
             self.after_work(index, self.commits_each_record)?;
@@ -298,7 +299,9 @@ impl TestDriver {
         let mut busy = true;
         while std::mem::take(&mut busy) {
             for index in 0..self.tasks.len() {
-                if self.tasks[index].sweep()? || self.tasks[index].process(self.wall_time, 1)? > 0 {
+                let has_worked = self.tasks[index].sweep()? || self.tasks[index].process(self.wall_time, 1)? > 0;
+                // A record that is diverted as it is read has an output, but does not count as processed.
+                if has_worked || self.outbox.outputs.borrow().size() > 0 {
                     busy = true;
                     self.after_work(index, self.commits_each_record)?;
                 }

@@ -20,6 +20,7 @@ mod streams;
 mod support;
 mod suppress;
 mod tables;
+mod time;
 mod timed_stores;
 mod upgrades;
 mod windows;

@@ -13,6 +13,7 @@ mod exactly_once;
 mod example;
 mod globals;
 mod handle;
+mod idleness;
 mod instances;
 mod joins;
 mod killed;

@@ -126,6 +126,11 @@ impl Workload {
         builder.build()
     }
 
+    /// Whether some of its results come only after a silence.
+    pub(crate) fn needs_silence(&self) -> bool {
+        self.output_topics().any(|name| name.starts_with("idle-"))
+    }
+
     pub(crate) fn output_topics(&self) -> impl Iterator<Item = &'static str> {
         self.parts.iter().map(|part| part.name)
     }

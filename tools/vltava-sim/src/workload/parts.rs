@@ -243,6 +243,18 @@ pub(super) const PARTS: &[Part] = &[
             Promise::Table(sums(events.iter().rev().map(term)))
         }),
     },
+    Part {
+        name: "idle-windows",
+        // Which events are late depends on the silences, but each is either late or in one final result.
+        build: |events, name, options| {
+            let windows = events.group_by_key().windowed_by(Tumbling::of(WINDOW).close_when_idle(SECOND));
+            let (counts, late) = windows.emit_on_close().with_late().count(store("closed", options));
+            let counts = counts.to_stream().map(|window, count| (window.key, count.unwrap_or(0))).keeps_partition();
+            let all = counts.merge(late.map_values(|_| 1)).group_by_key();
+            all.reduce(store(name, options), |sum, count| *sum += count).to(&Topic::new(name));
+        },
+        model: Some(|events| Promise::Table(sums(events.iter().map(|event| (vec![event.key], 1))))),
+    },
 ];
 
 fn id(value: Bytes) -> i64 {

@@ -54,16 +54,30 @@ impl Parked {
         if self.store.get(&place)?.is_some() { self.store.delete(&place) } else { Ok(()) }
     }
 
+    /// The earliest time at which a record's window has closed, or the end of time if there is no record.
+    pub(super) fn next_closing(&mut self) -> Result<i64> {
+        let (window, mut closing) = (self.window, i64::MAX);
+        for row in self.store.range(Bytes::copy_from_slice(&self.earliest.get().to_be_bytes())..)? {
+            let (time, side, _) = read_place(&row?.0)?;
+            closing = closing.min(window.open_until(side, time).saturating_add(1));
+            if [Side::Left, Side::Right].iter().all(|&side| window.open_until(side, time) >= closing - 1) {
+                break;
+            }
+        }
+        Ok(closing)
+    }
+
     /// Hands each record whose window has closed to `emit`, with its side, key and time, and forgets it.
+    /// `arriving` is the side of the record that has moved the time, if one has.
     pub(super) fn release(
         &mut self,
         now: i64,
-        arriving: Side,
+        arriving: Option<Side>,
         mut emit: impl FnMut(Side, &[u8], &Bytes, i64) -> Result<()>,
     ) -> Result<()> {
         let window = self.window;
-        let is_open = |side, time: i64| time.saturating_add(window.reach(side)).saturating_add(window.grace) >= now;
-        if self.watched.get() >= 0 && is_open(arriving, self.watched.get()) {
+        let is_open = |side, time: i64| window.open_until(side, time) >= now;
+        if self.watched.get() >= 0 && arriving.is_some_and(|side| is_open(side, self.watched.get())) {
             return Ok(());
         }
         self.watched.set(i64::MAX);
@@ -71,11 +85,7 @@ impl Parked {
         self.earliest.set(i64::MAX);
         for row in self.store.range(Bytes::copy_from_slice(&from.to_be_bytes())..)? {
             let (place, list) = row?;
-            let (time, [side, key @ ..]) = place.split_first_chunk().ok_or_else(misshapen)? else {
-                return Err(misshapen());
-            };
-            let (time, side) =
-                (i64::from_be_bytes(*time), if *side == Side::Left as u8 { Side::Left } else { Side::Right });
+            let (time, side, key) = read_place(&place)?;
             self.watched.set(time);
             if found_open == [true; 2] {
                 break;
@@ -94,6 +104,11 @@ impl Parked {
 
 fn place(time: i64, side: Side, key: &[u8]) -> Bytes {
     [&time.to_be_bytes()[..], &[side as u8], key].concat().into()
+}
+
+fn read_place(place: &[u8]) -> Result<(i64, Side, &[u8])> {
+    let Some((time, [side, key @ ..])) = place.split_first_chunk() else { return Err(misshapen()) };
+    Ok((i64::from_be_bytes(*time), if *side == Side::Left as u8 { Side::Left } else { Side::Right }, key))
 }
 
 /// Each element, which is the side and the value.

@@ -11,25 +11,27 @@ use bytes::Bytes;
 use super::parked::{Parked, Side};
 use super::{Joinable, Unmatched};
 use crate::coder::{Codecs, Coder};
+use crate::dsl::idle::{IdleClock, Idleness};
 use crate::dsl::port::Spec;
 use crate::dsl::sink::Keys;
 use crate::store::{Layout, Segments, StoreSet, WindowRows};
 use crate::task::Mark;
 use crate::time::millis;
-use crate::{Codable, Context, DropReason, Headers, Named, Processor, Record, Result, Store, Stream, Window};
+use crate::{Codable, Context, DropReason, Headers, Named, Processor, Record, Result, Schedule, Store, Stream, Window};
 
 /// How far apart in time two records may be and still match. Both bounds are included.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct JoinWindow {
     before: i64,
     after: i64,
-    pub(super) grace: i64,
+    grace: i64,
+    idle_ms: Option<i64>,
 }
 
 impl JoinWindow {
     /// The other stream's record may be this much earlier or later.
     pub fn of(difference: Duration) -> Self {
-        Self { before: millis(difference), after: millis(difference), grace: 0 }
+        Self { before: millis(difference), after: millis(difference), grace: 0, idle_ms: None }
     }
 
     /// How much earlier the other stream's record may be.
@@ -45,6 +47,17 @@ impl JoinWindow {
     /// Keeps records for this much longer, for matches that arrive out of order. The default is none.
     pub fn grace(self, grace: Duration) -> Self {
         Self { grace: millis(grace), ..self }
+    }
+
+    /// Once neither stream has had a record for `timeout`, and there is none to read, lets the join's time run on with
+    /// the wall clock, so that the last unmatched records give their results.
+    pub fn close_when_idle(self, timeout: Duration) -> Self {
+        Self { idle_ms: Some(millis(timeout)), ..self }
+    }
+
+    /// The last time at which a record of this side is still kept for a match.
+    pub(super) fn open_until(self, side: Side, time: i64) -> i64 {
+        time.saturating_add(self.reach(side)).saturating_add(self.grace)
     }
 
     /// How far into the future a record of this side can match.
@@ -106,24 +119,21 @@ impl<K: Codable, R: Codable> Within<K, R> {
 
         let mut stores = vec![left_store.definition.clone(), right_store.definition.clone()];
         stores.extend(parked_store.iter().map(|store| store.definition.clone()));
-        let port =
-            left.merge(right).attach(Spec::new("join").named(Some(name.clone())).using(&stores), move |assembly| {
-                let (key, stores) =
-                    (assembly.stores.coders(&left_store.definition, &left_store.codecs).key, &mut assembly.stores);
-                let parked = parked_store.as_ref().map(|store| Parked::open(store, window, stores)).transpose()?;
-                Ok(StreamJoin {
-                    left: Half::open(&left_store, Side::Left, keeps_left, stores)?,
-                    right: Half::open(&right_store, Side::Right, keeps_right, stores)?,
-                    common: Common {
-                        key_writer: key.clone(),
-                        key,
-                        window,
-                        parked,
-                        clock: stores.scope.mark(&format!("{name}/time")),
-                    },
-                    join: join.clone(),
-                })
-            });
+        let clock = format!("{name}/time");
+        let idleness = Idleness::of(&clock, window.idle_ms.filter(|_| parked_store.is_some()));
+        let port = left.merge(right).watched(idleness.as_ref());
+        let port = port.attach(Spec::new("join").named(Some(name.clone())).using(&stores), move |assembly| {
+            let (key, stores) =
+                (assembly.stores.coders(&left_store.definition, &left_store.codecs).key, &mut assembly.stores);
+            let parked = parked_store.as_ref().map(|store| Parked::open(store, window, stores)).transpose()?;
+            Ok(StreamJoin {
+                left: Half::open(&left_store, Side::Left, keeps_left, stores)?,
+                right: Half::open(&right_store, Side::Right, keeps_right, stores)?,
+                common: Common { key_writer: key.clone(), key, window, parked, clock: stores.scope.mark(&clock) },
+                idle: idleness.as_ref().map(|idleness| idleness.open(&stores.scope)),
+                join: join.clone(),
+            })
+        });
         Stream::new(port, false)
     }
 }
@@ -172,6 +182,7 @@ struct StreamJoin<K, L, R, F> {
     left: Half<K, L>,
     right: Half<K, R>,
     common: Common<K>,
+    idle: Option<IdleClock>,
     join: Arc<F>,
 }
 
@@ -187,7 +198,7 @@ where
         Record { key, value, timestamp, headers }: Record<K, Either<L, R>>,
         context: &mut Context<K, T>,
     ) -> Result<()> {
-        let Self { left, right, common, join } = self;
+        let Self { left, right, common, join, .. } = self;
         match value {
             Either::Left(value) => {
                 common.join(Record { key, value, timestamp, headers }, left, right, &**join, context)
@@ -200,6 +211,29 @@ where
                 context,
             ),
         }
+    }
+
+    fn init(&mut self, context: &mut Context<K, T>) -> Result<()> {
+        self.idle.iter().for_each(|idle| idle.start(context));
+        Ok(())
+    }
+
+    fn punctuate(&mut self, _: &Schedule, _: i64, context: &mut Context<K, T>) -> Result<()> {
+        let Self { left, right, common: Common { key: coder, parked: Some(parked), clock, .. }, idle, join } = self
+        else {
+            return Ok(());
+        };
+        let Some(time) = idle.as_ref().and_then(|idle| idle.time(&context.scope)) else { return Ok(()) };
+        while let Some(closing) = Some(parked.next_closing()?).filter(|&closing| closing <= time) {
+            parked.release(clock.raise(closing), None, |side, key, value, timestamp| {
+                let result = match side {
+                    Side::Left => join(Some(&left.value.decode_stored(value, value)?), None),
+                    Side::Right => join(None, Some(&right.value.decode_stored(value, value)?)),
+                };
+                result.map_or(Ok(()), |value| context.forward(Record::new(coder.decode_copy(key)?, value, timestamp)))
+            })?;
+        }
+        Ok(())
     }
 }
 
@@ -232,7 +266,7 @@ impl<K: 'static> Common<K> {
         };
         if let Some(parked) = self.parked.as_mut().filter(|_| timestamp == now) {
             let scope = context.scope.clone();
-            parked.release(now, own.side, |side, key, value, timestamp| {
+            parked.release(now, Some(own.side), |side, key, value, timestamp| {
                 // If it fails, it does so by itself.
                 let unmatched = Record::new(Some(Bytes::copy_from_slice(key)), Some(value.clone()), timestamp);
                 scope.attempt(&unmatched, || {

@@ -8,25 +8,35 @@ use bytes::Bytes;
 use super::{Joinable, Unmatched};
 use crate::coder::{Codecs, RecordCoder, is_absent};
 use crate::dsl::buffered::Buffered;
+use crate::dsl::idle::{IdleClock, Idleness};
 use crate::dsl::lookup::Lookup;
 use crate::dsl::port::{Port, Spec};
 use crate::dsl::sink::Keys;
 use crate::store::misshapen;
 use crate::task::{Mark, Trigger};
 use crate::time::millis;
-use crate::{Codable, Context, DropReason, KeyValueStore, Named, Processor, Record, Result, Stream, Table};
+use crate::{Codable, Context, DropReason, KeyValueStore, Named, Processor, Record, Result, Schedule, Stream, Table};
 
 /// A versioned table, and how long a stream's records wait for it. From [`Table::with_grace`].
 pub struct WithGrace<'a, K, V> {
     table: &'a Table<K, V>,
     grace_ms: Option<i64>,
+    idle_ms: Option<i64>,
+}
+
+impl<K, V> WithGrace<'_, K, V> {
+    /// Once the stream has had no record for `timeout`, and there is none to read, lets its time run on with the wall
+    /// clock, so that the last records do not wait out their grace period for ever.
+    pub fn close_when_idle(self, timeout: Duration) -> Self {
+        Self { idle_ms: Some(millis(timeout)), ..self }
+    }
 }
 
 impl<K, V> Table<K, V> {
     /// For [`Stream::join`]: holds each record back until the stream's time is `grace` past it, so that the table's
     /// late updates are in place. The table must be [versioned](crate::Store::versioned), with a longer history.
     pub fn with_grace(&self, grace: Duration) -> WithGrace<'_, K, V> {
-        WithGrace { table: self, grace_ms: Some(millis(grace)) }
+        WithGrace { table: self, grace_ms: Some(millis(grace)), idle_ms: None }
     }
 }
 
@@ -41,7 +51,7 @@ impl<K: Codable, V: Codable, V2: 'static> Joinable<K, V> for &Table<K, V2> {
         unmatched: Unmatched,
         join: impl Fn(&V, Option<&V2>) -> Option<R> + Send + Sync + 'static,
     ) -> Stream<K, R> {
-        WithGrace { table: self, grace_ms: None }.join_to(stream, name, unmatched, join)
+        WithGrace { table: self, grace_ms: None, idle_ms: None }.join_to(stream, name, unmatched, join)
     }
 }
 
@@ -68,7 +78,7 @@ impl<K: Codable, V: Codable, V2: 'static> Joinable<K, V> for WithGrace<'_, K, V2
                 }
                 None => port.refuse(&name, "a grace period needs a versioned table; use `Store::versioned`"),
             }
-            port = delay(port, &named, grace_ms);
+            port = delay(port, &named, grace_ms, self.idle_ms);
         }
         let view = table.view.clone();
         let port = port.attach(Spec::new("join").named(Some(name)).using(&view.definitions), move |assembly| {
@@ -114,9 +124,10 @@ where
     }
 }
 
-fn delay<K: Codable, V: Codable>(port: Port<K, V>, named: &Named, grace_ms: i64) -> Port<K, V> {
+fn delay<K: Codable, V: Codable>(port: Port<K, V>, named: &Named, grace_ms: i64, idle_ms: Option<i64>) -> Port<K, V> {
     let store = named.derive("-Buffer", Codecs::of_types()).holding(&Codecs::<K, V>::of_types()).uncached();
-    port.attach(Spec::keeping("grace", &store.definition), move |assembly| {
+    let idleness = Idleness::of(&format!("{}/time", store.definition.name), idle_ms);
+    port.watched(idleness.as_ref()).attach(Spec::keeping("grace", &store.definition), move |assembly| {
         let mark = |what| assembly.scope.mark(&format!("{}/{what}", store.definition.name));
         let (clock, count, coder) =
             (mark("time"), mark("count"), assembly.stores.coders(&store.definition, &Codecs::of_types()));
@@ -126,6 +137,7 @@ fn delay<K: Codable, V: Codable>(port: Port<K, V>, named: &Named, grace_ms: i64)
             grace_ms,
             clock,
             count,
+            idle: idleness.as_ref().map(|idleness| idleness.open(&assembly.scope)),
             earliest: assembly.scope.local_mark(0),
         })
     })
@@ -139,6 +151,7 @@ struct Delay<K, V> {
     grace_ms: i64,
     clock: Mark,
     count: Mark,
+    idle: Option<IdleClock>,
     /// No record in the buffer is earlier.
     earliest: Mark,
 }
@@ -161,6 +174,20 @@ impl<K: 'static, V: 'static> Processor<K, V> for Delay<K, V> {
         self.buffer.put_timestamped(&place.into(), entry.encode(&context.scope), timestamp)?;
         self.earliest.set(self.earliest.get().min(timestamp));
         if self.earliest.get() <= due { self.release(due, context) } else { Ok(()) }
+    }
+
+    fn init(&mut self, context: &mut Context<K, V>) -> Result<()> {
+        self.idle.iter().for_each(|idle| idle.start(context));
+        Ok(())
+    }
+
+    fn punctuate(&mut self, _: &Schedule, _: i64, context: &mut Context<K, V>) -> Result<()> {
+        let Some(time) = self.idle.as_ref().and_then(|idle| idle.time(&context.scope)) else { return Ok(()) };
+        while self.earliest.get().saturating_add(self.grace_ms) <= time {
+            self.clock.raise(self.earliest.get() + self.grace_ms);
+            self.release(self.earliest.get(), context)?;
+        }
+        Ok(())
     }
 }
 

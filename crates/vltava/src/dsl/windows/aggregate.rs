@@ -7,9 +7,10 @@ use vltava_codec::Codec;
 
 use super::kinds::{Kind, Shape};
 use crate::coder::{Coder, is_absent};
+use crate::dsl::idle::IdleClock;
 use crate::store::{Change, WindowRow, WindowRows};
 use crate::task::{Mark, Scope};
-use crate::{Context, DropReason, Headers, Processor, Record, Result, Window, Windowed};
+use crate::{Context, DropReason, Headers, Processor, Record, Result, Schedule, Window, Windowed};
 
 /// Folds a session's total into the one that replaces it.
 pub(in crate::dsl) type Merge<A> = Arc<dyn Fn(&mut Option<A>, A) + Send + Sync>;
@@ -21,6 +22,10 @@ pub(super) struct WindowAggregate<K, V, A, F> {
     pub(super) value_codec: Arc<dyn Codec<V>>,
     pub(super) update: Arc<F>,
     pub(super) starts: Vec<i64>,
+    /// Where the records go that no window takes, if not nowhere.
+    pub(super) late: Option<Box<Context<K, V>>>,
+    /// Only one that emits on close has anything to do when it is idle.
+    pub(super) idle: Option<IdleClock>,
 }
 
 /// A record, as the code for each kind of window sees it.
@@ -51,7 +56,7 @@ where
     type Value = Change<A>;
 
     fn process(&mut self, record: Record<K, V>, context: &mut Context<Windowed<K>, Change<A>>) -> Result<()> {
-        let Self { target, clock, key: coder, value_codec, update, starts } = self;
+        let Self { target, clock, key: coder, value_codec, update, starts, late, .. } = self;
         let Some(key) = coder.encode_internal(&record.key, &mut Headers::new())? else {
             return context.scope.dropped(DropReason::NullKey);
         };
@@ -63,6 +68,11 @@ where
             return context.scope.dropped(DropReason::InvalidTimestamp);
         }
         let close_time = clock.raise(time).max(target.least_time()).saturating_sub(target.shape.wait());
+        if let Some(late) = late
+            && target.is_too_late(key, time, close_time, starts)?
+        {
+            return late.forward(record);
+        }
         let add = |row: &mut Option<A>| update(&record.key, row, &record.value);
         let arrival = Arrival { key, time, headers: &record.headers, close_time, add };
         let may_close = match &target.shape.kind {
@@ -85,6 +95,22 @@ where
             }
             _ => target.rows.forward_changes(context),
         }
+    }
+
+    fn init(&mut self, context: &mut Context<Windowed<K>, Change<A>>) -> Result<()> {
+        self.idle.iter().for_each(|idle| idle.start(context));
+        Ok(())
+    }
+
+    fn punctuate(&mut self, _: &Schedule, _: i64, context: &mut Context<Windowed<K>, Change<A>>) -> Result<()> {
+        let Target { shape, rows, closer: Some(closer), scope, .. } = &mut self.target else { return Ok(()) };
+        let Some(time) = self.idle.as_ref().and_then(|idle| idle.time(scope)) else { return Ok(()) };
+        let is_due = |close_time: &i64| close_time.saturating_add(shape.wait()) <= time;
+        while let Some(close_time) = Some(closer.next_close_time(shape)).filter(is_due) {
+            self.clock.raise(close_time + shape.wait());
+            closer.emit(close_time, &Headers::new(), shape, rows, &self.key, context)?;
+        }
+        Ok(())
     }
 
     fn flush(&mut self, context: &mut Context<Windowed<K>, Change<A>>) -> Result<()> {
@@ -153,6 +179,11 @@ impl Closer {
 
     fn expect(&self, time: i64) {
         self.next.set(self.next.get().min(time));
+    }
+
+    /// Nothing can be emitted before this.
+    fn next_close_time(&self, shape: &Shape) -> i64 {
+        shape.closes_at(self.next.get().max(shape.first_open(self.emitted.get())).max(0))
     }
 
     fn emit<K: 'static, A: 'static>(

@@ -15,6 +15,7 @@ pub(crate) struct Shape {
     /// The size, or for sessions the gap.
     pub(super) size: i64,
     pub(super) grace: i64,
+    pub(super) idle_ms: Option<i64>,
 }
 
 #[derive(Clone)]
@@ -27,7 +28,7 @@ pub(super) enum Kind {
 
 impl Shape {
     fn new(kind: Kind, size: Duration) -> Self {
-        Self { kind, size: millis(size), grace: 0 }
+        Self { kind, size: millis(size), grace: 0, idle_ms: None }
     }
 
     /// Why these windows cannot work, if they cannot.
@@ -69,6 +70,11 @@ impl Shape {
             Kind::Sessions => close_time,
         }
     }
+
+    /// The earliest close time at which a window with this start, or a session with this end, is closed.
+    pub(super) fn closes_at(&self, time: i64) -> i64 {
+        time.saturating_add(1).saturating_sub(self.first_open(0))
+    }
 }
 
 const MOST_HOPS: i64 = 1_000_000;
@@ -93,6 +99,12 @@ macro_rules! kinds_of_window {
             /// Keeps each window open for this much longer, for records that arrive out of order. The default is none.
             pub fn grace(self, grace: Duration) -> Self {
                 Self(Shape { grace: millis(grace), ..self.0 })
+            }
+
+            /// Once no record has come for `timeout`, and there is none to read, lets the clock run on with the wall
+            /// clock, so that `emit_on_close` and `suppress` give the last windows' results.
+            pub fn close_when_idle(self, timeout: Duration) -> Self {
+                Self(Shape { idle_ms: Some(millis(timeout)), ..self.0 })
             }
         }
 

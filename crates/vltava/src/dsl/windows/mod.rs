@@ -6,47 +6,59 @@
 
 mod aggregate;
 mod kinds;
+mod late;
 mod plan;
 mod session;
 mod sliding;
 
+use std::marker::PhantomData;
 use std::sync::Arc;
 
 pub(super) use aggregate::Merge;
 pub use kinds::{CustomWindows, Hopping, Sessions, Sliding, TimeWindows, Tumbling, Windows};
+pub use late::{DropLate, KeepLate, Lateness};
 pub(super) use plan::{Plan, merging};
 
+use super::Grouped;
 use super::grouped::fold_into;
-use super::{Grouped, Table};
+use crate::Store;
 use crate::store::Initial;
-use crate::{Store, Windowed};
 
 /// A stream whose records are to be combined by key and by windows `W`.
 ///
 /// A record can fall into several windows, so aggregators borrow it. One whose key is `None` is dropped; so is one
 /// whose value is `None`, but only by sliding windows, as in Java.
+///
+/// Each aggregation returns a `Table<Windowed<K>, _>`, and after [`with_late`](Self::with_late) a stream beside it.
 #[must_use = "a windowed stream does nothing until it is aggregated"]
-pub struct WindowedStream<K, V, W> {
+pub struct WindowedStream<K, V, W, L = DropLate> {
     grouped: Grouped<K, V>,
     windows: W,
     on_close: bool,
+    lateness: PhantomData<L>,
 }
 
 impl<K: 'static, V: 'static> Grouped<K, V> {
     /// Combines the records by window as well: [`Tumbling`], [`Hopping`], [`Sliding`] or [`Sessions`].
     pub fn windowed_by<W: Windows>(self, windows: W) -> WindowedStream<K, V, W> {
-        WindowedStream { grouped: self, windows, on_close: false }
+        WindowedStream { grouped: self, windows, on_close: false, lateness: PhantomData }
     }
 }
 
-impl<K: 'static, V: 'static, W: Windows> WindowedStream<K, V, W> {
-    /// Emits each window once, when it closes, and not at each update. Only a later record can close a window.
+impl<K: 'static, V: 'static, W: Windows, L: Lateness> WindowedStream<K, V, W, L> {
+    /// Emits each window once, when it closes, and not at each update. Only a later record can close a window,
+    /// unless the windows [close when idle](Tumbling::close_when_idle).
     pub fn emit_on_close(self) -> Self {
         Self { on_close: true, ..self }
     }
 
+    /// Has the aggregation return, beside its table, a stream of the records that were too late for all their windows.
+    pub fn with_late(self) -> WindowedStream<K, V, W, KeepLate> {
+        WindowedStream { grouped: self.grouped, windows: self.windows, on_close: self.on_close, lateness: PhantomData }
+    }
+
     /// How many records each key has had in each window.
-    pub fn count(self, store: impl Into<Store<K, i64>>) -> Table<Windowed<K>, i64> {
+    pub fn count(self, store: impl Into<Store<K, i64>>) -> L::Output<K, V, i64> {
         self.fold(
             store.into(),
             |_, row, _| *row.get_or_insert(0) += 1,
@@ -60,7 +72,7 @@ impl<K: 'static, V: 'static, W: Windows> WindowedStream<K, V, W> {
         self,
         store: impl Into<Store<K, V>>,
         reduce: impl Fn(&mut V, V) + Send + Sync + 'static,
-    ) -> Table<Windowed<K>, V>
+    ) -> L::Output<K, V, V>
     where
         V: Clone,
     {
@@ -75,21 +87,21 @@ impl<K: 'static, V: 'static, W: Windows> WindowedStream<K, V, W> {
         update: impl Fn(&K, &mut Option<A>, &V) + Send + Sync + 'static,
         initial: Option<Initial<A>>,
         merge: Option<Merge<A>>,
-    ) -> Table<Windowed<K>, A> {
+    ) -> L::Output<K, V, A> {
         let plan = Plan::new(&self.windows, self.on_close, store, initial, merge);
         let port = plan.fold(0, self.grouped, update);
-        plan.into_table(port)
+        L::finish(plan, port)
     }
 }
 
-impl<K: 'static, V: 'static, W: TimeWindows> WindowedStream<K, V, W> {
+impl<K: 'static, V: 'static, W: TimeWindows, L: Lateness> WindowedStream<K, V, W, L> {
     /// For each key and window, a total that starts as `initial()`, with every value folded in by `add`.
     pub fn aggregate<A: 'static>(
         self,
         store: impl Into<Store<K, A>>,
         initial: impl Fn() -> A + Send + Sync + 'static,
         add: impl Fn(&mut A, &V) + Send + Sync + 'static,
-    ) -> Table<Windowed<K>, A> {
+    ) -> L::Output<K, V, A> {
         let initial: Initial<A> = Arc::new(initial);
         let start = initial.clone();
         self.fold(store.into(), move |_, row, value| add(row.get_or_insert_with(&*start), value), Some(initial), None)
@@ -100,12 +112,12 @@ impl<K: 'static, V: 'static, W: TimeWindows> WindowedStream<K, V, W> {
         self,
         store: impl Into<Store<K, A>>,
         update: impl Fn(&K, &mut Option<A>, &V) + Send + Sync + 'static,
-    ) -> Table<Windowed<K>, A> {
+    ) -> L::Output<K, V, A> {
         self.fold(store.into(), update, None, None)
     }
 }
 
-impl<K: 'static, V: 'static> WindowedStream<K, V, Sessions> {
+impl<K: 'static, V: 'static, L: Lateness> WindowedStream<K, V, Sessions, L> {
     /// For each key and session, a total. A record starts from `initial()`; `merge` folds in each session that it
     /// touches, oldest first, and then `add` folds in the record.
     pub fn aggregate<A: 'static>(
@@ -114,7 +126,7 @@ impl<K: 'static, V: 'static> WindowedStream<K, V, Sessions> {
         initial: impl Fn() -> A + Send + Sync + 'static,
         add: impl Fn(&mut A, &V) + Send + Sync + 'static,
         merge: impl Fn(&mut A, A) + Send + Sync + 'static,
-    ) -> Table<Windowed<K>, A> {
+    ) -> L::Output<K, V, A> {
         let initial = Arc::new(initial);
         let start = initial.clone();
         self.fold(

@@ -5,9 +5,11 @@ use std::time::Duration;
 
 use super::aggregate::{Closer, Merge, Target, WindowAggregate};
 use super::kinds::{Kind, Shape, Windows};
+use super::late;
 use crate::codec::{SessionWindowed, TimeWindowed};
 use crate::coder::Codecs;
 use crate::dsl::grouped::part_name;
+use crate::dsl::idle::Idleness;
 use crate::dsl::port::{Port, Spec};
 use crate::dsl::sink::Keys;
 use crate::dsl::table::Closing;
@@ -23,7 +25,7 @@ pub(in crate::dsl) fn merging<A>(
     Some(Arc::new(move |row, other| merge(row.get_or_insert_with(&initial), other)))
 }
 
-pub(in crate::dsl) struct Plan<K, A> {
+pub(crate) struct Plan<K, A> {
     shape: Shape,
     segments: Segments,
     store: Store<K, A>,
@@ -76,8 +78,9 @@ impl<K: 'static, A: 'static> Plan<K, A> {
         let (name, on_close, update) =
             (part_name(&store.definition.name, index), self.segments.emits_on_close, Arc::new(update));
         // As in Java, each part of a cogroup has its own clock. But a window that is emitted must be closed for all.
-        let clock = format!("{}/time", if on_close { &*store.definition.name } else { &name });
-        stream.by_key(&name, &codecs, Keys::Required).attach(
+        let clock = if on_close || shape.idle_ms.is_some() { self.shared_clock() } else { format!("{name}/time") };
+        let idleness = Idleness::of(&clock, shape.idle_ms);
+        stream.by_key(&name, &codecs, Keys::Required).watched(idleness.as_ref()).attach(
             Spec::keeping("aggregate", &store.definition),
             move |assembly| {
                 let (mut rows, key) = WindowRows::open(&store, (!on_close).then_some(&olds), &mut assembly.stores)?;
@@ -95,20 +98,27 @@ impl<K: 'static, A: 'static> Plan<K, A> {
                     value_codec: codecs.value.clone(),
                     update: update.clone(),
                     starts: Vec::new(),
+                    late: assembly.outlet(late::OUTLET)?.map(Box::new),
+                    idle: idleness.as_ref().filter(|_| on_close).map(|idleness| idleness.open(&assembly.scope)),
                 })
             },
         )
     }
 
+    fn shared_clock(&self) -> String {
+        format!("{}/time", self.store.definition.name)
+    }
+
     pub(in crate::dsl) fn into_table(self, port: Port<Windowed<K>, Change<A>>) -> Table<Windowed<K>, A> {
         let (Codecs { key, value }, size_ms) = (self.store.codecs.clone(), self.segments.size_ms);
+        let idleness = Idleness::of(&self.shared_clock(), self.shape.idle_ms);
         self.problems.iter().for_each(|problem| port.refuse(&self.store.definition.name, problem));
         let mut table = Table::stored(
             port,
             &self.store.with_types(Codecs { key: RowKey::codec(&key, size_ms), value }),
             self.olds.demand,
         );
-        table.traits.windows = Some(Closing { end: |key| key.window.end, wait_ms: self.shape.wait() });
+        table.traits.windows = Some(Closing { end: |key| key.window.end, wait_ms: self.shape.wait(), idleness });
         table.traits.key_codec = match size_ms {
             Some(size_ms) => Arc::new(TimeWindowed::new(key, Duration::from_millis(size_ms as u64))),
             None => Arc::new(SessionWindowed(key)),

@@ -1,15 +1,22 @@
 //! Sessions: a record replaces all sessions within a gap of it by one that spans them and itself.
 
 use super::aggregate::{Arrival, Target};
+use crate::store::WindowRow;
 use crate::{DropReason, Headers, Result, Window};
 
 impl<K: 'static, A: 'static> Target<K, A> {
-    pub(super) fn extend_session(&mut self, arrival: &Arrival<'_, impl Fn(&mut Option<A>)>) -> Result<()> {
-        let (&Arrival { key, time, close_time, .. }, gap) = (arrival, self.shape.size);
+    /// A key's sessions that lie within a gap of `time`.
+    #[inline(always)]
+    pub(super) fn touched(&self, key: &[u8], time: i64) -> Result<Vec<WindowRow<A>>> {
+        let gap = self.shape.size;
         let mut touched = self.rows.all_of_key(key, time.saturating_sub(gap)..=i64::MAX)?;
         touched.retain(|session| session.window.start <= time.saturating_add(gap));
+        Ok(touched)
+    }
 
-        let alone = Window::new(time, time);
+    pub(super) fn extend_session(&mut self, arrival: &Arrival<'_, impl Fn(&mut Option<A>)>) -> Result<()> {
+        let &Arrival { key, time, close_time, .. } = arrival;
+        let (touched, alone) = (self.touched(key, time)?, Window::new(time, time));
         let whole = touched.iter().fold(alone, |whole, session| {
             Window::new(whole.start.min(session.window.start), whole.end.max(session.window.end))
         });

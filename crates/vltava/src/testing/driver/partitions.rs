@@ -55,7 +55,7 @@ impl TestDriver {
         let ends =
             Sounding::partitions(&self.blueprint).into_keys().map(|at| (at.clone(), self.logs.end(&at))).collect();
         let mut any = false;
-        for sounding in Sounding::all(&self.blueprint, &self.committed, &ends) {
+        for sounding in Sounding::all(&self.blueprint, &self.committed, &ends, self.wall_time) {
             let tasks = self.blueprint.tasks().enumerate().filter(|(_, id)| id.subtopology == sounding.subtopology);
             for index in Vec::from_iter(tasks.map(|(index, _)| index).take_while(|&index| index < self.tasks.len())) {
                 self.tasks[index].hear(&sounding);
