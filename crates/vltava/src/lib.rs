@@ -30,6 +30,7 @@ mod drops;
 mod dsl;
 mod embedded;
 mod error;
+mod joins;
 mod link;
 mod manifest;
 mod notices;
@@ -52,6 +53,7 @@ pub use config::Config;
 pub use drops::DropReason;
 pub use dsl::*;
 pub use error::{BoxError, Error, ErrorKind, Result};
+pub use joins::{JoinReport, Miss, MissReason};
 pub use manifest::Manifest;
 pub use notices::{Notice, NoticeKind};
 pub use policy::OnError;
@@ -99,6 +101,7 @@ pub mod prelude {
 #[doc = include_str!("../../../docs/bad-records.md")]
 #[doc = include_str!("../../../docs/client.md")]
 #[doc = include_str!("../../../docs/dsl.md")]
+#[doc = include_str!("../../../docs/joins.md")]
 #[doc = include_str!("../../../docs/partitions.md")]
 #[doc = include_str!("../../../docs/processors.md")]
 #[doc = include_str!("../../../docs/running.md")]

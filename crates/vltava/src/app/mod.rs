@@ -110,10 +110,10 @@ impl App {
         let state_dir = StateDir::open(&settings.state_dir, settings.budget.indexes as u64)?;
         let shared = Arc::new(Shared::new(settings.clone(), &topology, Some(&state_dir))?);
         let (link, drops) = (Link::open(&host, &settings.connection).await?, shared.drops.clone());
-        let notices = shared.notices.clone();
+        let (notices, joins) = (shared.notices.clone(), shared.joins.clone());
         let bridge = Arc::new(Bridge::new(settings.threads, hooks));
         let supervisor = runtime::start(&link.client, topology, shared, state_dir, until, bridge.clone()).await?;
-        Ok(Running::new(supervisor, bridge, drops, notices, link))
+        Ok(Running::new(supervisor, bridge, drops, notices, joins, link))
     }
 }
 

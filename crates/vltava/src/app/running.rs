@@ -7,10 +7,11 @@ use vltava_host::{Task, block_on};
 
 use crate::config::Settings;
 use crate::drops::Drops;
+use crate::joins::Joins;
 use crate::link::Link;
 use crate::notices::Notices;
 use crate::runtime::{Bridge, CLOSE_TIMEOUT};
-use crate::{DropReason, Error, ErrorKind, Notice, RestoreProgress, Result, State};
+use crate::{DropReason, Error, ErrorKind, JoinReport, Notice, RestoreProgress, Result, State};
 
 /// Longer waits are as good as endless, and a clock could not add them.
 const LONGEST_WAIT: Duration = Duration::from_secs(u32::MAX as u64);
@@ -25,6 +26,7 @@ pub struct Running {
     bridge: Arc<Bridge>,
     drops: Arc<Drops>,
     notices: Arc<Notices>,
+    joins: Arc<Joins>,
     link: Link,
 }
 
@@ -34,9 +36,10 @@ impl Running {
         bridge: Arc<Bridge>,
         drops: Arc<Drops>,
         notices: Arc<Notices>,
+        joins: Arc<Joins>,
         link: Link,
     ) -> Self {
-        Self { supervisor: Some(supervisor), bridge, drops, notices, link }
+        Self { supervisor: Some(supervisor), bridge, drops, notices, joins, link }
     }
 
     /// Where it stands now.
@@ -77,6 +80,16 @@ impl Running {
     /// What this instance has found out about its topics since it started, such as keys in the wrong partitions.
     pub fn notices(&self) -> Vec<Notice> {
         self.notices.all()
+    }
+
+    /// What each join has matched and missed in this instance since it started, as of the last commit.
+    pub fn joins(&self) -> Vec<JoinReport> {
+        self.joins.all()
+    }
+
+    /// One of [`Running::joins`], unless this instance has had no task with a join of that name.
+    pub fn join(&self, name: &str) -> Option<JoinReport> {
+        self.joins.get(name)
     }
 
     /// Has processing stop, which it has once the state is [`State::Paused`]. The instance still commits what it has

@@ -32,7 +32,7 @@ pub use cogroup::{Cogrouped, WindowedCogroup};
 pub use combine::Combined;
 pub use global::GlobalTable;
 pub use grouped::Grouped;
-pub use join::{ByKey, JoinWindow, Joinable, WithGrace, Within};
+pub use join::{Awaited, ByKey, JoinWindow, Joinable, Within};
 pub use regroup::GroupedTable;
 pub use repartition::Repartition;
 pub use sink::Sink;

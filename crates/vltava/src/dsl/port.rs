@@ -196,6 +196,12 @@ impl<K: 'static, V: 'static> Port<K, V> {
         }
     }
 
+    /// Whether any input leads to both ports within one task.
+    pub(super) fn shares_a_source<K2, V2>(&self, other: &Port<K2, V2>) -> bool {
+        let before = |nodes| ancestry(&self.graph.borrow().nodes, nodes, |_| false);
+        !before(&self.nodes).is_disjoint(&before(&other.nodes))
+    }
+
     /// Makes `build` fail.
     pub(super) fn refuse(&self, operator: &str, problem: impl Display) {
         self.graph.borrow_mut().problems.push(format!("`{operator}`: {problem}"));

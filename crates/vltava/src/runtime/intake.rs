@@ -92,8 +92,9 @@ impl Intake {
         match arrival {
             Arrival::Fetched(fetched) => self.queue(fetched, tasks).await,
             Arrival::Soundings(soundings) => {
+                self.sounder.take_if(|_| !tasks.values().any(|task| task.listens()));
                 for (id, task) in tasks {
-                    soundings.iter().filter(|it| it.subtopology == id.subtopology).for_each(|it| task.hear(it));
+                    soundings.iter().filter(|it| it.subtopology == id.subtopology).for_each(|it| _ = task.hear(it));
                 }
                 Ok(())
             }

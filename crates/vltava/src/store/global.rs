@@ -105,6 +105,10 @@ impl<K: 'static, V: 'static> GlobalStore<K, V> {
         self.scan(prefix_span(&place(prefix.as_ref())))
     }
 
+    pub(crate) fn key_bytes(&mut self, key: &K) -> Result<Option<bytes::Bytes>> {
+        self.coder.key.encode_owned(key)
+    }
+
     pub(crate) fn new(replica: Replica, coder: RecordCoder<K, V>) -> Self {
         Self { replica, coder, place: vec![ROWS] }
     }

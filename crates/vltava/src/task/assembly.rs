@@ -14,8 +14,8 @@ use super::calls::{Line, Steps};
 use super::dead_letter::Guarded;
 use super::progress::{LONGEST_METADATA, Progress, marks_of};
 use super::{
-    Blueprint, CatchingUp, Feed, Following, Input, Outbox, Queue, Scope, Sweeping, Task, TaskId, Trigger, Waiting,
-    placement,
+    Blueprint, CatchingUp, Feed, Following, Input, Loading, Outbox, Queue, Scope, Sweeping, Task, TaskId, Trigger,
+    Waiting, placement,
 };
 use crate::error::catching;
 use crate::processor::{Child, Copier, Inlet, Lifecycle, Node};
@@ -116,6 +116,7 @@ impl Task {
             store_set: assembly.stores,
             nodes: assembly.nodes,
             catching_up: CatchingUp::new(blueprint, id.subtopology),
+            loading: Loading::new(blueprint, id.subtopology, &scope),
             following: Following::new(&scope, assembly.waiting),
             steps: assembly.steps,
             max_idle_ms: blueprint.settings().max_task_idle_ms,

@@ -15,7 +15,7 @@ use vltava_client::Committed;
 use vltava_wire::TopicPartition;
 
 use super::progress::Progress;
-use super::{Blueprint, IDLE_WATCH, Mark, Scope, Task};
+use super::{Blueprint, IDLE_WATCH, JOIN_WHEN_LOADED, Mark, Scope, Task};
 use crate::store::misshapen;
 use crate::topology::SourceDef;
 use crate::{Result, Scan};
@@ -77,10 +77,15 @@ pub(crate) struct Sounding {
 pub(super) struct Snapshot {
     /// When the asking began.
     pub(super) wall_time: i64,
+    committed: BTreeMap<TopicPartition, i64>,
     ends: BTreeMap<TopicPartition, i64>,
 }
 
 impl Snapshot {
+    pub(super) fn committed(&self, partition: &TopicPartition) -> i64 {
+        self.committed.get(partition).copied().unwrap_or(0)
+    }
+
     /// Whether `offset` is as far as a partition then went.
     pub(super) fn is_end(&self, partition: &TopicPartition, offset: i64) -> bool {
         self.ends.get(partition).is_none_or(|&end| offset >= end)
@@ -96,7 +101,8 @@ impl Sounding {
         ends: &BTreeMap<TopicPartition, i64>,
         wall_time: i64,
     ) -> Vec<Arc<Self>> {
-        let offsets = Arc::new(Snapshot { wall_time, ends: ends.clone() });
+        let reached = committed.iter().map(|(partition, committed)| (partition.clone(), committed.offset)).collect();
+        let offsets = Arc::new(Snapshot { wall_time, committed: reached, ends: ends.clone() });
         let end = |partition: &TopicPartition| ends.get(partition).copied().unwrap_or(i64::MAX);
         let time_and_work = |(partition, source): (TopicPartition, &SourceDef)| {
             let (offset, metadata) = committed.get(&partition).map_or((0, ""), |it| (it.offset, &it.metadata));
@@ -124,7 +130,7 @@ impl Sounding {
     /// Whether a subtopology follows the tasks before it, or has an operator that must know where its inputs end.
     pub(crate) fn is_wanted(blueprint: &Blueprint, subtopology: usize) -> bool {
         blueprint.topology.subtopologies[subtopology].sources.iter().any(|source| source.is_followed)
-            || blueprint.nodes_of_kind(subtopology, IDLE_WATCH).next().is_some()
+            || [IDLE_WATCH, JOIN_WHEN_LOADED].iter().any(|kind| blueprint.nodes_of_kind(subtopology, kind).count() > 0)
     }
 
     /// The partitions that soundings are made from, and whether each is internal.
@@ -138,7 +144,7 @@ fn followers(blueprint: &Blueprint) -> impl Iterator<Item = usize> {
     (0..blueprint.topology.subtopologies.len()).filter(|&part| Sounding::is_wanted(blueprint, part))
 }
 
-fn inputs(blueprint: &Blueprint, subtopology: usize) -> impl Iterator<Item = (TopicPartition, &SourceDef)> {
+pub(super) fn inputs(blueprint: &Blueprint, subtopology: usize) -> impl Iterator<Item = (TopicPartition, &SourceDef)> {
     blueprint.tasks().filter(move |task| task.subtopology == subtopology).flat_map(|task| blueprint.inputs(task))
 }
 
@@ -213,13 +219,19 @@ fn time_of(head: &Option<Row>) -> (bool, Option<i64>) {
 }
 
 impl Task {
-    /// Takes news of the tasks upstream.
-    pub(crate) fn hear(&mut self, sounding: &Arc<Sounding>) {
+    /// Whether it has any use for soundings.
+    pub(crate) fn listens(&self) -> bool {
+        self.following.is_some() || self.catching_up.is_some() || self.loading.is_some()
+    }
+
+    /// Takes news of its inputs and the tasks upstream, and says whether that has brought a table nearer to loaded.
+    pub(crate) fn hear(&mut self, sounding: &Arc<Sounding>) -> bool {
         if let Some(Following { soundings, .. }) = &mut self.following {
             soundings.truncate(MOST_SOUNDINGS - 1);
             soundings.push_back(sounding.clone());
         }
         self.catching_up.iter_mut().for_each(|it| it.hear(sounding, &self.inputs, &self.scope));
+        self.loading.as_mut().is_some_and(|loading| loading.hear(sounding))
     }
 
     /// Acts on the soundings whose ends it has reached, and says whether any record left.

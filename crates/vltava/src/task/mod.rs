@@ -12,6 +12,7 @@ mod dead_letter;
 mod following;
 mod global;
 mod input;
+mod loading;
 mod placement;
 mod progress;
 mod queue;
@@ -37,6 +38,8 @@ pub(crate) use following::{Hold, Sounding, Waiting};
 pub(crate) use global::{Fill, GlobalDef};
 use input::Turn;
 pub(crate) use input::{Feed, Input};
+pub(crate) use loading::JOIN_WHEN_LOADED;
+use loading::Loading;
 use progress::Progress;
 pub(crate) use progress::{Marks, marks_of};
 pub(crate) use queue::Queue;
@@ -74,6 +77,7 @@ pub(crate) struct Task {
     scope: Rc<Scope>,
     following: Option<Following>,
     catching_up: Option<CatchingUp>,
+    loading: Option<Box<Loading>>,
     sweepings: Vec<Sweeping>,
     /// Where the marks stood at the last commit. A schedule on the wall clock can move them without any input.
     committed_marks: Vec<i64>,
@@ -92,6 +96,9 @@ impl Task {
     pub(crate) fn process(&mut self, wall_time: i64, limit: usize) -> Result<usize> {
         self.scope.wall_time.set(wall_time);
         self.guarded(|task| {
+            if task.loading.is_some() {
+                return task.load(limit);
+            }
             let mut done = 0;
             while done < limit
                 && !task.scope.is_blocked.get()

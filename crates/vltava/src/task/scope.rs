@@ -14,6 +14,7 @@ use super::attempt::Journal;
 use super::calls::{Exchange, Reactor};
 use crate::config::Settings;
 use crate::drops::Drops;
+use crate::joins::Joins;
 use crate::notices::Notices;
 use crate::processor::{Clock, Timetable};
 use crate::store::Replica;
@@ -24,6 +25,7 @@ pub(crate) struct Shared {
     pub(crate) settings: Arc<Settings>,
     pub(crate) drops: Arc<Drops>,
     pub(crate) notices: Arc<Notices>,
+    pub(crate) joins: Arc<Joins>,
     /// How much memory the indexes of files take.
     index_bytes: Box<dyn Fn() -> usize + Send + Sync>,
     pub(super) reactor: Reactor,
@@ -46,6 +48,7 @@ impl Shared {
             settings,
             drops: Arc::default(),
             notices: Arc::default(),
+            joins: Arc::default(),
             replicas: replicas.collect::<Result<_>>()?,
         })
     }

@@ -20,7 +20,9 @@ use crate::store::Scratch;
 use crate::task::{Blueprint, Outbox, Shared, Start, Task, TaskId};
 use crate::time::millis;
 use crate::topology::TopicName;
-use crate::{Builder, Config, DropReason, Error, ErrorKind, Origin, Record, Result, Stores, Topic, Topology};
+use crate::{
+    Builder, Config, DropReason, Error, ErrorKind, JoinReport, Origin, Record, Result, Stores, Topic, Topology,
+};
 
 const POSITION: Position = Position { log_id: 0, offset: 0, epoch: 0, time_ms: 0 };
 
@@ -201,6 +203,19 @@ impl TestDriver {
     /// How many records have been dropped for this reason.
     pub fn dropped(&self, reason: DropReason) -> u64 {
         self.blueprint.shared.drops.count(reason)
+    }
+
+    /// What each join has matched and missed, as of the last commit.
+    pub fn joins(&self) -> Vec<JoinReport> {
+        self.blueprint.shared.joins.all()
+    }
+
+    /// One of [`TestDriver::joins`].
+    pub fn join(&self, name: &str) -> Result<JoinReport> {
+        self.blueprint.shared.joins.get(name).ok_or_else(|| {
+            let names = Vec::from_iter(self.joins().iter().map(|join| join.name().to_owned()));
+            Error::new(ErrorKind::Topology, format!("there is no join `{name}`: the joins are {names:?}"))
+        })
     }
 
     /// From now on, commits only at [`TestDriver::commit`], so that caches hold updates back as in production.

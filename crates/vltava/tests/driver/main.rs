@@ -11,6 +11,7 @@ mod following;
 mod foreign_keys;
 mod joins;
 mod key_value_stores;
+mod misses;
 mod partitioners;
 mod processors;
 mod refusals;

@@ -20,6 +20,7 @@ mod killed;
 mod lifecycle;
 mod memory;
 mod merging;
+mod misses;
 mod moving;
 mod operators;
 mod partitions;

@@ -255,6 +255,20 @@ pub(super) const PARTS: &[Part] = &[
         },
         model: Some(|events| Promise::Table(sums(events.iter().map(|event| (vec![event.key], 1))))),
     },
+    Part {
+        name: "awaited-join",
+        // Which events find their row depends on timing, but each is either joined or unmatched.
+        build: |events, name, options| {
+            let ids = events.map_values(id);
+            let evens =
+                ids.clone().filter(|key, _| key % 2 == 0).repartition("evens").to_table(store("evens", options));
+            let (joined, unmatched) =
+                ids.repartition(name).join_with_unmatched("awaiting", evens.when_loaded(), |id, _| *id);
+            let all = joined.merge(unmatched.map_values(|(id, _)| id)).group_by_key();
+            all.reduce(store(name, options), |sum, id| *sum += id).to(&Topic::new(name));
+        },
+        model: Some(|events| Promise::Table(sums(events.iter().map(|event| (vec![event.key], event.id))))),
+    },
 ];
 
 fn id(value: Bytes) -> i64 {

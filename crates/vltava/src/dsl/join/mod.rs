@@ -4,24 +4,40 @@
 //! match the other side; so is one of two topics that differ, when the application starts.
 
 mod foreign_key;
+mod grace;
+mod matching;
+mod misses;
 mod parked;
 mod stream_global;
 mod stream_stream;
 mod stream_table;
 mod table_table;
+mod window;
 
 pub use stream_global::ByKey;
-pub use stream_stream::{JoinWindow, Within};
-pub use stream_table::WithGrace;
+pub use stream_stream::Within;
+pub use stream_table::Awaited;
+pub use window::JoinWindow;
 
 use super::Stream;
-use crate::{Codable, Named};
+use super::sink::Keys;
+use crate::{Codable, MissReason, Named};
 
-/// Whether a record that finds no match gives a result.
+/// What becomes of a record that finds no match.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Unmatched {
     Dropped,
+    /// It gives a result.
     Kept,
+    /// It goes to a second stream.
+    Diverted,
+}
+
+impl Unmatched {
+    /// Whether a repartition before the join must let records without keys through.
+    fn keys(self) -> Keys {
+        if self == Self::Dropped { Keys::Required } else { Keys::Optional }
+    }
 }
 
 /// What a stream with keys `K` and values `V` can be joined with.
@@ -29,6 +45,7 @@ pub(crate) enum Unmatched {
 /// | To join with | Write |
 /// |---|---|
 /// | A table, by key | `&table` |
+/// | A table, once it has loaded | [`table.when_loaded()`](crate::Table::when_loaded) |
 /// | A versioned table, after waiting for it | [`table.with_grace(duration)`](crate::Table::with_grace) |
 /// | A global table, by any key | [`global.by(\|key, value\| ..)`](crate::GlobalTable::by) |
 /// | Another stream | [`stream.within(window)`](Stream::within) |
@@ -54,7 +71,8 @@ pub trait Joinable<K, V> {
 impl<K: 'static, V: 'static> Stream<K, V> {
     /// One result for each match in `other`; see [`Joinable`]. A record whose key or value is `None` is dropped.
     ///
-    /// Any store or repartition topic that the join needs is named after `name`.
+    /// Any store or repartition topic that the join needs is named after `name`, and so is its
+    /// [report](crate::JoinReport).
     pub fn join<O: Joinable<K, V>, R: 'static>(
         self,
         name: impl Into<Named>,
@@ -62,6 +80,19 @@ impl<K: 'static, V: 'static> Stream<K, V> {
         join: impl Fn(&V, &O::Value) -> R + Send + Sync + 'static,
     ) -> Stream<K, R> {
         other.join_to(self, name.into(), Unmatched::Dropped, move |own, other| Some(join(own, other?)))
+    }
+
+    /// As [`Stream::join`], and a second stream of the records that gave no result, each with the reason. Against a
+    /// stream, such a record comes once its window has closed.
+    pub fn join_with_unmatched<O: Joinable<K, V>, R: 'static>(
+        self,
+        name: impl Into<Named>,
+        other: O,
+        join: impl Fn(&V, &O::Value) -> R + Send + Sync + 'static,
+    ) -> (Stream<K, R>, Stream<K, (V, MissReason)>) {
+        let joined = other.join_to(self, name.into(), Unmatched::Diverted, move |own, other| Some(join(own, other?)));
+        let unmatched = Stream::new(joined.port.outlet(misses::OUTLET), joined.rekeyed);
+        (joined, unmatched)
     }
 
     /// As [`Stream::join`], and one result with `None` for each record that has no match, or no key. Against a stream,

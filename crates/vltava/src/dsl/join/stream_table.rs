@@ -3,28 +3,35 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use bytes::Bytes;
-
+use super::grace::delay;
+use super::misses::Misses;
 use super::{Joinable, Unmatched};
-use crate::coder::{Codecs, RecordCoder, is_absent};
-use crate::dsl::buffered::Buffered;
-use crate::dsl::idle::{IdleClock, Idleness};
+use crate::coder::{Codecs, RecordCoder};
 use crate::dsl::lookup::Lookup;
-use crate::dsl::port::{Port, Spec};
-use crate::dsl::sink::Keys;
-use crate::store::misshapen;
-use crate::task::{Mark, Trigger};
+use crate::dsl::port::Spec;
+use crate::joins::Tally;
+use crate::task::{JOIN_WHEN_LOADED, Mark};
 use crate::time::millis;
-use crate::{Codable, Context, DropReason, KeyValueStore, Named, Processor, Record, Result, Schedule, Stream, Table};
+use crate::{Codable, Context, MissReason, Named, Processor, Record, Result, Stream, Table};
 
-/// A versioned table, and how long a stream's records wait for it. From [`Table::with_grace`].
-pub struct WithGrace<'a, K, V> {
+/// A table, and how a stream's records wait for it. From [`Table::when_loaded`] or [`Table::with_grace`].
+pub struct Awaited<'a, K, V> {
     table: &'a Table<K, V>,
     grace_ms: Option<i64>,
     idle_ms: Option<i64>,
+    when_loaded: bool,
 }
 
-impl<K, V> WithGrace<'_, K, V> {
+impl<'a, K, V> Awaited<'a, K, V> {
+    fn not_at_all(table: &'a Table<K, V>) -> Self {
+        Self { table, grace_ms: None, idle_ms: None, when_loaded: false }
+    }
+
+    /// See [`Table::when_loaded`].
+    pub fn when_loaded(self) -> Self {
+        Self { when_loaded: true, ..self }
+    }
+
     /// Once the stream has had no record for `timeout`, and there is none to read, lets its time run on with the wall
     /// clock, so that the last records do not wait out their grace period for ever.
     pub fn close_when_idle(self, timeout: Duration) -> Self {
@@ -35,8 +42,14 @@ impl<K, V> WithGrace<'_, K, V> {
 impl<K, V> Table<K, V> {
     /// For [`Stream::join`]: holds each record back until the stream's time is `grace` past it, so that the table's
     /// late updates are in place. The table must be [versioned](crate::Store::versioned), with a longer history.
-    pub fn with_grace(&self, grace: Duration) -> WithGrace<'_, K, V> {
-        WithGrace { table: self, grace_ms: Some(millis(grace)), idle_ms: None }
+    pub fn with_grace(&self, grace: Duration) -> Awaited<'_, K, V> {
+        Awaited { grace_ms: Some(millis(grace)), ..Awaited::not_at_all(self) }
+    }
+
+    /// For [`Stream::join`]: holds the stream back from its first record until the table has all that its topics then
+    /// held, whatever their timestamps. Each task waits once, and not again after a restart.
+    pub fn when_loaded(&self) -> Awaited<'_, K, V> {
+        Awaited::not_at_all(self).when_loaded()
     }
 }
 
@@ -51,12 +64,12 @@ impl<K: Codable, V: Codable, V2: 'static> Joinable<K, V> for &Table<K, V2> {
         unmatched: Unmatched,
         join: impl Fn(&V, Option<&V2>) -> Option<R> + Send + Sync + 'static,
     ) -> Stream<K, R> {
-        WithGrace { table: self, grace_ms: None, idle_ms: None }.join_to(stream, name, unmatched, join)
+        Awaited::not_at_all(self).join_to(stream, name, unmatched, join)
     }
 }
 
 #[allow(private_interfaces)]
-impl<K: Codable, V: Codable, V2: 'static> Joinable<K, V> for WithGrace<'_, K, V2> {
+impl<K: Codable, V: Codable, V2: 'static> Joinable<K, V> for Awaited<'_, K, V2> {
     type Value = V2;
 
     fn join_to<R: 'static>(
@@ -67,8 +80,7 @@ impl<K: Codable, V: Codable, V2: 'static> Joinable<K, V> for WithGrace<'_, K, V2
         join: impl Fn(&V, Option<&V2>) -> Option<R> + Send + Sync + 'static,
     ) -> Stream<K, R> {
         let (name, table, join) = (named.definition.name.clone(), self.table, Arc::new(join));
-        let keys = if unmatched == Unmatched::Kept { Keys::Optional } else { Keys::Required };
-        let mut port = stream.by_key_to_look_up(&name, &Codecs::of_types(), keys);
+        let mut port = stream.by_key_to_look_up(&name, &Codecs::of_types(), unmatched.keys());
         port.line_up(&table.port);
         if let Some(grace_ms) = self.grace_ms {
             match table.traits.history_ms {
@@ -80,13 +92,20 @@ impl<K: Codable, V: Codable, V2: 'static> Joinable<K, V> for WithGrace<'_, K, V2
             }
             port = delay(port, &named, grace_ms, self.idle_ms);
         }
-        let view = table.view.clone();
-        let port = port.attach(Spec::new("join").named(Some(name)).using(&view.definitions), move |assembly| {
+        if self.when_loaded && port.shares_a_source(&table.port) {
+            port.refuse(&name, "its stream and its table come from the same topic, so one cannot wait for the other");
+        }
+        let (view, history_ms, title) = (table.view.clone(), table.traits.history_ms, named.definition.title().clone());
+        let spec = Spec::new(if self.when_loaded { JOIN_WHEN_LOADED } else { "join" });
+        let port = port.attach(spec.named(Some(name)).using(&view.definitions), move |assembly| {
+            let history = view.definitions.first().zip(history_ms);
             Ok(TableJoin {
                 table: (view.open)(&mut assembly.stores)?,
-                codecs: Codecs::of_types(),
+                coder: assembly.stores.coders(&named.definition, &Codecs::of_types()),
                 join: join.clone(),
-                unmatched,
+                history: history.map(|(store, history_ms)| (assembly.scope.mark(&store.time_mark()), history_ms)),
+                tally: Tally::new(&title, &assembly.scope),
+                misses: Misses::open(assembly)?,
             })
         });
         Stream::new(port, false)
@@ -95,9 +114,12 @@ impl<K: Codable, V: Codable, V2: 'static> Joinable<K, V> for WithGrace<'_, K, V2
 
 struct TableJoin<K, V, V2, F> {
     table: Lookup<K, V2>,
-    codecs: Codecs<K, V>,
+    coder: RecordCoder<K, V>,
     join: Arc<F>,
-    unmatched: Unmatched,
+    /// For a versioned table: its store's time, and how far back from that its history goes.
+    history: Option<(Mark, i64)>,
+    tally: Tally,
+    misses: Misses<K, V>,
 }
 
 impl<K: 'static, V: 'static, V2: 'static, R: 'static, F> Processor<K, V> for TableJoin<K, V, V2, F>
@@ -113,109 +135,29 @@ where
         Record { key, value, timestamp, headers }: Record<K, V>,
         context: &mut Context<K, R>,
     ) -> Result<()> {
-        if is_absent(&*self.codecs.value, &value) {
-            return context.scope.dropped(DropReason::NullValue);
-        }
-        if self.unmatched == Unmatched::Dropped && is_absent(&*self.codecs.key, &key) {
-            return context.scope.dropped(DropReason::NullKey);
-        }
-        let joined = self.table.with(&key, timestamp, |row| (self.join)(&value, row.map(|(row, _)| row)))?;
-        joined.map_or(Ok(()), |value| context.forward(Record { key, value, timestamp, headers }))
-    }
-}
-
-fn delay<K: Codable, V: Codable>(port: Port<K, V>, named: &Named, grace_ms: i64, idle_ms: Option<i64>) -> Port<K, V> {
-    let store = named.derive("-Buffer", Codecs::of_types()).holding(&Codecs::<K, V>::of_types()).uncached();
-    let idleness = Idleness::of(&format!("{}/time", store.definition.name), idle_ms);
-    port.watched(idleness.as_ref()).attach(Spec::keeping("grace", &store.definition), move |assembly| {
-        let mark = |what| assembly.scope.mark(&format!("{}/{what}", store.definition.name));
-        let (clock, count, coder) =
-            (mark("time"), mark("count"), assembly.stores.coders(&store.definition, &Codecs::of_types()));
-        Ok(Delay {
-            buffer: KeyValueStore::open(&store, &mut assembly.stores)?,
-            coder,
-            grace_ms,
-            clock,
-            count,
-            idle: idleness.as_ref().map(|idleness| idleness.open(&assembly.scope)),
-            earliest: assembly.scope.local_mark(0),
-        })
-    })
-}
-
-/// Holds records back, and releases them in the order of their times. A row's key is a zero byte, the time, the
-/// record's key and a sequence number.
-struct Delay<K, V> {
-    buffer: KeyValueStore<Bytes, Bytes>,
-    coder: RecordCoder<K, V>,
-    grace_ms: i64,
-    clock: Mark,
-    count: Mark,
-    idle: Option<IdleClock>,
-    /// No record in the buffer is earlier.
-    earliest: Mark,
-}
-
-impl<K: 'static, V: 'static> Processor<K, V> for Delay<K, V> {
-    type Key = K;
-    type Value = V;
-
-    fn process(&mut self, record: Record<K, V>, context: &mut Context<K, V>) -> Result<()> {
-        let (timestamp, due) = (record.timestamp, self.clock.raise(record.timestamp).saturating_sub(self.grace_ms));
-        let (key, new) = (self.coder.key.encode_owned(&record.key)?, self.coder.value.encode_owned(&record.value)?);
-        let Some(key) = key.filter(|_| new.is_some() && timestamp >= due.max(0)) else {
-            return context.forward(record);
+        let is_before = |(time, history_ms): &(Mark, i64)| timestamp < time.get().saturating_sub(*history_ms);
+        let (joined, miss) = if self.coder.value.is_absent(&value) {
+            (None, Some(MissReason::NullValue))
+        } else if self.coder.key.is_absent(&key) {
+            ((self.join)(&value, None), Some(MissReason::NullKey))
+        } else {
+            self.table.with(&key, timestamp, |row| {
+                let reason = || if self.history.iter().any(is_before) { MissReason::Late } else { MissReason::NoRow };
+                ((self.join)(&value, row.map(|(row, _)| row)), row.is_none().then(reason))
+            })?
         };
-
-        self.count.set(self.count.get().max(0) + 1);
-        let place = [&time_prefix(timestamp), &key[..], &(self.count.get() as i32 & i32::MAX).to_be_bytes()].concat();
-        let trigger = Trigger { timestamp, ..context.scope.trigger.get() };
-        let entry = Buffered { trigger, headers: record.headers, prior: None, old: None, new, since: 0 };
-        self.buffer.put_timestamped(&place.into(), entry.encode(&context.scope), timestamp)?;
-        self.earliest.set(self.earliest.get().min(timestamp));
-        if self.earliest.get() <= due { self.release(due, context) } else { Ok(()) }
-    }
-
-    fn init(&mut self, context: &mut Context<K, V>) -> Result<()> {
-        self.idle.iter().for_each(|idle| idle.start(context));
-        Ok(())
-    }
-
-    fn punctuate(&mut self, _: &Schedule, _: i64, context: &mut Context<K, V>) -> Result<()> {
-        let Some(time) = self.idle.as_ref().and_then(|idle| idle.time(&context.scope)) else { return Ok(()) };
-        while self.earliest.get().saturating_add(self.grace_ms) <= time {
-            self.clock.raise(self.earliest.get() + self.grace_ms);
-            self.release(self.earliest.get(), context)?;
+        match miss {
+            Some(reason) => self.tally.missed(reason, timestamp, || self.coder.key.encode_owned(&key))?,
+            None => self.tally.matched(),
         }
-        Ok(())
-    }
-}
-
-impl<K: 'static, V: 'static> Delay<K, V> {
-    fn release(&mut self, due: i64, context: &mut Context<K, V>) -> Result<()> {
-        let from = self.earliest.get();
-        self.earliest.set(i64::MAX);
-        for row in self.buffer.range(time_prefix(from)..)? {
-            let (place, entry) = row?;
-            let Some(Buffered { trigger, headers, new: Some(value), .. }) = Buffered::decode(entry, &context.scope)
-            else {
-                return Err(misshapen());
-            };
-            if trigger.timestamp > due {
-                self.earliest.set(trigger.timestamp);
-                break;
-            }
-            let key = place.get(9..place.len().saturating_sub(4)).ok_or_else(misshapen)?;
-            let bytes = [Some(place.slice_ref(key)), Some(value.clone())];
-            let (key, value) =
-                (self.coder.key.decode_stored(key, &place)?, self.coder.value.decode_stored(&value, &value)?);
-            context.release(trigger, Record { key, value, timestamp: trigger.timestamp, headers }, |_| Ok(bytes))?;
-            self.buffer.delete(&place)?;
+        match (joined, miss) {
+            (Some(value), _) => context.forward(Record { key, value, timestamp, headers }),
+            (None, Some(reason)) => self.misses.take(Record { key, value, timestamp, headers }, reason, &context.scope),
+            (None, None) => Ok(()),
         }
-        Ok(())
     }
-}
 
-fn time_prefix(time: i64) -> Bytes {
-    [&[0][..], &time.to_be_bytes()].concat().into()
+    fn flush(&mut self, _: &mut Context<K, R>) -> Result<()> {
+        self.tally.publish()
+    }
 }

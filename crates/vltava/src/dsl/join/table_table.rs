@@ -5,11 +5,15 @@
 
 use std::sync::Arc;
 
+use vltava_codec::{Codec, Part};
+
+use crate::coder::Coder;
 use crate::dsl::lookup::{LATEST, Lookup, View};
 use crate::dsl::port::{Port, Spec};
 use crate::dsl::table::Traits;
+use crate::joins::Tally;
 use crate::store::{Change, Demand, FORWARDED};
-use crate::{Context, DropReason, Processor, Record, Result, Table};
+use crate::{Context, DropReason, MissReason, Processor, Record, Result, Table};
 
 /// The result for two rows, of which either may be missing.
 type Join<A, B, R> = Arc<dyn Fn(Option<&A>, Option<&B>) -> Option<R> + Send + Sync>;
@@ -59,9 +63,12 @@ impl<K: 'static, V: 'static> Table<K, V> {
         let (straight, crossed) = (join.clone(), join.clone());
         // Tables that come from one store lose their rows at once, so neither can leave the deletion to the other.
         let is_apart = left.view.definitions.iter().all(|a| right.view.definitions.iter().all(|b| a.name != b.name));
-        let from_left = side(left.port, &right.view, needs_right && is_apart, &old, straight);
+        let stores = left.view.definitions.iter().chain(&right.view.definitions);
+        let name: Arc<str> = Vec::from_iter(stores.map(|store| &**store.title())).join("+").into();
+        let report = (name, left.traits.key_codec.clone());
+        let from_left = side(left.port, &right.view, report.clone(), needs_right && is_apart, &old, straight);
         let from_right =
-            side(right.port, &left.view, needs_left, &old, Arc::new(move |right, left| crossed(left, right)));
+            side(right.port, &left.view, report, needs_left, &old, Arc::new(move |right, left| crossed(left, right)));
 
         let (left_view, right_view) = (left.view, right.view);
         let view = View::new([&left_view.definitions[..], &right_view.definitions].concat(), move |stores| {
@@ -88,17 +95,22 @@ impl<K: 'static, V: 'static> Table<K, V> {
 fn side<K: 'static, A: 'static, B: 'static, R: 'static>(
     changes: Port<K, Change<A>>,
     other: &View<K, B>,
+    (name, key_codec): (Arc<str>, Arc<dyn Codec<K>>),
     needs_other: bool,
     old: &Demand,
     join: Join<A, B, R>,
 ) -> Port<K, Change<R>> {
     let (other, old) = (other.clone(), old.clone());
     changes.attach(Spec::new("join").using(&other.definitions), move |assembly| {
+        let changelog = other.definitions.first().map(|store| assembly.blueprint.name(&store.changelog()));
+        let topic = changelog.unwrap_or_default();
         Ok(Side {
             other: (other.open)(&mut assembly.stores)?,
             needs_other,
             wants_old: old.is_raised(),
             join: join.clone(),
+            key: Coder::new(&key_codec, &topic, Part::Key),
+            tally: Tally::new(&name, &assembly.scope),
         })
     })
 }
@@ -109,6 +121,8 @@ struct Side<K, A, B, R> {
     needs_other: bool,
     wants_old: bool,
     join: Join<A, B, R>,
+    key: Coder<K>,
+    tally: Tally,
 }
 
 impl<K: 'static, A: 'static, B: 'static, R: 'static> Processor<K, Change<A>> for Side<K, A, B, R> {
@@ -120,14 +134,25 @@ impl<K: 'static, A: 'static, B: 'static, R: 'static> Processor<K, Change<A>> for
         if !latest {
             return context.scope.dropped(DropReason::OutOfOrder);
         }
+        let mut is_found = false;
         let joined = self.other.with(&key, FORWARDED, |other| {
             let (other, other_time) = other.unzip();
+            is_found = other.is_some();
             (other.is_some() || !self.needs_other && (new.is_some() || old.is_some())).then(|| {
                 let (new, old) =
                     ((self.join)(new.as_ref(), other), self.wants_old.then(|| (self.join)(old.as_ref(), other)));
                 (Change { new, old: old.flatten(), latest }, timestamp.max(other_time.unwrap_or(timestamp)))
             })
         })?;
+        match new {
+            Some(_) if is_found => self.tally.matched(),
+            Some(_) => self.tally.missed(MissReason::NoRow, timestamp, || self.key.encode_owned(&key))?,
+            None => {}
+        }
         joined.map_or(Ok(()), |(value, timestamp)| context.forward(Record { key, value, timestamp, headers }))
+    }
+
+    fn flush(&mut self, _: &mut Context<K, Change<R>>) -> Result<()> {
+        self.tally.publish()
     }
 }

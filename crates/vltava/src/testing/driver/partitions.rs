@@ -58,8 +58,7 @@ impl TestDriver {
         for sounding in Sounding::all(&self.blueprint, &self.committed, &ends, self.wall_time) {
             let tasks = self.blueprint.tasks().enumerate().filter(|(_, id)| id.subtopology == sounding.subtopology);
             for index in Vec::from_iter(tasks.map(|(index, _)| index).take_while(|&index| index < self.tasks.len())) {
-                self.tasks[index].hear(&sounding);
-                any |= self.tasks[index].release_held()?;
+                any |= self.tasks[index].hear(&sounding) | self.tasks[index].release_held()?;
                 self.after_work(index, self.commits_each_record)?;
             }
         }

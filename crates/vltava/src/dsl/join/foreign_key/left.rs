@@ -8,9 +8,10 @@ use super::messages::{Hash, Instruction, Response, Subscription, hash};
 use crate::coder::{Coder, RecordCoder};
 use crate::dsl::join::Unmatched;
 use crate::dsl::lookup::{LATEST, Lookup};
+use crate::joins::Tally;
 use crate::store::{Change, FORWARDED};
 use crate::task::Scope;
-use crate::{Context, DropReason, KeyValueStore, Processor, Record, Result};
+use crate::{Context, DropReason, KeyValueStore, MissReason, Processor, Record, Result};
 
 pub(super) type Extract<K, V, K2> = Arc<dyn Fn(&K, &V) -> Option<K2> + Send + Sync>;
 pub(super) type Join<V, V2, R> = Arc<dyn Fn(&V, Option<&V2>) -> Option<R> + Send + Sync>;
@@ -24,6 +25,7 @@ pub(super) struct Subscribe<K, V, K2> {
     pub(super) foreign_key: Coder<K2>,
     pub(super) extract: Extract<K, V, K2>,
     pub(super) unmatched: Unmatched,
+    pub(super) tally: Tally,
 }
 
 impl<K: 'static, V: 'static, K2: 'static> Subscribe<K, V, K2> {
@@ -66,11 +68,12 @@ impl<K: 'static, V: 'static, K2: 'static> Processor<K, Change<V>> for Subscribe<
         let has_moved = from.is_some() && from != to;
         let (leave, join) = match self.unmatched {
             Unmatched::Kept => (Unsubscribe, (new.is_some() || old.is_some()).then_some(SubscribeAndAnswer)),
-            Unmatched::Dropped if to.is_none() => (UnsubscribeAndAnswer, None),
-            Unmatched::Dropped => {
-                (Unsubscribe, Some(if has_moved { SubscribeAndAnswer } else { SubscribeAndAnswerIfFound }))
-            }
+            _ if to.is_none() => (UnsubscribeAndAnswer, None),
+            _ => (Unsubscribe, Some(if has_moved { SubscribeAndAnswer } else { SubscribeAndAnswerIfFound })),
         };
+        if new.is_some() && to.is_none() {
+            self.tally.missed(MissReason::NullKey, timestamp, || Ok(None))?;
+        }
         if new.is_some() && !has_moved && join.is_none() {
             return context.scope.dropped(DropReason::NullKey);
         }
@@ -81,6 +84,10 @@ impl<K: 'static, V: 'static, K2: 'static> Processor<K, Change<V>> for Subscribe<
             context.forward(Record { key: foreign_key, value, timestamp, headers: headers.clone() })?;
         }
         Ok(())
+    }
+
+    fn flush(&mut self, _: &mut Context<Option<Bytes>, Subscription>) -> Result<()> {
+        self.tally.publish()
     }
 }
 

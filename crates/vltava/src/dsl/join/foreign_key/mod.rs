@@ -28,6 +28,7 @@ use crate::coder::{Codecs, Coder};
 use crate::dsl::port::{Port, Spec};
 use crate::dsl::sink::{Keys, partitioner};
 use crate::dsl::{Sink, Source};
+use crate::joins::Tally;
 use crate::store::{StoreDef, StoreSet};
 use crate::topology::TopicName;
 use crate::{Codable, KeyValueStore, Record, Result, Store, Table};
@@ -82,6 +83,7 @@ impl<K: 'static, V: Codable> Table<K, V> {
         let subscribers = store.derive("-subscription-store", Codecs::<Bytes, Subscription>::of_types());
         let subscribers = subscribers.uncached().with(|store| store.logs_headers = true);
         let sides = Arc::new(Sides {
+            name: store.definition.title().clone(),
             store: subscribers.definition.clone(),
             left: Codecs { key: left.traits.key_codec.clone(), value: Codecs::<(), V>::of_types().value },
             right: Codecs { key: right.traits.key_codec.clone(), value: Codecs::<(), V2>::of_types().value },
@@ -102,6 +104,7 @@ impl<K: 'static, V: Codable> Table<K, V> {
             Ok(Register {
                 right: both.right_side(&table, &mut assembly.stores)?,
                 rows: (view.open)(&mut assembly.stores)?,
+                tally: Tally::new(&both.name, &assembly.scope),
             })
         });
         let (both, spec) = (sides.clone(), Spec::new("notify").using(std::slice::from_ref(&subscribers.definition)));
@@ -153,6 +156,7 @@ impl<K: 'static, V: Codable> Table<K, V> {
 
 /// What the join's nodes know about its two tables.
 struct Sides<K, V, K2, V2> {
+    name: Arc<str>,
     store: Arc<StoreDef>,
     left: Codecs<K, V>,
     right: Codecs<K2, V2>,
@@ -164,7 +168,8 @@ impl<K: 'static, V: 'static, K2: 'static, V2: 'static> Sides<K, V, K2, V2> {
     fn left_side(&self, stores: &StoreSet) -> Subscribe<K, V, K2> {
         let (coder, foreign_key) =
             (stores.coders(&self.store, &self.left), stores.coders(&self.store, &self.right).key);
-        Subscribe { coder, foreign_key, extract: self.extract.clone(), unmatched: self.unmatched }
+        let tally = Tally::new(&self.name, &stores.scope);
+        Subscribe { coder, foreign_key, extract: self.extract.clone(), unmatched: self.unmatched, tally }
     }
 
     fn right_side(&self, subscribers: &Store<Bytes, Subscription>, stores: &mut StoreSet) -> Result<RightSide<K2, V2>> {

@@ -6,8 +6,9 @@ use super::messages::{Instruction, Response, Subscription};
 use crate::coder::RecordCoder;
 use crate::dsl::buffered::put_blob;
 use crate::dsl::lookup::Lookup;
+use crate::joins::Tally;
 use crate::store::{Change, FORWARDED};
-use crate::{Context, DropReason, KeyValueStore, Processor, Record, Result};
+use crate::{Context, DropReason, KeyValueStore, MissReason, Processor, Record, Result};
 
 /// The subscriptions to one task's right rows, each under its foreign key's length and bytes and its primary key.
 pub(super) struct RightSide<K2, V2> {
@@ -29,6 +30,7 @@ fn respond(to: Subscription, right: Option<Bytes>) -> (Bytes, Response) {
 pub(super) struct Register<K2, V2> {
     pub(super) right: RightSide<K2, V2>,
     pub(super) rows: Lookup<K2, V2>,
+    pub(super) tally: Tally,
 }
 
 impl<K2: 'static, V2: 'static> Processor<Option<Bytes>, Subscription> for Register<K2, V2> {
@@ -53,12 +55,22 @@ impl<K2: 'static, V2: 'static> Processor<Option<Bytes>, Subscription> for Regist
                 record.timestamp = row.map_or(record.timestamp, |(_, timestamp)| timestamp.max(record.timestamp));
                 row.filter(|_| !is_leaving).map_or(Ok(None), |(value, _)| coder.value.encode_owned(value))
             })??;
+            if right.is_some() {
+                self.tally.matched();
+            } else if !is_leaving {
+                self.tally
+                    .missed(MissReason::NoRow, record.timestamp, || Ok(Some(Bytes::copy_from_slice(foreign_key))))?;
+            }
         }
         match instruction {
             Unsubscribe => Ok(()),
             SubscribeAndAnswerIfFound if right.is_none() => Ok(()),
             _ => context.forward(record.map(|_, subscription| respond(subscription, right))),
         }
+    }
+
+    fn flush(&mut self, _: &mut Context<Bytes, Response>) -> Result<()> {
+        self.tally.publish()
     }
 }
 
