@@ -32,6 +32,10 @@ pub(crate) struct Contents {
     pub(crate) slides: bool,
     /// What the topology calls the store, if it has been renamed.
     pub(crate) title: Option<Arc<str>>,
+    /// What Java calls its operator's own stores and topics, if not what we would.
+    pub(super) java_names: Vec<Arc<str>>,
+    /// What is wrong with its name, if it is one of those.
+    pub(super) problem: Option<String>,
     /// The headers of its changelog's records.
     pub(super) stamp: Headers,
     migrations: Vec<Migration>,
@@ -40,13 +44,24 @@ pub(crate) struct Contents {
 impl Contents {
     pub(super) fn of<K: 'static, V: 'static>(codecs: &Codecs<K, V>) -> Self {
         let (key, values) = (codecs.key.format(), vec![codecs.value.format()]);
-        Self { key, values, is_buffer: false, slides: false, title: None, stamp: Headers::new(), migrations: vec![] }
+        Self {
+            key,
+            values,
+            is_buffer: false,
+            java_names: vec![],
+            problem: None,
+            slides: false,
+            title: None,
+            stamp: Headers::new(),
+            migrations: vec![],
+        }
     }
 
-    /// Those of an operator's own store, whose name is this one's and `suffix`.
-    pub(super) fn derive<K: 'static, V: 'static>(&self, suffix: &str, codecs: &Codecs<K, V>) -> Self {
-        let title = self.title.as_ref().map(|title| format!("{title}{suffix}").into());
-        Self { is_buffer: true, title, ..Self::of(codecs) }
+    /// Those of the store that `whole`'s operator has for one of its parts.
+    pub(super) fn of_part<K: 'static, V: 'static>(whole: &StoreDef, suffix: &str, codecs: &Codecs<K, V>) -> Self {
+        let title = Arc::from(format!("{}{suffix}", whole.title()));
+        let title = Some(title).filter(|title| *title != whole.part(suffix));
+        Self { is_buffer: true, title, problem: whole.problem_of_part(suffix), ..Self::of(codecs) }
     }
 
     pub(crate) fn is_migrated(&self) -> bool {
@@ -148,6 +163,8 @@ impl<K: 'static, V: 'static, Kind> Store<K, V, Kind> {
 
     /// For a buffer of bytes: says what the records in it are.
     pub(crate) fn holding<K2: 'static, V2: 'static>(self, codecs: &Codecs<K2, V2>) -> Self {
-        self.with(|store| store.contents = store.contents.derive("", codecs))
+        self.with(|store| {
+            (store.contents.key, store.contents.values) = (codecs.key.format(), vec![codecs.value.format()])
+        })
     }
 }

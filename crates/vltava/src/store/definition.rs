@@ -113,7 +113,7 @@ impl StoreDef {
             {
                 Some(format!("its retention is shorter than its windows; make it {size_ms} ms at least"))
             }
-            _ => self.ttl_problem(),
+            _ => self.contents.problem.clone().or_else(|| self.ttl_problem()),
         }
     }
 
@@ -264,10 +264,10 @@ impl<K, V, Kind> Store<K, V, Kind> {
 
     /// An operator's own store, whose name goes on with `suffix`. It has the same options, but never loses a row.
     pub(crate) fn derive<K2: 'static, V2: 'static>(&self, suffix: &str, codecs: Codecs<K2, V2>) -> Store<K2, V2> {
-        let contents = self.definition.contents.derive(suffix, &codecs);
+        let contents = Contents::of_part(&self.definition, suffix, &codecs);
         self.with_types(codecs).with(|definition| {
             definition.contents = contents;
-            (definition.name, definition.layout) = (format!("{}{suffix}", definition.name).into(), Layout::Plain);
+            (definition.name, definition.layout) = (self.definition.part(suffix), Layout::Plain);
             (definition.capacity, definition.retention_ms, definition.ttl_ms) = (None, None, None);
         })
     }

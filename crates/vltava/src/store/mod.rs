@@ -16,6 +16,7 @@ mod collections;
 mod contents;
 mod definition;
 mod global;
+mod java_names;
 mod key_value;
 mod layout;
 mod logged;

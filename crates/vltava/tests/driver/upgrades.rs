@@ -226,3 +226,19 @@ fn a_repartition_is_read_for_one_more_version_before_it_goes() {
     };
     assert_refused(verdict(through("spread".into()), wider), &["i32 values, which would be read as text keys and i64"]);
 }
+
+#[test]
+fn a_join_takes_the_names_that_java_generated_and_needs_them_all() {
+    let (this, other) = ("KSTREAM-JOINTHIS-0000000004-store", "KSTREAM-JOINOTHER-0000000005-store");
+    let joining = |names: &[&str]| {
+        let builder = Builder::new();
+        let right = builder.stream(&Topic::<Text, i32>::new("other")).within(JoinWindow::of(MINUTE));
+        builder.stream(&input()).join(Named::new("pairs").java_names(names), right, |_, _| 0).to(&output());
+        builder.build().map(|topology| topology.manifest().to_string())
+    };
+    assert!(joining(&[]).unwrap().contains("store pairs-this-join-store kind="));
+    let manifest = joining(&[other, this]).unwrap();
+    assert!(manifest.contains(&format!("store {this} called=pairs-this-join-store ")), "{manifest}");
+    assert!(manifest.contains(&format!("store {other} called=pairs-other-join-store ")), "{manifest}");
+    assert!(joining(&[this]).unwrap_err().to_string().contains("begins with KSTREAM-JOINOTHER-"));
+}

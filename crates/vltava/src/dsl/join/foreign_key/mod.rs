@@ -78,7 +78,11 @@ impl<K: 'static, V: Codable> Table<K, V> {
         join: Join<V, V2, R>,
     ) -> Table<K, R> {
         let (left, graph) = (self, right.port.graph.clone());
-        let topic = |role| TopicName::Transit(format!("{}-subscription-{role}-topic", store.definition.name).into());
+        let topic = |role| {
+            let (whole, suffix) = (&store.definition, format!("-subscription-{role}-topic"));
+            whole.problem_of_part(&suffix).inspect(|problem| left.port.refuse(&whole.name, problem));
+            TopicName::Transit(whole.part(&suffix))
+        };
         let (requests_topic, responses_topic) = (topic("registration"), topic("response"));
         let subscribers = store.derive("-subscription-store", Codecs::<Bytes, Subscription>::of_types());
         let subscribers = subscribers.uncached().with(|store| store.logs_headers = true);
