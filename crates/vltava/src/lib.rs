@@ -106,6 +106,7 @@ pub mod prelude {
 #[doc = include_str!("../../../docs/processors.md")]
 #[doc = include_str!("../../../docs/running.md")]
 #[doc = include_str!("../../../docs/small-state.md")]
+#[doc = include_str!("../../../docs/taking-over.md")]
 #[doc = include_str!("../../../docs/testing.md")]
 #[doc = include_str!("../../../docs/time.md")]
 #[doc = include_str!("../../../docs/upgrading.md")]

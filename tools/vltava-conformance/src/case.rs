@@ -47,6 +47,8 @@ pub(crate) struct Node {
     pub(crate) wait: u64,
     pub(crate) grace: Option<u64>,
     pub(crate) history: Option<u64>,
+    /// What Java calls its stores and topics, if it is to have no name there.
+    pub(crate) java_names: Vec<String>,
 }
 
 impl Case {

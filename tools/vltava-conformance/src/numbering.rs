@@ -32,7 +32,8 @@ impl Numbering {
         let repartitions = matches!(op, "aggregate" | "cogroup" | "lookup" | "streamJoin" | "toTable" | "window");
         self.next += if repartitions { rekeyed * PER_REPARTITION } else { 0 };
         self.next += match op {
-            "suppress" => 0,
+            "suppress" if node.java_names.is_empty() => 0,
+            "suppress" => 2,
             "aggregate" if node.with == "count" => 2,
             "to" if reads_table => 2,
             "table" | "tableFilter" | "tableMapValues" | "toStream" | "toTable" => 2,

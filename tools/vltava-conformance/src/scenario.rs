@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use vltava::prelude::*;
-use vltava::{Error, Result, TimeWindows, Topology, WindowedStream, Windows};
+use vltava::{Error, Named, Result, TimeWindows, Topology, WindowedStream, Windows};
 
 use crate::case::Node;
 use crate::numbering::Numbering;
@@ -53,6 +53,7 @@ impl Scenario {
         let bucket = move |value: &str| Text::format(format_args!("k{}", weight(value) % modulus));
         let passes = move |_: &Text, value: &Text| !weight(value).is_multiple_of(modulus);
         let topic = Topic::<Text, Text>::new(&node.topic);
+        let named = Named::new(name).java_names(&node.java_names);
         let (stream, table) = (|| self.stream(node.input), || self.table(node.input));
         Ok(match node.op.as_str() {
             "stream" => Built::Stream(self.builder.stream(&topic)),
@@ -96,9 +97,9 @@ impl Scenario {
                     .grace(millis(node.grace.unwrap_or(0)));
                 let other = self.stream(node.other)?.within(window);
                 Built::Stream(match node.kind.as_str() {
-                    "inner" => stream()?.join(name, other, inner_pair),
-                    "left" => stream()?.left_join(name, other, left_pair),
-                    _ => stream()?.outer_join(name, other, pair),
+                    "inner" => stream()?.join(named, other, inner_pair),
+                    "left" => stream()?.left_join(named, other, left_pair),
+                    _ => stream()?.outer_join(named, other, pair),
                 })
             }
             "lookup" => Built::Stream(match (self.table(node.other)?, node.grace.map(millis), is_inner) {
@@ -141,17 +142,16 @@ impl Scenario {
                 Built::Table(joined.store_in(self.store(&self.numbering.name("KTABLE-MERGE-STATE-STORE"))))
             }
             "foreignKeyJoin" => {
+                let store = self.store(name).java_names(&node.java_names);
                 let foreign_key = move |_: &Text, value: &Text| is_kept(value).then(|| bucket(value));
                 Built::Table(match (is_inner, self.table(node.other)?) {
-                    (true, other) => table()?.join_by_foreign_key(self.store(name), other, foreign_key, inner_pair),
-                    (false, other) => {
-                        table()?.left_join_by_foreign_key(self.store(name), other, foreign_key, left_pair)
-                    }
+                    (true, other) => table()?.join_by_foreign_key(store, other, foreign_key, inner_pair),
+                    (false, other) => table()?.left_join_by_foreign_key(store, other, foreign_key, left_pair),
                 })
             }
             "suppress" => {
                 let rule = Suppress::until_time_limit(millis(node.wait));
-                Built::Table(table()?.suppress(name, node.max_records.map_or(rule, |limit| rule.max_records(limit))))
+                Built::Table(table()?.suppress(named, node.max_records.map_or(rule, |limit| rule.max_records(limit))))
             }
             "toStream" => Built::Stream(table()?.to_stream().filter_map_values(|row| row)),
             "to" => {

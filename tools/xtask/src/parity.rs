@@ -1,7 +1,7 @@
 //! Whether we write the topics that Java Kafka Streams writes: the same names, settings and bytes.
 //!
 //! `Parity.java` serves a case for each stateful operator on both, and compares. `Allowance.java` lists the
-//! differences that are meant.
+//! differences that are meant. `Takeover.java` passes one application with the same cases from Java to us, and back.
 
 use std::env;
 
@@ -19,6 +19,15 @@ const NO_CLEANING: &str = "
 ";
 
 pub(crate) fn run() -> Result<()> {
+    judge("parity.Parity", &["cases.jsonl"], "write the topics that Java writes")
+}
+
+pub(crate) fn take_over() -> Result<()> {
+    // Java numbers its names from the start of the topology, so the cases that spell them out come first.
+    judge("parity.Takeover", &["unnamed.jsonl", "cases.jsonl"], "take over from Java, and hand back")
+}
+
+fn judge(class: &str, cases: &[&str], goal: &str) -> Result<()> {
     let jars = Jars::pinned()?;
     let class_path = env::join_paths([jars.compile_sources()?, jars.class_path()])?;
     process::run("build vltava-conformance", workspace::cargo().args(["build", "--package", "vltava-conformance"]))?;
@@ -26,7 +35,8 @@ pub(crate) fn run() -> Result<()> {
     let scratch = TempDir::with_prefix("vltava-parity-")?;
     let cluster = Cluster::start(&Jars::chosen()?, 1, NO_CLEANING)?;
     let mut judge = java::jvm(class_path, "512m", "error");
-    judge.args(["parity.Parity", &cluster.bootstrap()]).arg(workspace::xtask_dir().join("java/parity/cases.jsonl"));
+    judge.args([class, &cluster.bootstrap()]);
     judge.arg(scratch.path()).arg(workspace::target_dir()?.join("debug/vltava-conformance"));
-    process::run("write the topics that Java writes", &mut judge)
+    judge.args(cases.iter().map(|file| workspace::xtask_dir().join("java/parity").join(file)));
+    process::run(goal, &mut judge)
 }

@@ -24,7 +24,8 @@ final class Application implements AutoCloseable {
     private final String bootstrap;
     private final Admin admin;
     private final Cases cases;
-    private final Process process;
+    private final List<String> arguments;
+    private Process process;
     /** After each round, where its topics ended. */
     private final List<Map<TopicPartition, Long>> roundEnds = new ArrayList<>();
 
@@ -33,10 +34,26 @@ final class Application implements AutoCloseable {
         this.bootstrap = bootstrap;
         this.admin = admin;
         this.cases = cases;
+        arguments = List.of(Files.writeString(scratch.resolve(id + ".json"), cases.asJson(id)).toString(),
+            "application.id=" + id, "bootstrap.servers=" + bootstrap, "state.dir=" + scratch.resolve(id),
+            "commit.interval.ms=20", "max.task.idle.ms=-1", "repartition.purge.interval.ms=" + Integer.MAX_VALUE);
+        start(command);
+    }
+
+    /** Stops the process as an operator would, and starts another with the same settings. */
+    void passTo(List<String> command) throws Exception {
+        process.destroy();
+        process.onExit().join();
+        // Java does not leave its group, so the next would have to wait for its session to end.
+        if (!admin.describeConsumerGroups(List.of(id)).all().get().get(id).members().isEmpty()) {
+            admin.removeMembersFromConsumerGroup(id, new RemoveMembersFromConsumerGroupOptions()).all().get();
+        }
+        start(command);
+    }
+
+    private void start(List<String> command) throws IOException {
         List<String> line = new ArrayList<>(command);
-        line.add(Files.writeString(scratch.resolve(id + ".json"), cases.asJson(id)).toString());
-        line.addAll(List.of("application.id=" + id, "bootstrap.servers=" + bootstrap, "state.dir=" + scratch.resolve(id),
-            "commit.interval.ms=20", "max.task.idle.ms=-1", "repartition.purge.interval.ms=" + Integer.MAX_VALUE));
+        line.addAll(arguments);
         process = new ProcessBuilder(line).inheritIO().redirectOutput(ProcessBuilder.Redirect.DISCARD).start();
     }
 

@@ -20,10 +20,12 @@ final class Cases {
     private final List<ObjectNode> nodes = new ArrayList<>();
     private final List<List<Input>> inputsByCase = new ArrayList<>();
     private final Random random = new Random(1);
+    private final boolean hasLateRecords;
     private long now = 1000;
 
-    Cases(Path file) throws IOException {
-        for (String line : Files.readAllLines(file)) add(JSON.readTree(line));
+    Cases(List<Path> files, boolean hasLateRecords) throws IOException {
+        this.hasLateRecords = hasLateRecords;
+        for (Path file : files) for (String line : Files.readAllLines(file)) add(JSON.readTree(line));
     }
 
     private void add(JsonNode scenario) {
@@ -56,17 +58,26 @@ final class Cases {
         return nodes.stream().filter(Cases::isSink).map(node -> app + "-" + node.get("topic").asText()).toList();
     }
 
+    List<JsonNode> nodesOf(String id) {
+        return nodes.stream().filter(node -> node.get("case").asText().equals(id)).map(JsonNode.class::cast).toList();
+    }
+
     /** The node that an internal topic is named after, as `n7-changelog` is, or else a missing node. */
     JsonNode owner(String topic) {
         return topic.matches("n\\d+-.*") ? nodes.get(Integer.parseInt(topic.substring(1, topic.indexOf('-')))) : JSON.missingNode();
     }
 
-    /** One record for each case. Some are late, some have a header, and some delete a row. */
+    /** Makes the next round so much later that it closes every window. */
+    void skipAhead() {
+        now += 1000;
+    }
+
+    /** One record for each case. Some may be late, some have a header, and some delete a row. */
     List<ProducerRecord<String, String>> nextRound() {
         now += random.nextInt(10) == 0 ? 15 : random.nextInt(3);
         return inputsByCase.stream().map(inputs -> {
             Input input = inputs.get(random.nextInt(inputs.size()));
-            long timestamp = now - (random.nextInt(3) == 0 ? random.nextInt(25) : 0);
+            long timestamp = now - (hasLateRecords && random.nextInt(3) == 0 ? random.nextInt(25) : 0);
             String value = input.holdsRows && random.nextInt(5) == 0 ? null : Character.toString('a' + random.nextInt(26));
             var record = new ProducerRecord<>(input.topic, 0, timestamp, "k" + random.nextInt(3), value);
             if (random.nextBoolean()) record.headers().add("trace", Long.toString(now).getBytes(UTF_8));

@@ -7,6 +7,10 @@ import java.util.SortedMap;
 
 /** A topic's own settings, and its records. */
 record Log(SortedMap<String, String> settings, List<Entry> entries) {
+    static Object entry(List<Entry> entries, int at) {
+        return at < entries.size() ? entries.get(at) : "none";
+    }
+
     /** A record, with a character for each byte, and the round of input that caused it. */
     record Entry(int round, String key, String value, List<String> headers, long timestamp) {
         Entry withValue(String other) {

@@ -2,12 +2,19 @@ package parity;
 
 import com.fasterxml.jackson.databind.ObjectMapper;
 import java.nio.file.Path;
+import java.util.List;
 import java.util.Properties;
 import org.apache.kafka.common.serialization.Serdes;
 import org.apache.kafka.streams.KafkaStreams;
 
 /** Runs a case's topology on Java Kafka Streams until SIGTERM, as `vltava-conformance serve` does on Vltava. */
 public final class Oracle {
+    /** The command that runs it, but for its arguments. */
+    static List<String> command(Path scratch) {
+        return List.of("java", "-cp", System.getProperty("java.class.path"), "-Xmx1g", "-XX:TieredStopAtLevel=1",
+            "-Djava.io.tmpdir=" + scratch, "-Dorg.slf4j.simpleLogger.defaultLogLevel=error", Oracle.class.getName());
+    }
+
     /** Arguments: CASE_FILE KEY=VALUE... */
     public static void main(String[] args) throws Exception {
         Properties config = new Properties();

@@ -20,20 +20,18 @@ public final class Parity {
     /** Equally long, since some records hold a topic's name and its length. */
     private static final String JAVA = "java", OURS = "rust";
 
-    /** Arguments: BOOTSTRAP CASES_FILE SCRATCH_DIRECTORY VLTAVA_CONFORMANCE. */
+    /** Arguments: BOOTSTRAP SCRATCH_DIRECTORY VLTAVA_CONFORMANCE CASES_FILE. */
     public static void main(String[] args) throws Exception {
         String bootstrap = args[0];
-        Cases cases = new Cases(Path.of(args[1]));
-        Path scratch = Path.of(args[2]);
-        var oracle = List.of("java", "-cp", System.getProperty("java.class.path"), "-Xmx1g", "-XX:TieredStopAtLevel=1",
-            "-Djava.io.tmpdir=" + scratch, "-Dorg.slf4j.simpleLogger.defaultLogLevel=error", Oracle.class.getName());
+        Cases cases = new Cases(List.of(Path.of(args[3])), true);
+        Path scratch = Path.of(args[1]);
         Map<String, Object> client = Map.of("bootstrap.servers", bootstrap);
         boolean agree;
         try (Admin admin = Admin.create(client)) {
             var topics = Stream.of(cases.inputTopics(), cases.outputTopics(JAVA), cases.outputTopics(OURS)).flatMap(List::stream);
             admin.createTopics(topics.map(topic -> new NewTopic(topic, 1, (short) 1)).toList()).all().get();
-            try (var java = new Application(JAVA, oracle, bootstrap, admin, cases, scratch);
-                var ours = new Application(OURS, List.of(args[3], "serve"), bootstrap, admin, cases, scratch);
+            try (var java = new Application(JAVA, Oracle.command(scratch), bootstrap, admin, cases, scratch);
+                var ours = new Application(OURS, List.of(args[2], "serve"), bootstrap, admin, cases, scratch);
                 var producer = new KafkaProducer<>(client, new StringSerializer(), new StringSerializer())) {
                 for (int round = 0; round < ROUNDS; round++) {
                     for (var sent : cases.nextRound().stream().map(producer::send).toList()) sent.get();
@@ -73,11 +71,7 @@ public final class Parity {
         }
         if (expected.isEmpty()) return Optional.of("PROVES NOTHING: Java wrote no record");
         int at = Arrays.mismatch(expected.toArray(), actual.toArray());
-        return at < 0 ? Optional.empty() : contrast("record " + at, entry(expected, at), entry(actual, at));
-    }
-
-    private static Object entry(List<Entry> entries, int at) {
-        return at < entries.size() ? entries.get(at) : "none";
+        return at < 0 ? Optional.empty() : contrast("record " + at, Log.entry(expected, at), Log.entry(actual, at));
     }
 
     private static Optional<String> contrast(String what, Object java, Object ours) {

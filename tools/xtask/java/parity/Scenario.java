@@ -93,13 +93,14 @@ final class Scenario {
             };
             case "foreignKeyJoin" -> {
                 Function<String, String> foreignKey = v -> weight(v) % 7 == 0 ? null : bucket.apply(v);
+                TableJoined<String, String> joined = n.has("javaNames") ? TableJoined.with(null, null) : TableJoined.as(name);
                 yield kind.equals("inner")
-                    ? table(n, "in").join(table(n, "other"), foreignKey, Scenario::pair, TableJoined.as(name), store(name))
-                    : table(n, "in").leftJoin(table(n, "other"), foreignKey, Scenario::pair, TableJoined.as(name), store(name));
+                    ? table(n, "in").join(table(n, "other"), foreignKey, Scenario::pair, joined, store(name))
+                    : table(n, "in").leftJoin(table(n, "other"), foreignKey, Scenario::pair, joined, store(name));
             }
             case "suppress" -> table(n, "in").suppress(Suppressed.<String>untilTimeLimit(ofMillis(n.get("wait").asLong()),
                 n.has("maxRecords") ? Suppressed.BufferConfig.maxRecords(n.get("maxRecords").asLong()).emitEarlyWhenFull()
-                    : Suppressed.BufferConfig.unbounded()).withName(name));
+                    : Suppressed.BufferConfig.unbounded()).withName(n.has("javaNames") ? null : name));
             case "toStream" -> table(n, "in").toStream().filter((k, v) -> v != null);
             case "to" -> {
                 Object in = built.get(n.get("in").asInt());
@@ -181,7 +182,8 @@ final class Scenario {
     private KStream<String, String> streamJoin(JsonNode n, String kind, String name) {
         var before = ofMillis(n.get("before").asLong());
         JoinWindows windows = JoinWindows.ofTimeDifferenceAndGrace(before, ofMillis(n.get("grace").asLong())).after(ofMillis(n.get("after").asLong()));
-        var joined = StreamJoined.<String, String, String>as(name).withName(name);
+        var joined = n.has("javaNames") ? StreamJoined.<String, String, String>with(null, null, null)
+            : StreamJoined.<String, String, String>as(name).withName(name);
         ValueJoiner<String, String, String> pair = Scenario::pair;
         return switch (kind) {
             case "inner" -> stream(n, "in").join(stream(n, "other"), pair, windows, joined);
