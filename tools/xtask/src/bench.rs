@@ -39,7 +39,7 @@ A row runs all its cases unless some are named, as in `race=filter,join`. Withou
 which the races include.
 
 BENCH_SCALE=0.01 shrinks the input for a trial, whose figures and chart are kept apart.
-BENCH_PROGRAMS names a directory that has vltava-race, vltava-floor and vltava-nexmark, so that they are not built.";
+BENCH_PROGRAMS names a directory that has the programs of tools/, so that they are not built.";
 
 const MEASURED: &[&str] = &[
     "race",
@@ -114,7 +114,8 @@ impl Bench {
             "recovery" => {
                 // It brings a broker of its own.
                 self.cluster = None;
-                recovery::run(if cases.is_empty() { (1024.0 * self.scale) as u32 } else { crate::number(cases)? })
+                let mebibytes = if cases.is_empty() { (1024.0 * self.scale) as u32 } else { crate::number(cases)? };
+                recovery::run(mebibytes, &build_programs()?)
             }
             _ => self.referee(row, cases),
         }
