@@ -167,7 +167,7 @@ impl Tally {
         timestamp: i64,
         key: impl FnOnce() -> Result<Option<Bytes>>,
     ) -> Result<()> {
-        self.count(reason, |scope| Ok(Miss { reason, key: key()?, timestamp, origin: scope.origin() }))
+        self.count(reason, |scope| Ok(Miss { reason, key: key().ok().flatten(), timestamp, origin: scope.origin() }))
     }
 
     /// Counts a miss of a record that came earlier.

@@ -51,7 +51,7 @@ impl IdleClock {
     pub(super) fn time(&self, scope: &Scope) -> Option<i64> {
         let CaughtUp { wall_time, upstream_time } = scope.caught_up.get()?;
         let time = wall_time.saturating_add(self.distance.get());
-        (time >= self.clock.get()).then(|| time.min(upstream_time).min(i64::MAX - 1))
+        (time >= self.clock.get()).then(|| time.min(upstream_time).min(scope.time_limit.get()).min(i64::MAX - 1))
     }
 }
 

@@ -181,7 +181,7 @@ pub(crate) struct Scope {
     pub(crate) stream_time: Cell<i64>,
     pub(crate) wall_time: Cell<i64>,
     /// No clock is raised past this, the time of the oldest record that an async step lets others overtake.
-    pub(super) time_limit: Rc<Cell<i64>>,
+    pub(crate) time_limit: Rc<Cell<i64>>,
     /// Whether an async step has no room for more input.
     pub(super) is_blocked: Cell<bool>,
     pub(crate) journal: Journal,

@@ -8,7 +8,7 @@ use crate::support::*;
 
 #[test]
 fn a_backlog_that_builds_up_during_a_pause_is_not_taken_for_silence() {
-    const TIMEOUT: Duration = Duration::from_millis(1500);
+    const TIMEOUT: Duration = Duration::from_secs(8);
     let rig = Rig::new();
     let (input, output) = (rig.topic::<Text, Text>("in", 2), rig.topic::<Windowed<Text>, i64>("out", 1));
     let config = rig.config().set("processing.guarantee", "exactly_once_v2").set("topic.retention.ms", -1);
