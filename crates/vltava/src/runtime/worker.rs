@@ -199,11 +199,16 @@ impl<'a> Worker<'a> {
         let (began, held, wall_time, mut most) = (host.now(), outbox.held_bytes(), host.unix_millis(), 0);
         let bytes_per_round = self.site.budget().uncommitted.div_ceil(8);
         outbox.ceiling.set(held + 2 * bytes_per_round);
+        let mut released = 0;
         for task in self.tasks.values_mut() {
-            let processed = task.process(wall_time, self.slice.min(self.pace.room()))?;
-            most = most.max(processed).max((task.tick(wall_time)? | task.release_calls()?).into());
+            let room = self.pace.room();
+            let processed = task.process(wall_time, self.slice.min(room))?;
+            outbox.releases.set(room);
+            let has_worked = task.tick(wall_time)? | task.release_calls()?;
+            most = most.max(processed).max(has_worked.into());
+            released = released.max(room - outbox.releases.get());
         }
-        self.pace.note_work(most, began);
+        self.pace.note_work(most.max(released), began);
         let rounds_of_time = ((host.now() - began).as_millis() / ROUND.as_millis()) as usize;
         match rounds_of_time.max(outbox.held_bytes().saturating_sub(held) / bytes_per_round) {
             0 if most == self.slice => self.slice = (2 * most).min(LARGEST_SLICE),

@@ -110,11 +110,11 @@ impl<K: 'static, V: 'static> Sweep for Sweeper<K, V> {
         let from: Bound<&[u8]> = resume.as_deref().map_or(Unbounded, Excluded);
         for (count, entry) in (1..=ROWS_PER_SLICE).zip(rows.bytes().bytes.range((from, Unbounded))) {
             let (key, row) = entry?;
-            if count == ROWS_PER_SLICE {
+            let has_expired = split_row(&row)?.1 < horizon;
+            expired.extend(has_expired.then(|| key.clone()));
+            if has_expired && !self.ttl.scope.outbox.note_release() || count == ROWS_PER_SLICE {
                 self.resume = Some(key.to_vec());
-            }
-            if split_row(&row)?.1 < horizon {
-                expired.push(key);
+                break;
             }
         }
         for key in &expired {

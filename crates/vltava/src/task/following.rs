@@ -189,16 +189,16 @@ impl Following {
             let mut rows = buffer.rows(self.from)?;
             heads.push((next_row(&mut rows)?, rows, buffer));
         }
-        let (mut count, mut reached) = (0, self.allowed);
+        let (mut count, mut reached, mut may_go_on) = (0, self.allowed, true);
         while let Some((head, rows, buffer)) = heads.iter_mut().min_by_key(|(head, ..)| time_of(head))
             && let Some((time, key, row)) = head.take_if(|(time, ..)| *time <= self.allowed)
         {
-            if count == SLICE || count > 0 && scope.outbox.held_bytes() > scope.outbox.ceiling.get() {
+            if count == SLICE || !may_go_on {
                 reached = time - 1;
                 break;
             }
             buffer.release(&key, row)?;
-            (*head, count) = (next_row(rows)?, count + 1);
+            (*head, count, may_go_on) = (next_row(rows)?, count + 1, scope.outbox.note_release());
         }
         self.hold.released.raise(reached);
         self.from = reached.max(0);

@@ -80,6 +80,8 @@ pub(crate) struct Outbox {
     pub(crate) cached_bytes: Cell<usize>,
     /// Once [`Outbox::held_bytes`] is past this, a task ends its slice early.
     pub(crate) ceiling: Cell<usize>,
+    /// How many more records that were waiting a task may release in its turn, for a transaction to end in time.
+    pub(crate) releases: Cell<usize>,
     pub(crate) commit_wanted: Cell<bool>,
     pub(crate) exchange: Exchange,
 }
@@ -94,6 +96,7 @@ impl Outbox {
             deferred: RefCell::default(),
             cached_bytes: Cell::new(0),
             ceiling: Cell::new(usize::MAX),
+            releases: Cell::new(usize::MAX),
             commit_wanted: Cell::new(false),
             exchange: Exchange::default(),
         }
@@ -108,6 +111,12 @@ impl Outbox {
     #[inline]
     pub(super) fn is_full(&self) -> bool {
         self.held_bytes() > self.ceiling.get()
+    }
+
+    /// Counts a record that was waiting, and says whether another may follow it in this turn.
+    pub(crate) fn note_release(&self) -> bool {
+        self.releases.set(self.releases.get().saturating_sub(1));
+        self.releases.get() > 0 && !self.is_full()
     }
 
     /// A topic for which records are waiting to learn how many partitions it has.

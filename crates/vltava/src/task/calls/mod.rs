@@ -147,7 +147,7 @@ impl Task {
         let (ready, overtaken) = line.borrow().ready();
         scope.time_limit.set(overtaken.min(self.steps.oldest(index)));
         for number in ready {
-            if self.steps.any_is_full(index + 1) || any && scope.outbox.is_full() {
+            if self.steps.any_is_full(index + 1) {
                 break;
             }
             let Some(Entry { waiter, trigger, stream_time }) = line.borrow_mut().take(number)? else { continue };
@@ -173,6 +173,9 @@ impl Task {
             }
             scope.stream_time.set(resume);
             any = true;
+            if !scope.outbox.note_release() {
+                break;
+            }
         }
         Ok(any)
     }
