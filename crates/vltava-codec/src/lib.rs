@@ -10,6 +10,8 @@ mod error;
 #[cfg(feature = "json")]
 mod json;
 mod nullable;
+#[cfg(feature = "schema")]
+mod schema;
 mod text;
 mod tuple;
 
@@ -19,6 +21,8 @@ pub use error::CodecError;
 #[cfg(feature = "json")]
 pub use json::Json;
 pub use nullable::Nullable;
+#[cfg(feature = "schema")]
+pub use schema::{Format, HasSchema, Schema, SchemaKind};
 pub use text::{Separator, Split, Text};
 pub use tuple::Tuple;
 pub use vltava_wire::records::Headers;
