@@ -4,6 +4,8 @@
 //! of Java's serializers. Codecs never see a null: one becomes `None` where the type is an `Option`, and is an error
 //! elsewhere.
 
+#[cfg(feature = "avro")]
+mod avro;
 mod builtin;
 mod codec;
 mod error;
@@ -15,6 +17,8 @@ mod schema;
 mod text;
 mod tuple;
 
+#[cfg(feature = "avro")]
+pub use avro::Avro;
 pub use builtin::Builtin;
 pub use codec::{Codable, Codec, Destination, Input, Part};
 pub use error::CodecError;

@@ -74,7 +74,8 @@ pub(crate) trait Transcoder: Send + Sync {
 impl SchemaKind {
     pub(crate) fn language(self) -> Result<&'static dyn Language, CodecError> {
         match self {
-            // avro
+            #[cfg(feature = "avro")]
+            Self::Avro => Ok(&crate::Avro),
 
             // protobuf
 
