@@ -8,6 +8,8 @@ use bytes::Bytes;
 use vltava_wire::records::{Headers, share};
 
 use crate::CodecError;
+#[cfg(feature = "registry")]
+use crate::registry::Schemas;
 
 /// A type with a codec of its own, which topics and stores use unless they are given another.
 ///
@@ -83,6 +85,11 @@ pub trait Codec<T>: Send + Sync + 'static {
         paths.filter_map(|path| path.rsplit("::").next()).collect()
     }
 
+    /// As [`Codec::format`], for keys. A key is found by its bytes, so it can change in fewer ways than a value.
+    fn key_format(&self) -> String {
+        self.format()
+    }
+
     /// The value's bytes or a null, by way of `scratch` if need be.
     #[doc(hidden)]
     #[inline]
@@ -146,6 +153,10 @@ impl<T: 'static> Codec<T> for Arc<dyn Codec<T>> {
     fn format(&self) -> String {
         (**self).format()
     }
+
+    fn key_format(&self) -> String {
+        (**self).key_format()
+    }
 }
 
 #[cold]
@@ -158,7 +169,7 @@ fn unexpected_null(part: Part, type_name: &str) -> CodecError {
 }
 
 /// Which half of a record is meant.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Part {
     /// The key.
     Key,
@@ -180,13 +191,31 @@ pub struct Input<'a> {
     topic: &'a str,
     part: Part,
     headers: &'a Headers,
+    #[cfg(feature = "registry")]
+    pub(crate) schemas: &'a Schemas,
 }
 
 impl<'a> Input<'a> {
     /// All of `buffer`, as one part of a record of `topic`.
     #[inline]
     pub fn new(buffer: &'a Bytes, topic: &'a str, part: Part, headers: &'a Headers) -> Self {
-        Self { bytes: buffer, buffer, topic, part, headers }
+        Self {
+            bytes: buffer,
+            buffer,
+            topic,
+            part,
+            headers,
+            #[cfg(feature = "registry")]
+            schemas: Schemas::none(),
+        }
+    }
+
+    /// Gives codecs a registry to ask.
+    #[cfg(feature = "registry")]
+    #[doc(hidden)]
+    #[inline]
+    pub fn with_schemas(self, schemas: &'a Schemas) -> Self {
+        Self { schemas, ..self }
     }
 
     /// Other bytes from the same place, such as one field of these.
@@ -232,13 +261,29 @@ pub struct Destination<'a> {
     topic: &'a str,
     part: Part,
     headers: &'a mut Headers,
+    #[cfg(feature = "registry")]
+    pub(crate) schemas: &'a Schemas,
 }
 
 impl<'a> Destination<'a> {
     /// One part of a record for `topic`.
     #[inline]
     pub fn new(topic: &'a str, part: Part, headers: &'a mut Headers) -> Self {
-        Self { topic, part, headers }
+        Self {
+            topic,
+            part,
+            headers,
+            #[cfg(feature = "registry")]
+            schemas: Schemas::none(),
+        }
+    }
+
+    /// Gives codecs a registry to ask.
+    #[cfg(feature = "registry")]
+    #[doc(hidden)]
+    #[inline]
+    pub fn with_schemas(self, schemas: &'a Schemas) -> Self {
+        Self { schemas, ..self }
     }
 
     /// The topic; for a store, its changelog.

@@ -12,6 +12,11 @@ impl CodecError {
         Self(message.to_string().into())
     }
 
+    /// The underlying error, if it is a `T`.
+    pub fn downcast_ref<T: Error + 'static>(&self) -> Option<&T> {
+        self.0.downcast_ref()
+    }
+
     /// The underlying error.
     pub fn into_inner(self) -> Box<dyn Error + Send + Sync> {
         self.0

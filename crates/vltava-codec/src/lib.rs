@@ -8,10 +8,14 @@
 mod avro;
 mod builtin;
 mod codec;
+#[cfg(feature = "schema")]
+mod dynamic;
 mod error;
 #[cfg(feature = "json")]
 mod json;
 mod nullable;
+#[cfg(feature = "registry")]
+pub mod registry;
 #[cfg(feature = "schema")]
 mod schema;
 mod text;
@@ -21,10 +25,14 @@ mod tuple;
 pub use avro::Avro;
 pub use builtin::Builtin;
 pub use codec::{Codable, Codec, Destination, Input, Part};
+#[cfg(feature = "schema")]
+pub use dynamic::{Dynamic, DynamicType};
 pub use error::CodecError;
 #[cfg(feature = "json")]
 pub use json::Json;
 pub use nullable::Nullable;
+#[cfg(feature = "registry")]
+pub use registry::framing::{AnyFormat, Registered};
 #[cfg(feature = "schema")]
 pub use schema::{Format, HasSchema, Schema, SchemaKind};
 pub use text::{Separator, Split, Text};

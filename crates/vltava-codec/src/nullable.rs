@@ -47,4 +47,8 @@ impl<T, C: Codec<T>> Codec<Option<T>> for Nullable<C> {
     fn format(&self) -> String {
         self.0.format()
     }
+
+    fn key_format(&self) -> String {
+        self.0.key_format()
+    }
 }

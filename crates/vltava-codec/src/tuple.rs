@@ -29,6 +29,10 @@ macro_rules! tuples {
             fn format(&self) -> String {
                 format!("({})", [$(Codec::<$field>::format(&self.0.$index)),*].join(","))
             }
+
+            fn key_format(&self) -> String {
+                format!("({})", [$(Codec::<$field>::key_format(&self.0.$index)),*].join(","))
+            }
         }
     )*};
 }

@@ -73,7 +73,7 @@ impl Cluster {
             let mut batches = Accumulator::new(options, self.link.client.buffers().clone());
             let slot = batches.slot(&topic.name, self.link.client.topic(&topic.name).await?.partitions);
             let mut producer = Producer::new(&self.link.client, self.settings.producer.clone());
-            let mut coder = topic.codecs.bind(&topic.name);
+            let mut coder = topic.codecs.bind(&topic.name, &self.link.schemas.with_patience(PATIENCE));
             for mut record in records {
                 topic.append(&coder.encode(&mut record)?, slot, &mut batches)?;
                 let crowded = batches.size() > self.settings.producer.buffer_bytes;
@@ -101,7 +101,7 @@ impl Cluster {
                 starts.into_iter().zip(ends.into_values()).map(|((at, start), end)| (at, (start.offset, end.offset)));
             Ok(TopicReader {
                 consumer: Consumer::new(&self.link.client, self.settings.consumer.clone()),
-                coder: topic.codecs.bind(&topic.name),
+                coder: topic.codecs.bind(&topic.name, &self.link.schemas.with_patience(PATIENCE)),
                 unread: spans.collect(),
                 current: None,
                 cluster: self.clone(),

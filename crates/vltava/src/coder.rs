@@ -4,6 +4,7 @@ use std::ops::{Bound, RangeBounds};
 use std::sync::Arc;
 
 use bytes::Bytes;
+use vltava_codec::registry::Schemas;
 use vltava_codec::{Codable, Codec, CodecError, Destination, Input, Nullable, Part};
 use vltava_state::Span;
 use vltava_wire::records::RawRecord;
@@ -40,8 +41,11 @@ impl<K: 'static, V: 'static> Codecs<K, V> {
         Codecs { key: self.key.clone(), value: Arc::new(Nullable(self.value.clone())) }
     }
 
-    pub(crate) fn bind(&self, topic: &Arc<str>) -> RecordCoder<K, V> {
-        RecordCoder { key: Coder::new(&self.key, topic, Part::Key), value: Coder::new(&self.value, topic, Part::Value) }
+    pub(crate) fn bind(&self, topic: &Arc<str>, schemas: &Schemas) -> RecordCoder<K, V> {
+        RecordCoder {
+            key: Coder::new(&self.key, topic, Part::Key, schemas),
+            value: Coder::new(&self.value, topic, Part::Value, schemas),
+        }
     }
 }
 
@@ -80,12 +84,13 @@ pub(crate) struct Coder<T> {
     codec: Arc<dyn Codec<T>>,
     topic: Arc<str>,
     part: Part,
+    schemas: Schemas,
     scratch: Vec<u8>,
 }
 
 impl<T: 'static> Coder<T> {
-    pub(crate) fn new(codec: &Arc<dyn Codec<T>>, topic: &Arc<str>, part: Part) -> Self {
-        Self { codec: codec.clone(), topic: topic.clone(), part, scratch: Vec::new() }
+    pub(crate) fn new(codec: &Arc<dyn Codec<T>>, topic: &Arc<str>, part: Part, schemas: &Schemas) -> Self {
+        Self { codec: codec.clone(), topic: topic.clone(), part, schemas: schemas.clone(), scratch: Vec::new() }
     }
 
     #[inline]
@@ -105,15 +110,16 @@ impl<T: 'static> Coder<T> {
     /// Copies a value by way of its bytes, which asks no `Clone` of the user.
     #[inline]
     pub(crate) fn copy(&self, value: &T, scratch: &mut Vec<u8>) -> Result<T> {
-        let bytes =
-            encode(&*self.codec, value, scratch, &mut Destination::new(&self.topic, self.part, &mut Headers::new()))?;
+        let mut headers = Headers::new();
+        let mut to = Destination::new(&self.topic, self.part, &mut headers).with_schemas(&self.schemas);
+        let bytes = encode(&*self.codec, value, scratch, &mut to)?;
         self.decode_copy(bytes.unwrap_or_default())
     }
 
     #[inline]
     pub(crate) fn encode<'a>(&'a mut self, value: &'a T, headers: &mut Headers) -> Result<Option<&'a [u8]>> {
-        let Self { codec, topic, part, scratch } = self;
-        encode(&**codec, value, scratch, &mut Destination::new(topic, *part, headers))
+        let Self { codec, topic, part, schemas, scratch } = self;
+        encode(&**codec, value, scratch, &mut Destination::new(topic, *part, headers).with_schemas(schemas))
     }
 
     /// Encodes for the library's own topics and stores, where only an [absent](is_absent) value is a null.
@@ -153,16 +159,17 @@ impl<T: 'static> Coder<T> {
 
     #[inline]
     pub(crate) fn decode(&self, bytes: Option<&[u8]>, buffer: &Bytes, headers: &Headers) -> Result<T> {
-        let input = Input::new(buffer, &self.topic, self.part, headers);
+        let input = Input::new(buffer, &self.topic, self.part, headers).with_schemas(&self.schemas);
         self.codec.read(bytes, &input).map_err(|cause| self.undecodable(&cause))
     }
 
     /// Decodes what a store holds. `bytes` is shared, not copied, if it lies in `buffer`.
     pub(crate) fn decode_stored(&self, bytes: &[u8], buffer: &Bytes) -> Result<T> {
         let headers = Headers::new();
-        self.codec.read(Some(bytes), &Input::new(buffer, &self.topic, self.part, &headers)).map_err(|cause| {
+        let input = Input::new(buffer, &self.topic, self.part, &headers).with_schemas(&self.schemas);
+        self.codec.read(Some(bytes), &input).map_err(|cause| {
             let Self { part, topic, .. } = self;
-            Error::new(ErrorKind::Codec, format!("cannot decode a stored {part} (topic `{topic}`): {cause}"))
+            Error::of_codec(ErrorKind::Codec, format_args!("decode a stored {part} (topic `{topic}`)"), &cause)
         })
     }
 
@@ -175,7 +182,7 @@ impl<T: 'static> Coder<T> {
 
     #[cold]
     fn undecodable(&self, cause: &CodecError) -> Error {
-        Error::new(ErrorKind::BadRecord, format!("cannot decode the {}: {cause}", self.part))
+        Error::of_codec(ErrorKind::BadRecord, format_args!("decode the {}", self.part), cause)
     }
 }
 
@@ -188,7 +195,7 @@ fn encode<'a, T: 'static>(
 ) -> Result<Option<&'a [u8]>> {
     #[cold]
     fn unencodable(to: &Destination<'_>, cause: &CodecError) -> Error {
-        Error::new(ErrorKind::Codec, format!("cannot encode a {} for topic `{}`: {cause}", to.part(), to.topic()))
+        Error::of_codec(ErrorKind::Codec, format_args!("encode a {} for topic `{}`", to.part(), to.topic()), cause)
             .during(Stage::Processing)
     }
     codec.write(value, scratch, to).map_err(|cause| unencodable(to, &cause))
@@ -196,7 +203,8 @@ fn encode<'a, T: 'static>(
 
 impl<T> Clone for Coder<T> {
     fn clone(&self) -> Self {
-        Self { codec: self.codec.clone(), topic: self.topic.clone(), part: self.part, scratch: Vec::new() }
+        let Self { codec, topic, part, schemas, .. } = self;
+        Self { codec: codec.clone(), topic: topic.clone(), part: *part, schemas: schemas.clone(), scratch: Vec::new() }
     }
 }
 

@@ -4,6 +4,8 @@ use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
+use vltava_codec::CodecError;
+use vltava_codec::registry::{self, Pending};
 use vltava_wire::ErrorCode;
 
 use crate::Origin;
@@ -52,6 +54,8 @@ pub enum ErrorKind {
     BadRecord,
     /// A key or a value will not encode, or a store holds bytes that will not decode.
     Codec,
+    /// The schema registry is not set, cannot be reached, or has refused. No policy blames a record for this.
+    SchemaRegistry,
     /// The state directory is locked, unwritable, full or damaged.
     State,
     /// The embedded broker cannot start.
@@ -73,7 +77,12 @@ pub enum ErrorKind {
 impl Error {
     /// An error of the user's own, for a [`Processor`](crate::Processor) to return.
     pub fn custom(cause: impl Into<BoxError>) -> Self {
-        Self::new(ErrorKind::Processor, cause)
+        let cause = cause.into();
+        match cause.downcast::<Self>() {
+            Ok(ours) if ours.kind() == ErrorKind::SchemaRegistry => *ours,
+            Ok(ours) => Self::new(ErrorKind::Processor, ours as BoxError),
+            Err(theirs) => Self::new(ErrorKind::Processor, theirs),
+        }
     }
 
     /// The broad cause.
@@ -104,8 +113,31 @@ impl Error {
 
     #[cold]
     pub(crate) fn during(mut self, stage: Stage) -> Self {
-        self.0.stage = Some(stage);
+        self.0.stage = Some(stage).filter(|_| self.kind() != ErrorKind::SchemaRegistry);
         self
+    }
+
+    /// A codec's failure to do something, which is of this kind unless the schema registry is the cause.
+    #[cold]
+    pub(crate) fn of_codec(kind: ErrorKind, action: fmt::Arguments<'_>, cause: &CodecError) -> Self {
+        let kind = cause.downcast_ref::<registry::Error>().map_or(kind, |_| ErrorKind::SchemaRegistry);
+        cause
+            .downcast_ref::<Pending>()
+            .map_or_else(|| Self::new(kind, format!("cannot {action}: {cause}")), Self::waiting)
+    }
+
+    fn waiting(pending: &Pending) -> Self {
+        Self::new(ErrorKind::SchemaRegistry, pending.clone())
+    }
+
+    /// What to wait for before trying again, if a codec lacks an answer from the schema registry.
+    pub(crate) fn pending(&self) -> Option<Pending> {
+        self.downcast_ref().cloned()
+    }
+
+    /// The same failure, for another record that it befalls.
+    pub(crate) fn repeated(&self) -> Self {
+        self.downcast_ref().map_or_else(|| Self::new(self.kind(), self.to_string()), Self::waiting)
     }
 
     /// A fault of this library's, where an invariant does not hold.
@@ -187,5 +219,11 @@ impl From<vltava_state::Error> for Error {
             KeyTooLong { .. } | ValueTooLong { .. } => Self::new(ErrorKind::State, error).during(Stage::Processing),
             _ => Self::new(ErrorKind::State, error),
         }
+    }
+}
+
+impl From<registry::Error> for Error {
+    fn from(error: registry::Error) -> Self {
+        Self::new(ErrorKind::SchemaRegistry, error)
     }
 }

@@ -1,8 +1,9 @@
-//! A client, with the embedded broker that it may need.
+//! A client, with the schema registry and the embedded broker that it may need.
 
 use std::sync::Arc;
 
 use vltava_client::Client;
+use vltava_codec::registry::Schemas;
 use vltava_host::Host;
 
 use crate::config::{Bootstrap, Connection};
@@ -12,6 +13,7 @@ use crate::{Error, ErrorKind, Result};
 #[derive(Clone, Debug)]
 pub(crate) struct Link {
     pub(crate) client: Client,
+    pub(crate) schemas: Schemas,
     _embedded: Option<Arc<Lease>>,
 }
 
@@ -23,7 +25,8 @@ impl Link {
             Bootstrap::Brokers(addresses) => addresses.clone(),
             Bootstrap::Embedded(broker) => vec![embedded.insert(Arc::new(Lease::take(broker)?)).address.clone()],
         };
-        Ok(Self { client: Client::connect(host, options).await?, _embedded: embedded })
+        let (client, schemas) = (Client::connect(host, options).await?, connection.registry.schemas(host));
+        Ok(Self { client, schemas, _embedded: embedded })
     }
 }
 

@@ -78,7 +78,7 @@ impl<K, C: Codec<K>> Codec<Windowed<K>> for SessionWindowed<C> {
     }
 
     fn format(&self) -> String {
-        format!("windowed({})", self.0.format())
+        format!("windowed({})", self.0.key_format())
     }
 }
 
@@ -114,7 +114,7 @@ impl<K, C: Codec<K>> Codec<Windowed<K>> for TimeWindowed<C> {
     }
 
     fn format(&self) -> String {
-        format!("windowed({},{}ms)", self.key.format(), self.size_ms)
+        format!("windowed({},{}ms)", self.key.key_format(), self.size_ms)
     }
 }
 
@@ -157,7 +157,7 @@ impl<K: 'static> Codec<Windowed<K>> for RowKey<K> {
     }
 
     fn format(&self) -> String {
-        format!("row({})", self.key.format())
+        format!("row({})", self.key.key_format())
     }
 }
 

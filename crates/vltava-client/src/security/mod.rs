@@ -4,6 +4,7 @@
 //! holds a password, a key or a token.
 
 mod endpoint;
+mod http;
 mod pem;
 #[cfg(feature = "pkcs12")]
 mod pkcs12;
@@ -14,6 +15,7 @@ mod tls;
 mod tokens;
 
 pub use endpoint::TokenEndpoint;
+pub use http::{NoResponse, Service};
 pub use sasl::Sasl;
 pub use stores::{Certificates, Identity};
 pub use tls::{Tls, TlsOptions};

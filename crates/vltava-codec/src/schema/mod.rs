@@ -126,6 +126,14 @@ impl Schema {
         self.kind.language()?.normalize(self)
     }
 
+    /// A short name for all that it says, which is the same in every release.
+    pub(crate) fn fingerprint(&self) -> String {
+        let text = self.normalized().unwrap_or_else(|_| self.text.to_string());
+        let references = self.references().map(|(_, schema)| schema.fingerprint());
+        let all = String::from_iter([text].into_iter().chain(references));
+        format!("{:08x}", vltava_wire::murmur2(all.as_bytes()))
+    }
+
     /// Why data that was written in `written` might not be readable in this schema. Each reason names a field.
     pub fn obstacles_to_reading(&self, written: &Schema) -> Result<Vec<String>, CodecError> {
         if self.kind != written.kind {

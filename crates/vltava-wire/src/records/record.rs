@@ -70,6 +70,12 @@ impl Records {
         })
     }
 
+    /// Goes back, so that the record at `offset` is the next one again.
+    pub fn rewind_to(&mut self, offset: i64) -> Result<()> {
+        *self = Self::new(self.header, self.body.clone());
+        self.skip_to(offset)
+    }
+
     /// Passes over the records below `offset`. A fetch returns whole batches, wherever in one it asked to start.
     pub fn skip_to(&mut self, offset: i64) -> Result<()> {
         if offset > self.header.base_offset {

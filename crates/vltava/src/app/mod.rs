@@ -99,8 +99,8 @@ impl App {
     /// is none, and otherwise needs all instances to be stopped. If it fails or is killed, it can be called again.
     pub fn move_state(self) -> Result<()> {
         block_on(async {
-            let shared = Arc::new(Shared::new(self.settings.clone(), &self.topology, None)?);
             let link = Link::open(&system_host()?, &self.settings.connection).await?;
+            let shared = Arc::new(Shared::new(self.settings.clone(), &link.schemas, &self.topology, None)?);
             runtime::move_state(&link.client, &self.topology, &shared).await
         })
     }
@@ -108,9 +108,9 @@ impl App {
     async fn launch(self, host: Host, until: Until) -> Result<Running> {
         let Self { topology, settings, hooks } = self;
         let state_dir = StateDir::open(&settings.state_dir, settings.budget.indexes as u64)?;
-        let shared = Arc::new(Shared::new(settings.clone(), &topology, Some(&state_dir))?);
-        let (link, drops) = (Link::open(&host, &settings.connection).await?, shared.drops.clone());
-        let (notices, joins) = (shared.notices.clone(), shared.joins.clone());
+        let link = Link::open(&host, &settings.connection).await?;
+        let shared = Arc::new(Shared::new(settings.clone(), &link.schemas, &topology, Some(&state_dir))?);
+        let (drops, notices, joins) = (shared.drops.clone(), shared.notices.clone(), shared.joins.clone());
         let bridge = Arc::new(Bridge::new(settings.threads, hooks));
         let supervisor = runtime::start(&link.client, topology, shared, state_dir, until, bridge.clone()).await?;
         Ok(Running::new(supervisor, bridge, drops, notices, joins, link))

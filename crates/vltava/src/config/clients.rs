@@ -9,15 +9,14 @@ use vltava_client::{
 use vltava_wire::records::Compression;
 
 use super::keys::{APPLICATION, CLIENT_PREFIXES, Vocabulary, names};
-use super::values::{Values, bytes, millis, number, one_of, text};
+use super::registry::Registry;
+use super::values::{BOOLEANS, Values, bytes, millis, number, one_of, text};
 use super::{Config, Connection};
 use crate::client::Assignor;
 use crate::{Error, ErrorKind, OffsetReset, Result};
 
 /// Half of the largest frame that is read, which leaves room for what surrounds records.
 const LARGEST_TRANSFER: usize = vltava_wire::frame::MAX_FRAME_BYTES / 2;
-
-const BOOLEANS: &[(&str, bool)] = &[("true", true), ("false", false)];
 
 const PRODUCER: Vocabulary = Vocabulary {
     read: &[
@@ -183,6 +182,10 @@ impl ConsumerSettings {
 
 pub(crate) fn admin_connection(config: &Config) -> Result<Connection> {
     connection(&Values::new(&share(config, &ADMIN, "admin."), &ADMIN)?, "vltava-admin")
+}
+
+pub(super) fn registry(config: &Config) -> Result<Registry> {
+    Registry::new(&Values::new(&share(config, &ADMIN, "admin."), &ADMIN)?)
 }
 
 /// Leaves out what is meant for another kind of client or for an application, so that all can have the same file.

@@ -4,8 +4,9 @@ use std::path::PathBuf;
 
 use vltava_client::ClientOptions;
 
+use super::registry::Registry;
 use super::security;
-use super::values::{Values, millis, one_of, text};
+use super::values::{BOOLEANS, Values, millis, one_of, text};
 use crate::Result;
 
 #[derive(Clone, Debug)]
@@ -13,6 +14,7 @@ pub(crate) struct Connection {
     pub(crate) bootstrap: Bootstrap,
     /// Without the addresses, which an embedded broker has only once it runs.
     pub(crate) client: ClientOptions,
+    pub(crate) registry: Registry,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -38,15 +40,13 @@ impl Connection {
         client.retry_backoff_max = values.required("retry.backoff.max.ms", millis(1))?;
         let bootstrap = bootstrap(values)?;
         security::apply(values, &bootstrap, &mut client)?;
-        Ok(Self { bootstrap, client })
+        Ok(Self { bootstrap, client, registry: Registry::new(values)? })
     }
 }
 
 fn bootstrap(values: &Values<'_>) -> Result<Bootstrap> {
-    let (listen, sync) = (
-        values.required("embedded.listen", text)?,
-        values.required("embedded.sync", one_of(&[("true", true), ("false", false)]))?,
-    );
+    let (listen, sync) =
+        (values.required("embedded.listen", text)?, values.required("embedded.sync", one_of(BOOLEANS))?);
     values.required("bootstrap.servers", |servers| {
         text(servers)?;
         let bootstrap = match servers.strip_prefix("embedded:") {

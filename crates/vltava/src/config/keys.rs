@@ -1,6 +1,6 @@
 //! Every key that is known: those that we read, those that only Java needs, and those that we cannot honour.
 
-use super::security;
+use super::{registry, security};
 
 /// A key that is read, with its default. `None` means that the key is required or that its default is derived.
 pub(super) type Key = (&'static str, Option<&'static str>);
@@ -161,7 +161,7 @@ pub(super) fn names(known: &str, key: &str) -> bool {
 
 impl Vocabulary {
     pub(super) fn read(&self) -> impl Iterator<Item = Key> {
-        [self.read, CONNECTION, security::READ].into_iter().flatten().copied()
+        [self.read, CONNECTION, security::READ, registry::READ].into_iter().flatten().copied()
     }
 
     pub(super) fn ignores(&self, key: &str) -> bool {
@@ -180,6 +180,6 @@ impl Vocabulary {
     }
 
     fn ignored(&self) -> impl Iterator<Item = &'static str> {
-        self.ignored.iter().chain(security::IGNORED).copied()
+        self.ignored.iter().chain(security::IGNORED).chain(registry::IGNORED).copied()
     }
 }

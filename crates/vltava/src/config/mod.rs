@@ -4,6 +4,7 @@ mod clients;
 mod connection;
 mod keys;
 mod policies;
+mod registry;
 mod secrets;
 mod security;
 mod settings;
@@ -86,6 +87,11 @@ impl Config {
     /// The value that a key has been set to, if it has been.
     pub fn get(&self, key: &str) -> Option<&str> {
         self.entries.get(key).map(|entry| entry.value.as_str())
+    }
+
+    /// A client of the schema registry that these settings name. It needs no `bootstrap.servers`.
+    pub fn schema_registry(&self) -> Result<crate::codec::registry::Client> {
+        clients::registry(self)?.client(&crate::link::system_host()?)
     }
 
     /// Adds the settings of a `.properties` file in UTF-8.

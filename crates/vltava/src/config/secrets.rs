@@ -4,7 +4,10 @@
 //! a needless one makes a secret part of the value before it.
 
 /// How the keys of secrets end.
-const SECRETS: [&str; 6] = [
+const SECRETS: [&str; 9] = [
+    "basic.auth.user.info",
+    "bearer.auth.client.secret",
+    "bearer.auth.token",
     "sasl.jaas.config",
     "sasl.oauthbearer.client.credentials.client.secret",
     "ssl.key.password",

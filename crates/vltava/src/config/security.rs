@@ -2,7 +2,7 @@
 
 mod jaas;
 mod sasl;
-mod tls;
+pub(super) mod tls;
 
 use std::fmt::Display;
 
@@ -88,7 +88,7 @@ pub(super) fn apply(values: &Values<'_>, bootstrap: &Bootstrap, client: &mut Cli
     Ok(())
 }
 
-fn refuse(problem: impl Display) -> Error {
+pub(super) fn refuse(problem: impl Display) -> Error {
     Error::new(ErrorKind::Config, problem.to_string())
 }
 

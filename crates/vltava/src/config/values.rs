@@ -9,11 +9,13 @@ use std::time::Duration;
 use vltava_client::security::TokenSource;
 
 use super::keys::{CLIENT_PREFIXES, TOPIC_PREFIX, Vocabulary, names};
-use super::{Config, Entry, secrets, security};
+use super::{Config, Entry, registry, secrets, security};
 use crate::{Error, ErrorKind, Result};
 
 /// A hundred years. Java's idiom for "never" is the largest number, which a clock cannot add.
 pub(super) const LONGEST: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
+
+pub(super) const BOOLEANS: &[(&str, bool)] = &[("true", true), ("false", false)];
 
 pub(super) struct Values<'a> {
     vocabulary: &'a Vocabulary,
@@ -40,6 +42,7 @@ impl<'a> Values<'a> {
         let stripped =
             CLIENT_PREFIXES.iter().enumerate().find_map(|(rank, prefix)| Some((rank, written.strip_prefix(prefix)?)));
         let (rank, key) = stripped.unwrap_or((CLIENT_PREFIXES.len(), written));
+        let key = registry::unprefixed(key);
         if let Some(secret) = secrets::swallowed_by(key, value) {
             return Err(format!(
                 "a line ({source}) runs on into the one that sets `{secret}`; remove its last backslash"
@@ -47,7 +50,7 @@ impl<'a> Values<'a> {
         }
         if let Some(setting) = written.strip_prefix(TOPIC_PREFIX) {
             self.topic_settings.insert(setting.into(), value.clone());
-        } else if self.vocabulary.read().any(|(name, _)| names(name, key)) {
+        } else if self.vocabulary.read().any(|(name, _)| names(name, key)) || registry::is_about_tls(key) {
             let best = self.given.entry(key).or_insert((rank, written, entry));
             if security::is_about_security(key) && best.2.value != *value {
                 return Err(format!("`{}` and `{written}` differ, but all connections are secured alike", best.1));

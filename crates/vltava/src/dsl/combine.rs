@@ -91,7 +91,7 @@ impl<K: 'static, V: 'static> Combined<K, V> {
             Ok(Combiner {
                 partials: Cache::new(0),
                 weight: 0,
-                coder: own.bind(&assembly.blueprint.name(&topic)),
+                coder: own.bind(&assembly.blueprint.name(&topic), &assembly.scope.shared.schemas),
                 value_codec: input.value.clone(),
                 add: add.clone(),
                 charge: Charge { bytes: 0, outbox: assembly.scope.outbox.clone() },

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::Builder;
 use crate::coder::Codecs;
 use crate::store::{Attached, Layout};
-use crate::task::{Fill, GlobalDef};
+use crate::task::{GlobalDef, OpenFill};
 use crate::{GlobalStore, GlobalWriter, Record, Result, Store, Stores, Topic};
 
 /// A table of which every instance holds all partitions, so that it can be joined by any key, with no repartition.
@@ -55,12 +55,16 @@ impl Builder {
             let problem = "a global table cannot be versioned or LRU, or have a time to live; use a plain store";
             graph.problems.push(format!("`{}`: {problem}", definition.name));
         }
-        let (reader, rows, name) = (codecs.bind(topic), store.codecs.clone(), topic.clone());
-        let fill: Fill = Box::new(move |raw, buffer, writes| {
-            let mut writer = GlobalWriter::new(rows.bind(&name));
-            fill(reader.decode(raw, buffer)?, &mut writer).map(|()| writes.append(&mut writer.writes))
+        let (rows, name, fill) = (store.codecs.clone(), topic.clone(), Arc::new(fill));
+        let open: OpenFill = Box::new(move |schemas| {
+            let (reader, mut writer) = (codecs.bind(&name, schemas), GlobalWriter::new(rows.bind(&name, schemas)));
+            let fill = fill.clone();
+            Box::new(move |raw, buffer, writes| {
+                writer.writes.clear();
+                fill(reader.decode(raw, buffer)?, &mut writer).map(|()| writes.append(&mut writer.writes))
+            })
         });
-        graph.globals.push(GlobalDef { topic: topic.clone(), store: definition, fill });
+        graph.globals.push(GlobalDef { topic: topic.clone(), store: definition, open });
         GlobalTable { store, topic: topic.clone() }
     }
 }

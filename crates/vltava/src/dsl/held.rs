@@ -27,7 +27,7 @@ impl<K: 'static, V: 'static> Port<K, V> {
             let mut open = || {
                 Ok::<_, crate::Error>(Buffer {
                     rows: KeyValueStore::open(&store, &mut assembly.stores)?,
-                    coder: codecs.bind(&topic),
+                    coder: codecs.bind(&topic, &assembly.scope.shared.schemas),
                     fields: assembly.stores.coders(&store.definition, &Codecs::of_types()),
                 })
             };

@@ -18,12 +18,15 @@ use crate::topology::{Purpose, Role, TopicName};
 use crate::{Context, DropReason, Error, ErrorKind, Processor, Record, Result, Text, Topic};
 
 /// Adds a record's partitions, out of so many, to a list.
-pub(super) type Partitioner<K, V> = Arc<dyn Fn(&K, &V, u32, &mut Vec<u32>) + Send + Sync>;
+pub(super) type Partitioner<K, V> = Arc<dyn Fn(&K, &V, u32, &Scope, &mut Vec<u32>) -> Result<()> + Send + Sync>;
 
 pub(super) fn partitioner<K, V, I: IntoIterator<Item = u32>>(
     choose: impl Fn(&K, &V, u32) -> I + Send + Sync + 'static,
 ) -> Option<Partitioner<K, V>> {
-    Some(Arc::new(move |key, value, count, chosen| chosen.extend(choose(key, value, count))))
+    Some(Arc::new(move |key, value, count, _, chosen| {
+        chosen.extend(choose(key, value, count));
+        Ok(())
+    }))
 }
 
 type ChooseTopic<K, V> = Arc<dyn Fn(&Record<K, V>) -> Text + Send + Sync>;
@@ -126,7 +129,7 @@ impl<K: 'static, V: 'static> Sink<K, V> {
         let (spec, writing) = (Spec::new("sink").named(name).serving(writing.purpose.clone()), Arc::new(writing));
         match target {
             Target::Fixed(topic) => port.attach(spec.role(Role::Sink(Some(topic.clone()))), move |assembly| {
-                let mut writer = Writer::new(&writing, assembly.blueprint.name(&topic));
+                let mut writer = Writer::new(&writing, assembly.blueprint.name(&topic), &assembly.scope);
                 if topic.is_internal() {
                     writer.hash = assembly.blueprint.partitioner(&topic);
                 }
@@ -165,10 +168,10 @@ struct Writer<K, V> {
 }
 
 impl<K: 'static, V: 'static> Writer<K, V> {
-    fn new(writing: &Arc<Writing<K, V>>, topic: Arc<str>) -> Self {
+    fn new(writing: &Arc<Writing<K, V>>, topic: Arc<str>, scope: &Scope) -> Self {
         Self {
             writing: writing.clone(),
-            coder: writing.codecs.bind(&topic),
+            coder: writing.codecs.bind(&topic, &scope.shared.schemas),
             topic,
             partitions: Vec::new(),
             hash: writing.hash,
@@ -186,7 +189,7 @@ impl<K: 'static, V: 'static> Writer<K, V> {
         let (Writing { codecs, keys, partitioner, .. }, count) = (&*self.writing, slot.partitions());
         if let Some(partitioner) = partitioner {
             self.partitions.clear();
-            partitioner(&record.key, &record.value, count.get(), &mut self.partitions);
+            partitioner(&record.key, &record.value, count.get(), scope, &mut self.partitions)?;
         }
         let mut raw = self.coder.encode(&mut record)?;
         if raw.timestamp < 0 {
@@ -253,7 +256,7 @@ impl<K: 'static, V: 'static> Processor<K, V> for ChoosingSink<K, V> {
             None => {
                 let illegal = |why| Error::new(ErrorKind::Processor, format!("{topic:?} cannot name a topic: {why}"));
                 check_topic_name(&topic).map_err(|why| illegal(why).during(Stage::Producing))?;
-                let writer = Rc::new(RefCell::new(Writer::new(&self.writing, topic.as_str().into())));
+                let writer = Rc::new(RefCell::new(Writer::new(&self.writing, topic.as_str().into(), scope)));
                 self.writers.entry(topic.as_str().into()).or_insert(writer)
             }
         };

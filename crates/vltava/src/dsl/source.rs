@@ -171,13 +171,14 @@ impl<K: 'static, V: 'static> Source<K, V> {
         let Self { inputs, reset, time, invalid_time, future, problem } = self;
         graph.borrow_mut().problems.extend(problem);
         let sources = inputs.into_iter().fold(Port::empty(graph), |all, (input, codecs)| {
-            let formats = [codecs.key.format(), codecs.value.format()];
+            let formats = [codecs.key.key_format(), codecs.value.format()];
             let (definition, time) = (SourceDef { reset, formats, ..input }, time.clone());
             let (spec, future) = (Spec::new("source").role(Role::Source(definition.clone())), future.clone());
             all.merge(Port::of_new_node(graph, spec, Vec::new(), move |assembly| {
                 let blueprint = assembly.blueprint;
                 for topic in blueprint.topics(&definition).iter().map(|topic| blueprint.name(topic)) {
-                    let (coder, time, context) = (codecs.bind(&topic), time.clone(), assembly.context()?);
+                    let coder = codecs.bind(&topic, &blueprint.shared.impatient_schemas());
+                    let (time, context) = (time.clone(), assembly.context()?);
                     let feed = SourceFeed { coder, time, invalid_time, held: None, context };
                     match &future {
                         Some(guard) => guard.around(Box::new(feed), assembly).map(|it| assembly.add_feed(topic, it))?,

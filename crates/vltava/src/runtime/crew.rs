@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use tokio::sync::{mpsc, oneshot};
 use vltava_client::Generation;
+use vltava_codec::registry::Pending;
 use vltava_host::Task;
 
 use super::Site;
@@ -73,11 +74,11 @@ impl Crew {
         if self.generation.is_some() {
             self.finish_from(wanted + 1);
         }
-        (1..=wanted).try_for_each(|number| self.hire(number, None))
+        (1..=wanted).try_for_each(|number| self.hire(number, None, None))
     }
 
     /// Starts a thread, unless there is one with this number. One that replaces a failed one has a delay.
-    pub(super) fn hire(&mut self, number: usize, delay: Option<Duration>) -> Result<()> {
+    pub(super) fn hire(&mut self, number: usize, delay: Option<Duration>, awaited: Option<Pending>) -> Result<()> {
         if self.hands.contains_key(&number) {
             return Ok(());
         }
@@ -89,6 +90,7 @@ impl Crew {
             number,
             delay,
             follows_a_loss,
+            awaited,
             transactions,
             orders: inbox,
             reporter,

@@ -65,7 +65,7 @@ async fn keep_following(site: &Site, reporter: &Reporter) -> Result<Infallible> 
                 *target = reachable(&site.client, &chunk, *target).await?;
                 let from = std::mem::replace(offset, chunk.next_offset());
                 let time_ms = if is_loaded { host.unix_millis() } else { position.time_ms };
-                global.apply(shared, chunk, from, Position { time_ms, ..*position }, site.client.buffers())?;
+                global.apply(shared, chunk, from, Position { time_ms, ..*position }, site.client.buffers()).await?;
                 room::make_room(replicas.iter().map(|replica| replica.write()).collect(), site.blueprint.shared.room_for_rows() / 2, 1)?;
             }
         }

@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use tokio::sync::mpsc::error::TryRecvError;
 use tokio::sync::{mpsc, oneshot};
 use vltava_client::{Generation, TransactionOptions};
+use vltava_codec::registry::Pending;
 
 use super::assignor::Holding;
 use super::commit::{Committer, byte_stores};
@@ -45,6 +46,8 @@ pub(super) struct Shift {
     pub(super) delay: Duration,
     /// Whether the thread that it replaces ended in an error.
     pub(super) follows_a_loss: bool,
+    /// What that thread lacked from the schema registry. Nothing is processed until it comes.
+    pub(super) awaited: Option<Pending>,
     pub(super) transactions: Option<TransactionOptions>,
     pub(super) orders: mpsc::UnboundedReceiver<Order>,
     pub(super) reporter: Reporter,
@@ -129,7 +132,12 @@ impl<'a> Worker<'a> {
                 Ok(order) => Some(order),
                 Err(TryRecvError::Disconnected) => None,
                 Err(TryRecvError::Empty) => {
-                    let stalled = self.is_paused || self.pace.room() == 0 || self.committer.is_stalled(self.tasks);
+                    self.shift.awaited.take_if(|awaited| awaited.is_over());
+                    let awaited = self.shift.awaited.clone();
+                    let stalled = self.is_paused
+                        || awaited.is_some()
+                        || self.pace.room() == 0
+                        || self.committer.is_stalled(self.tasks);
                     let busy = !stalled && self.process().await?;
                     self.tasks.values().filter(|_| stalled).for_each(Task::poll_calls);
                     self.do_what_is_due(host.now(), busy).await?;
@@ -145,6 +153,7 @@ impl<'a> Worker<'a> {
                             continue;
                         }
                         () = self.committer.outbox.exchange.rung() => continue,
+                        Some(()) = async { awaited?.wait().await; Some(()) } => continue,
                         () = host.sleep_until(wake_at) => continue,
                     }
                 }

@@ -54,7 +54,8 @@ impl StoreSet {
 
     /// A coder for one part of a store's rows.
     pub(crate) fn coder<T: 'static>(&self, store: &StoreDef, codec: &Arc<dyn Codec<T>>, part: Part) -> Coder<T> {
-        Coder::new(codec, &store.changelog().resolve(&self.scope.shared.settings.application_id), part)
+        let shared = &self.scope.shared;
+        Coder::new(codec, &store.changelog().resolve(&shared.settings.application_id), part, &shared.schemas)
     }
 
     /// Coders for what an operator keeps in a store as bytes.

@@ -24,7 +24,7 @@ impl<K: 'static, V: 'static> Store<K, V> {
     /// For a processor: a map from fields `F` to values for each key. A [time to live](Store::ttl) counts for each
     /// field by itself.
     pub fn maps<F: Codable>(self) -> Store<K, V, kind::Maps<F>> {
-        let field = Codecs::<F, ()>::of_types().key.format();
+        let field = Codecs::<F, ()>::of_types().key.key_format();
         self.with(|store| store.contents.key = format!("map({},{field})", store.contents.key)).cast()
     }
 }

@@ -6,6 +6,7 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
+use vltava_codec::registry::Schemas;
 use vltava_codec::{Codable, Codec, Part};
 use vltava_wire::records::RawRecord;
 
@@ -17,8 +18,11 @@ use crate::{Error, ErrorKind, Headers, Result};
 /// How many migrations a changelog record's value has been through, in decimal. Without it, none.
 const VERSION_HEADER: &str = "vltava.version";
 
-/// From a changelog's name and one version's bytes to the next version's, or to a deletion.
-type Migration = Arc<dyn Fn(&Arc<str>, &[u8]) -> Result<Option<Vec<u8>>> + Send + Sync>;
+/// A changelog's name, and where its codecs find their schemas.
+type Changelog<'a> = (&'a Arc<str>, &'a Schemas);
+
+/// From one version's bytes to the next version's, or to a deletion.
+type Migration = Arc<dyn Fn(Changelog<'_>, &[u8]) -> Result<Option<Vec<u8>>> + Send + Sync>;
 
 #[derive(Clone)]
 pub(crate) struct Contents {
@@ -43,7 +47,7 @@ pub(crate) struct Contents {
 
 impl Contents {
     pub(super) fn of<K: 'static, V: 'static>(codecs: &Codecs<K, V>) -> Self {
-        let (key, values) = (codecs.key.format(), vec![codecs.value.format()]);
+        let (key, values) = (codecs.key.key_format(), vec![codecs.value.format()]);
         Self {
             key,
             values,
@@ -86,7 +90,7 @@ impl StoreDef {
     pub(crate) fn restore(
         &self,
         bytes: &mut vltava_state::Store,
-        changelog: &Arc<str>,
+        changelog: Changelog<'_>,
         record: &RawRecord<'_>,
         scratch: &mut Scratch,
     ) -> Result<()> {
@@ -96,17 +100,19 @@ impl StoreDef {
         self.layout.apply(bytes, &RawRecord { value: value.as_deref(), ..*record }, scratch)
     }
 
-    fn migrate(&self, changelog: &Arc<str>, value: &[u8], headers: &Headers) -> Result<Option<Vec<u8>>> {
+    fn migrate(&self, changelog: Changelog<'_>, value: &[u8], headers: &Headers) -> Result<Option<Vec<u8>>> {
         let version = headers.get(VERSION_HEADER).map_or(Some(0), |text| str::from_utf8(text).ok()?.parse().ok());
-        let remaining = version.and_then(|version: usize| self.contents.migrations.get(version..)).ok_or_else(|| {
-            let problem = format!(
-                "`{changelog}` holds values from a later version of store `{}` than this one, which has {} migrations; \
+        let remaining =
+            version.and_then(|version: usize| self.contents.migrations.get(version..)).ok_or_else(|| {
+                let problem = format!(
+                    "`{}` holds values from a later version of store `{}` than this one, which has {} migrations; \
                  run the later version",
-                self.title(),
-                self.contents.migrations.len()
-            );
-            Error::new(ErrorKind::Incompatible, problem)
-        })?;
+                    changelog.0,
+                    self.title(),
+                    self.contents.migrations.len()
+                );
+                Error::new(ErrorKind::Incompatible, problem)
+            })?;
         let step =
             |value: Option<Vec<u8>>, migration: &Migration| value.map_or(Ok(None), |it| migration(changelog, &it));
         catching(|| remaining.iter().try_fold(Some(value.to_vec()), step))
@@ -147,9 +153,11 @@ impl<K: 'static, V: 'static, Kind> Store<K, V, Kind> {
     ) -> Store<K, Next, Kind> {
         let codecs = Codecs { key: self.codecs.key.clone(), value: Arc::new(codec) };
         let (from, to) = (self.codecs.value.clone(), codecs.value.clone());
-        let migration: Migration = Arc::new(move |changelog, bytes| {
-            let next = migrate(Coder::new(&from, changelog, Part::Value).decode_copy(bytes)?);
-            Ok(Coder::new(&to, changelog, Part::Value).encode_internal(&next, &mut Headers::new())?.map(Vec::from))
+        let migration: Migration = Arc::new(move |(changelog, schemas), bytes| {
+            let next = migrate(Coder::new(&from, changelog, Part::Value, schemas).decode_copy(bytes)?);
+            Ok(Coder::new(&to, changelog, Part::Value, schemas)
+                .encode_internal(&next, &mut Headers::new())?
+                .map(Vec::from))
         });
         let format = codecs.value.format();
         let next = self.with_types(codecs).with(|StoreDef { contents, .. }| {
@@ -164,7 +172,7 @@ impl<K: 'static, V: 'static, Kind> Store<K, V, Kind> {
     /// For a buffer of bytes: says what the records in it are.
     pub(crate) fn holding<K2: 'static, V2: 'static>(self, codecs: &Codecs<K2, V2>) -> Self {
         self.with(|store| {
-            (store.contents.key, store.contents.values) = (codecs.key.format(), vec![codecs.value.format()])
+            (store.contents.key, store.contents.values) = (codecs.key.key_format(), vec![codecs.value.format()])
         })
     }
 }

@@ -114,7 +114,8 @@ impl<K: 'static, V: 'static> GlobalStore<K, V> {
     }
 
     pub(crate) fn open(store: &Store<K, V>, topic: &Arc<str>, stores: &StoreSet) -> Result<Self> {
-        Ok(Self::new(stores.scope.shared.replica(&store.definition.name)?.clone(), store.codecs.bind(topic)))
+        let shared = &stores.scope.shared;
+        Ok(Self::new(shared.replica(&store.definition.name)?.clone(), store.codecs.bind(topic, &shared.schemas)))
     }
 
     fn scan(&self, span: Span) -> Scan<(K, V)> {

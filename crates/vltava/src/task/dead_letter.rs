@@ -36,6 +36,7 @@ impl Scope {
     pub(crate) fn divert(&self, record: &Raw, error: Error, policy: OnError) -> Result<()> {
         let topic = self.shared.settings.policies.dead_letters.as_ref();
         let (reason, topic) = match policy {
+            _ if error.kind() == ErrorKind::SchemaRegistry => return Err(error),
             OnError::Fail => return Err(error),
             OnError::Skip => (DropReason::Skipped, None),
             OnError::DeadLetter => (DropReason::DeadLettered, topic),
@@ -102,7 +103,9 @@ impl Feed for Guarded {
     fn hold(&mut self, record: &RawRecord<'_>, buffer: &Bytes, partition_time: i64) -> Result<Option<i64>> {
         let (time, error) = match catching(|| self.feed.hold(record, buffer, partition_time)) {
             Ok(time) => (time, None),
-            Err(error) if self.decoding() == OnError::Fail => return Err(error),
+            Err(error) if self.decoding() == OnError::Fail || error.kind() == ErrorKind::SchemaRegistry => {
+                return Err(error);
+            }
             // It takes its turn like any other record, and moves no time.
             Err(error) => (Some(partition_time), Some(error)),
         };

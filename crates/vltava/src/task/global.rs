@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use vltava_client::Chunk;
+use vltava_codec::registry::Schemas;
 use vltava_state::Position;
 use vltava_wire::BufferPool;
 use vltava_wire::records::RawRecord;
@@ -14,17 +15,19 @@ use crate::store::{StoreDef, Write};
 use crate::{Origin, Result};
 
 /// Decodes a record that lies in a buffer, and adds the writes that it causes to a list.
-pub(crate) type Fill = Box<dyn Fn(&RawRecord<'_>, &Bytes, &mut Vec<Write>) -> Result<()> + Send + Sync>;
+type Fill = Box<dyn FnMut(&RawRecord<'_>, &Bytes, &mut Vec<Write>) -> Result<()>>;
+
+pub(crate) type OpenFill = Box<dyn Fn(&Schemas) -> Fill + Send + Sync>;
 
 pub(crate) struct GlobalDef {
     pub(crate) topic: Arc<str>,
     pub(crate) store: Arc<StoreDef>,
-    pub(crate) fill: Fill,
+    pub(crate) open: OpenFill,
 }
 
 impl GlobalDef {
     /// Applies a chunk that begins at `offset`, whole or not at all.
-    pub(crate) fn apply(
+    pub(crate) async fn apply(
         &self,
         shared: &Shared,
         chunk: Chunk,
@@ -35,11 +38,12 @@ impl GlobalDef {
         let partition = chunk.partition().clone();
         let (mut queue, mut writes) = (Queue::new(partition.clone(), offset, buffers.clone()), Vec::new());
         queue.push(chunk);
-        let mut fill = |offset, record: &RawRecord<'_>, buffer: &Bytes| {
-            let filled = catching(|| (self.fill)(record, buffer, &mut writes));
+        let mut fill = (self.open)(&shared.impatient_schemas());
+        let fill = |offset, record: &RawRecord<'_>, buffer: &Bytes| {
+            let filled = catching(|| fill(record, buffer, &mut writes));
             filled.map_err(|error| error.at(Some(Origin::new(partition.clone(), offset))).in_operator(&self.store.name))
         };
-        while queue.take(&mut fill)?.is_some() {}
+        queue.drain(fill).await?;
         shared.replica(&self.store.name)?.commit(writes.into_iter(), partition.partition, queue.position(), position)
     }
 }

@@ -6,12 +6,13 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use bytes::Bytes;
+use futures_util::future::LocalBoxFuture;
 use vltava_state::AHEAD;
 use vltava_wire::records::RawRecord;
 
 use super::{Queue, Scope, Trigger};
 use crate::store::AnyStore;
-use crate::{OffsetReset, Result};
+use crate::{Error, OffsetReset, Result};
 
 /// The typed end of an input.
 pub(crate) trait Feed {
@@ -61,23 +62,36 @@ pub(crate) struct Front {
     time: i64,
     /// Whether operators have been left in the middle of one of its records.
     has_failed: bool,
+    /// Wakes the thread when the next record's schema has come.
+    alarm: Option<LocalBoxFuture<'static, ()>>,
 }
 
 impl Front {
     /// Has `feed` hold the next record, if one has been fetched.
     #[inline(always)]
-    fn read(&self, queue: &mut Queue, feed: &mut (impl Feed + ?Sized), scope: &Scope) -> Result<Option<Trigger>> {
+    fn read(&mut self, queue: &mut Queue, feed: &mut (impl Feed + ?Sized), scope: &Scope) -> Result<Option<Trigger>> {
         loop {
             let taken = queue.take(|offset, record, buffer| {
                 scope.trigger.set(Trigger { input: self.index, offset, timestamp: record.timestamp });
                 Ok(feed.hold(record, buffer, self.time)?.map(|timestamp| (offset, timestamp)))
-            })?;
+            });
             match taken {
-                Some(Some((offset, timestamp))) => return Ok(Some(Trigger { input: self.index, offset, timestamp })),
-                Some(None) => {}
-                None => return Ok(None),
+                Ok(Some(Some((offset, timestamp)))) => {
+                    return Ok(Some(Trigger { input: self.index, offset, timestamp }));
+                }
+                Ok(Some(None)) => {}
+                Ok(None) => return Ok(None),
+                Err(error) => return self.pause(error, scope).map(|()| None),
             }
         }
+    }
+
+    /// A record that waits for the schema registry is like one that has yet to be fetched.
+    #[cold]
+    fn pause(&mut self, error: Error, scope: &Scope) -> Result<()> {
+        let pending = error.pending().ok_or(error)?;
+        scope.outbox.exchange.ring_after(self.alarm.insert(Box::pin(pending.wait())));
+        Ok(())
     }
 }
 
@@ -96,7 +110,7 @@ pub(crate) struct Input {
 
 impl Input {
     pub(super) fn new(index: usize, queue: Queue, feed: Box<dyn Feed>, time: i64) -> Self {
-        let front = Front { index, head: None, time, has_failed: false };
+        let front = Front { index, head: None, time, has_failed: false, alarm: None };
         Self { queue, reset: None, committed: None, feed, front, foreseen: 0, dry_since: None }
     }
 

@@ -35,7 +35,7 @@ pub(crate) use catching_up::{CaughtUp, IDLE_WATCH};
 pub(crate) use dead_letter::Raw;
 use following::Following;
 pub(crate) use following::{Hold, Sounding, Waiting};
-pub(crate) use global::{Fill, GlobalDef};
+pub(crate) use global::{GlobalDef, OpenFill};
 use input::Turn;
 pub(crate) use input::{Feed, Input};
 pub(crate) use loading::JOIN_WHEN_LOADED;

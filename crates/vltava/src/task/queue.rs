@@ -69,7 +69,8 @@ impl Queue {
         Some(self.open.as_ref()?.coming_keys().map(Option::unwrap_or_default))
     }
 
-    /// Shows the next record, its offset and its buffer to `read`. The position moves only if that succeeds.
+    /// Shows the next record, its offset and its buffer to `read`. The position moves only if that succeeds, and
+    /// a record that has to [wait](Error::pending) stays the next.
     #[inline(always)]
     pub(crate) fn take<T>(&mut self, read: impl FnOnce(i64, &RawRecord<'_>, &Bytes) -> Result<T>) -> Result<Option<T>> {
         loop {
@@ -77,7 +78,8 @@ impl Queue {
                 let mut reader = records.reader();
                 match reader.read() {
                     Ok(Some((offset, record))) => {
-                        let taken = read(offset, &record, reader.buffer())?;
+                        let taken =
+                            read(offset, &record, reader.buffer()).map_err(|error| self.put_back(offset, error))?;
                         self.position = offset.saturating_add(1);
                         return Ok(Some(taken));
                     }
@@ -88,6 +90,29 @@ impl Queue {
             if !self.open_next()? {
                 return Ok(None);
             }
+        }
+    }
+
+    /// Shows all its records to `read`, and waits whenever one needs the schema registry.
+    pub(crate) async fn drain(
+        &mut self,
+        mut read: impl FnMut(i64, &RawRecord<'_>, &Bytes) -> Result<()>,
+    ) -> Result<()> {
+        loop {
+            match self.take(&mut read) {
+                Ok(Some(())) => {}
+                Ok(None) => return Ok(()),
+                Err(error) => error.pending().ok_or(error)?.wait().await,
+            }
+        }
+    }
+
+    #[cold]
+    fn put_back(&mut self, offset: i64, error: Error) -> Error {
+        let records = self.open.as_mut().filter(|_| error.pending().is_some());
+        match records.map(|records| records.rewind_to(offset)) {
+            Some(Err(cause)) => self.malformed(cause),
+            _ => error,
         }
     }
 

@@ -4,8 +4,10 @@ use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::sync::Arc;
+use std::time::Duration;
 
 use vltava_client::{Accumulator, BatchOptions, TopicSlot};
+use vltava_codec::registry::Schemas;
 use vltava_state::StateDir;
 use vltava_wire::{BufferPool, TopicPartition};
 
@@ -20,9 +22,14 @@ use crate::processor::{Clock, Timetable};
 use crate::store::Replica;
 use crate::{DropReason, Error, ErrorKind, Origin, Result, Topology};
 
+/// How long a codec waits for the schema registry in the middle of a record, where its task cannot pause. After that its
+/// thread goes back to the last commit, and waits there.
+const PATIENCE: Duration = Duration::from_secs(3);
+
 /// What all of an application's tasks share.
 pub(crate) struct Shared {
     pub(crate) settings: Arc<Settings>,
+    pub(crate) schemas: Schemas,
     pub(crate) drops: Arc<Drops>,
     pub(crate) notices: Arc<Notices>,
     pub(crate) joins: Arc<Joins>,
@@ -35,7 +42,12 @@ pub(crate) struct Shared {
 
 impl Shared {
     /// Opens the topology's global stores.
-    pub(crate) fn new(settings: Arc<Settings>, topology: &Topology, state_dir: Option<&StateDir>) -> Result<Self> {
+    pub(crate) fn new(
+        settings: Arc<Settings>,
+        schemas: &Schemas,
+        topology: &Topology,
+        state_dir: Option<&StateDir>,
+    ) -> Result<Self> {
         let replicas = topology
             .globals
             .iter()
@@ -46,11 +58,17 @@ impl Shared {
             index_bytes,
             reactor: Reactor::default(),
             settings,
+            schemas: schemas.with_patience(PATIENCE),
             drops: Arc::default(),
             notices: Arc::default(),
             joins: Arc::default(),
             replicas: replicas.collect::<Result<_>>()?,
         })
+    }
+
+    /// For codecs whose caller can wait without blocking.
+    pub(crate) fn impatient_schemas(&self) -> Schemas {
+        self.schemas.with_patience(Duration::ZERO)
     }
 
     /// The memory that all stores' rows may take just now.

@@ -9,6 +9,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use vltava_client::{Accumulator, Committed};
+use vltava_codec::registry::Schemas;
+use vltava_host::block_on;
 use vltava_state::Position;
 use vltava_wire::records::RawRecord;
 use vltava_wire::{BufferPool, TopicPartition};
@@ -30,7 +32,7 @@ const POSITION: Position = Position { log_id: 0, offset: 0, epoch: 0, time_ms: 0
 ///
 /// Every topic has one partition, unless it is [given more](TestDriver::set_partitions). Each record is processed to
 /// the end, through any repartition, and committed before the call returns, so caches hide nothing. The wall clock
-/// starts at 0, and moves only when it is told to.
+/// starts at 0, and moves only when it is told to. Codecs that need a schema registry get one in memory.
 pub struct TestDriver {
     blueprint: Blueprint,
     outbox: Rc<Outbox>,
@@ -59,7 +61,9 @@ impl TestDriver {
     /// Drives a topology with these settings. Those about brokers, threads and the disk have no effect.
     pub fn with_config(topology: Topology, config: &Config) -> Result<Self> {
         let config = config.clone().set("bootstrap.servers", "unused:0").set("max.task.idle.ms", -1);
-        let shared = Arc::new(Shared::new(Arc::new(Settings::new(&config)?), &topology, None)?);
+        let settings = Arc::new(Settings::new(&config)?);
+        let schemas = Schemas::in_memory(settings.connection.registry.policy);
+        let shared = Arc::new(Shared::new(settings, &schemas, &topology, None)?);
         let outbox = Rc::new(Outbox::new(shared.settings.batch, &BufferPool::new(0)));
         let sizes = topology.user_topics().iter().map(|topic| (topic.to_string(), NonZeroU32::MIN)).collect();
         let blueprint = Blueprint::new(&topology, &shared, &sizes)?;
@@ -133,13 +137,17 @@ impl TestDriver {
         }
         let mut batches = Accumulator::new(self.blueprint.settings().batch, BufferPool::new(0));
         let slot = batches.slot(&topic.name, self.size(&topic.name));
-        topic.append(&topic.codecs.bind(&topic.name).encode(&mut record)?, slot, &mut batches)?;
+        topic.append(
+            &topic.codecs.bind(&topic.name, &self.blueprint.shared.schemas).encode(&mut record)?,
+            slot,
+            &mut batches,
+        )?;
         self.deliver(&mut batches).map(|()| self)
     }
 
     /// The records that have reached a topic since it was last read. Internal topics can be read too.
     pub fn read<K: 'static, V: 'static>(&mut self, topic: &Topic<K, V>) -> Result<Vec<Record<K, V>>> {
-        let (coder, mut records) = (topic.codecs.bind(&topic.name), Vec::new());
+        let (coder, mut records) = (topic.codecs.bind(&topic.name, &self.blueprint.shared.schemas), Vec::new());
         for queue in self.logs.take_unread(&topic.name) {
             let mut queue = queue?;
             let partition = queue.partition().clone();
@@ -271,7 +279,8 @@ impl TestDriver {
         }
         topology.user_topics().iter().for_each(|topic| _ = sizes.entry(topic.to_string()).or_insert(NonZeroU32::MIN));
         existing.extend(sizes.clone());
-        let shared = Shared::new(self.blueprint.shared.settings.clone(), &topology, None)?;
+        let shared =
+            Shared::new(self.blueprint.shared.settings.clone(), &self.blueprint.shared.schemas, &topology, None)?;
         (self.blueprint, self.sizes) = (Blueprint::new(&topology, &Arc::new(shared), &existing)?, sizes);
         for name in topology.dropped_stores.iter() {
             self.logs.remove(&self.blueprint.name(&TopicName::Changelog(name.clone())));
@@ -279,7 +288,7 @@ impl TestDriver {
         for global in topology.globals.iter() {
             for number in 0..self.size(&global.topic).get() as i32 {
                 let chunk = self.logs.chunk(&TopicPartition::new(global.topic.clone(), number), 0)?;
-                global.apply(&self.blueprint.shared, chunk, 0, POSITION, &BufferPool::new(0))?;
+                block_on(global.apply(&self.blueprint.shared, chunk, 0, POSITION, &BufferPool::new(0)))?;
             }
         }
         self.tasks.clear();
@@ -300,8 +309,9 @@ impl TestDriver {
             let (mut store, mut scratch) = (definition.open(None, id.partition)?, Scratch::default());
             store.clear()?;
             let mut queue = self.logs.queue(&changelog)?;
-            let mut restore =
-                |record: &RawRecord<'_>| definition.restore(&mut store, &changelog.topic, record, &mut scratch);
+            let mut restore = |record: &RawRecord<'_>| {
+                definition.restore(&mut store, (&changelog.topic, &self.blueprint.shared.schemas), record, &mut scratch)
+            };
             while queue.take(|_, record, _| restore(record))?.is_some() {}
             store.commit(POSITION);
             start.stores.insert(definition.name.clone(), store);
@@ -376,13 +386,8 @@ impl TestDriver {
                 input.queue.push(self.logs.chunk(&partition, offset)?);
             }
             for global in self.blueprint.topology.globals.iter().filter(|global| global.topic == partition.topic) {
-                global.apply(
-                    &self.blueprint.shared,
-                    self.logs.chunk(&partition, offset)?,
-                    offset,
-                    POSITION,
-                    &BufferPool::new(0),
-                )?;
+                let chunk = self.logs.chunk(&partition, offset)?;
+                block_on(global.apply(&self.blueprint.shared, chunk, offset, POSITION, &BufferPool::new(0)))?;
             }
         }
         Ok(())

@@ -6,6 +6,7 @@
 
 mod brokers;
 mod kafka;
+mod registry;
 mod sessions;
 mod settings;
 mod support;

@@ -42,7 +42,7 @@ impl<K: 'static, V: 'static> Consumer<K, V> {
     fn take_on(&mut self, partitions: &[TopicPartition]) -> Result<()> {
         for partition in partitions {
             match self.codecs.get(&partition.topic).or(self.pattern_codecs.as_ref()) {
-                Some(codecs) => self.reader.add(partition.clone(), codecs.bind(&partition.topic)),
+                Some(codecs) => self.reader.add(partition.clone(), codecs.bind(&partition.topic, &self.link.schemas)),
                 None => tracing::warn!("the group's leader assigned {partition}, which is not subscribed to"),
             }
         }

@@ -124,7 +124,7 @@ impl<K: 'static, V: 'static> Consumer<K, V> {
             let problem = format!("{absent} does not exist: the topic has {} partitions", existing.len());
             return Err(Error::new(ErrorKind::MissingTopic, problem));
         }
-        wanted.for_each(|partition| self.reader.add(partition, topic.codecs.bind(&topic.name)));
+        wanted.for_each(|partition| self.reader.add(partition, topic.codecs.bind(&topic.name, &self.link.schemas)));
         Ok(())
     }
 

@@ -6,7 +6,9 @@
 use std::collections::BTreeMap;
 use std::ops::Bound::{Excluded, Unbounded};
 
+use futures_util::stream::{FuturesUnordered, StreamExt};
 use vltava_client::{Chunk, ConsumerOptions};
+use vltava_codec::registry::Pending;
 use vltava_host::Task;
 use vltava_wire::TopicPartition;
 use vltava_wire::records::RawRecord;
@@ -36,6 +38,8 @@ struct Reading<K, V> {
     is_paused: bool,
     /// A failure that waits until the records before it have been returned.
     deferred: Option<Error>,
+    /// What the next record needs from the schema registry. Fetching pauses until it comes.
+    awaited: Option<Pending>,
 }
 
 enum State {
@@ -49,6 +53,7 @@ enum State {
 pub(super) enum Event {
     Found(Found),
     Fetched(vltava_client::Result<Chunk>),
+    Answered,
 }
 
 impl<K: 'static, V: 'static> Reader<K, V> {
@@ -73,6 +78,7 @@ impl<K: 'static, V: 'static> Reader<K, V> {
             state: State::Seeking(None),
             is_paused: false,
             deferred: None,
+            awaited: None,
         });
     }
 
@@ -86,7 +92,7 @@ impl<K: 'static, V: 'static> Reader<K, V> {
         if let State::Seeking(_) = std::mem::replace(&mut reading.state, State::Seeking(place)) {
             self.lookup = None;
         }
-        reading.deferred = None;
+        (reading.deferred, reading.awaited) = (None, None);
         self.fetcher.unassign(partition);
         if let Some(Place::Offset(offset)) = place {
             self.start(partition, (offset, -1));
@@ -121,9 +127,12 @@ impl<K: 'static, V: 'static> Reader<K, V> {
     pub(super) async fn next(&mut self) -> Event {
         self.look_up();
         let lookup = self.lookup.as_mut();
+        let awaited = self.partitions.values().filter(|reading| !reading.is_paused).filter_map(|it| it.awaited.clone());
+        let mut answers = FuturesUnordered::from_iter(awaited.map(Pending::wait));
         tokio::select! {
             biased;
             Some(found) = async { Some(finish(lookup?).await) } => Event::Found(found),
+            Some(()) = answers.next() => Event::Answered,
             fetched = self.fetcher.poll() => Event::Fetched(fetched),
         }
     }
@@ -136,6 +145,7 @@ impl<K: 'static, V: 'static> Reader<K, V> {
                 Ok(())
             }
             Event::Fetched(fetched) => self.queue(fetched).and_then(|()| self.queue_arrivals()),
+            Event::Answered => Ok(()),
         }
     }
 
@@ -179,7 +189,12 @@ impl<K: 'static, V: 'static> Reader<K, V> {
         let mut records = Vec::new();
         for partition in turns {
             let Some(reading) = self.partitions.get_mut(&partition).filter(|it| !it.is_paused) else { continue };
-            if let Err(error) = reading.take(limit, &mut records) {
+            let (was_waiting, outcome) = (reading.awaited.take().is_some(), reading.take(limit, &mut records));
+            reading.awaited = outcome.as_ref().err().and_then(Error::pending);
+            if was_waiting || reading.awaited.is_some() {
+                self.fetcher.set_paused(&partition, reading.awaited.is_some());
+            }
+            if let Some(error) = outcome.err().filter(|_| reading.awaited.is_none()) {
                 self.restart(&partition);
                 if records.is_empty() {
                     return Err(error);

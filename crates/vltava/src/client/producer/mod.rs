@@ -79,7 +79,7 @@ impl Producer {
 
     /// Queues a record. Await the [`Delivery`] to learn where it was written, or drop it to fire and forget.
     ///
-    /// It waits only for the first news of a topic and for room in the buffer, `max.block.ms` in all. If it fails or
+    /// It waits only for the first news of a topic and of its schemas, and for room in the buffer, `max.block.ms` in all. If it fails or
     /// is cancelled, the record is not sent.
     pub async fn send<K: 'static, V: 'static>(
         &self,
@@ -140,7 +140,7 @@ impl Producer {
         if !has_timestamp {
             record.timestamp = host.unix_millis();
         }
-        let mut coder = topic.codecs.bind(&topic.name);
+        let mut coder = topic.codecs.bind(&topic.name, &link.schemas);
         let queued = async {
             if record.timestamp < 0 {
                 return Err(Error::new(
@@ -148,7 +148,16 @@ impl Producer {
                     format!("a record for topic `{}` has a negative timestamp", topic.name),
                 ));
             }
-            let (record, deadline) = (coder.encode(&mut record)?, host.now() + shared.settings.max_block);
+            let deadline = host.now() + shared.settings.max_block;
+            let record = loop {
+                match coder.encode(&mut record) {
+                    Ok(encoded) => break encoded,
+                    Err(error) => match error.pending() {
+                        Some(pending) => host.before(deadline, pending.wait()).await.ok_or(error)?,
+                        None => return Err(error),
+                    },
+                }
+            };
             let partitions = host.before(deadline, topics.partitions(&topic.name)).await;
             let partitions =
                 partitions.ok_or_else(|| self.blocked(format_args!("news of topic `{}`", topic.name)))??;

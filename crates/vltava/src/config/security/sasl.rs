@@ -5,7 +5,7 @@ use vltava_client::security::{Sasl, TokenEndpoint, TokenSource};
 use super::jaas::Login;
 use super::{refuse, tls};
 use crate::Result;
-use crate::config::values::{Values, one_of};
+use crate::config::values::{BOOLEANS, Values, one_of};
 
 const SUPPORTED: &str = "PLAIN, SCRAM-SHA-256, SCRAM-SHA-512 or OAUTHBEARER";
 const ENDPOINT: &str = "sasl.oauthbearer.token.endpoint.url";
@@ -76,7 +76,7 @@ fn endpoint(values: &Values<'_>, login: &Login, url: &str) -> Result<TokenSource
         std::fs::read(path).map_err(|cause| refuse(format_args!("cannot read {path:?} for `{ENDPOINT}`: {cause}")))?;
         return Ok(TokenSource::file(path));
     }
-    let encodes = values.required("sasl.oauthbearer.header.urlencode", one_of(&[("true", true), ("false", false)]))?;
+    let encodes = values.required("sasl.oauthbearer.header.urlencode", one_of(BOOLEANS))?;
     let credential = |key, option| match values.filled(key).or(login.option(option)) {
         Some(text) => Ok(if encodes { TokenEndpoint::url_encode(text) } else { text.into() }),
         None => Err(refuse(format_args!("`{ENDPOINT}` needs `{key}`, or `{option}` in `sasl.jaas.config`"))),

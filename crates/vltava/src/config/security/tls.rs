@@ -1,11 +1,11 @@
-//! The `ssl.*` settings, which a token endpoint has too, among its login module's options.
+//! The `ssl.*` settings, which a token endpoint and a schema registry have too.
 
 use vltava_client::security::{Certificates, Identity, Tls, TlsOptions, Unusable};
 
 use super::refuse;
 use crate::Result;
 
-pub(super) fn read<'a>(written: impl Fn(&str) -> Option<&'a str>) -> Result<Tls> {
+pub(in crate::config) fn read<'a>(written: impl Fn(&str) -> Option<&'a str>) -> Result<Tls> {
     let setting = |key: &str| written(key).filter(|value| !value.is_empty());
     for key in ["ssl.truststore.type", "ssl.keystore.type"] {
         // As in Java, `JKS` also opens PKCS12. A store that really is JKS is refused when it is read.

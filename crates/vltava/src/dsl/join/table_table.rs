@@ -109,7 +109,7 @@ fn side<K: 'static, A: 'static, B: 'static, R: 'static>(
             needs_other,
             wants_old: old.is_raised(),
             join: join.clone(),
-            key: Coder::new(&key_codec, &topic, Part::Key),
+            key: Coder::new(&key_codec, &topic, Part::Key, &assembly.scope.shared.schemas),
             tally: Tally::new(&name, &assembly.scope),
         })
     })

@@ -81,17 +81,14 @@ impl Follower {
         }
         queue.push(chunk);
         let (definition, topic, mut scratch) = (&self.definition, &self.changelog.topic, Scratch::default());
-        loop {
-            match queue.take(|_, record, _| definition.restore(&mut self.store, topic, record, &mut scratch)) {
-                Ok(Some(())) => {}
-                Ok(None) => break,
-                // A later version runs the task, so this instance is about to lose the standby.
-                Err(error) if is_standby && error.kind() == ErrorKind::Incompatible => {
-                    self.halt();
-                    return Ok(());
-                }
-                Err(error) => return Err(error),
+        let changelog = (topic, &site.blueprint.shared.impatient_schemas());
+        match queue.drain(|_, record, _| definition.restore(&mut self.store, changelog, record, &mut scratch)).await {
+            // A later version runs the task, so this instance is about to lose the standby.
+            Err(error) if is_standby && error.kind() == ErrorKind::Incompatible => {
+                self.halt();
+                return Ok(());
             }
+            outcome => outcome?,
         }
         reading.position.offset = queue.position();
         if reading.position.offset >= reading.target {

@@ -244,13 +244,17 @@ impl Supervisor {
             self.crew.prepare();
             self.member.rebalance();
         }
-        let remedy = match (is_passing, self.is_closing) {
+        let remedy = match (is_passing || error.pending().is_some(), self.is_closing) {
             (true, _) => Remedy::ReplaceThread,
             (false, true) => Remedy::StopInstance,
             (false, false) => self.site.bridge.remedy(&error),
         };
         if remedy == Remedy::ReplaceThread && !self.is_closing && number <= self.site.bridge.wished().threads {
-            self.crew.hire(number, Some(if is_passing { Duration::ZERO } else { REPLACEMENT_DELAY }))?;
+            self.crew.hire(
+                number,
+                Some(if is_passing { Duration::ZERO } else { REPLACEMENT_DELAY }),
+                error.pending(),
+            )?;
         } else {
             self.errands.extend(fence(&self.site, &self.identity.name, number));
         }

@@ -5,9 +5,10 @@
 
 use std::cell::OnceCell;
 use std::sync::{Arc, OnceLock};
-use std::task::{Wake, Waker};
+use std::task::{Context, Wake, Waker};
 use std::time::Duration;
 
+use futures_util::future::LocalBoxFuture;
 use tokio::runtime::{Builder, Handle};
 use tokio::sync::{Notify, oneshot};
 use vltava_host::Host;
@@ -67,6 +68,13 @@ impl Exchange {
     /// Completes once some call may be able to go on. Cancelling loses nothing.
     pub(crate) async fn rung(&self) {
         self.bell.0.notified().await;
+    }
+
+    /// Rings once `event` has come, if that is kept until then.
+    pub(crate) fn ring_after(&self, event: &mut LocalBoxFuture<'_, ()>) {
+        if event.as_mut().poll(&mut Context::from_waker(&self.waker())).is_ready() {
+            self.bell.0.notify_one();
+        }
     }
 
     pub(super) fn waker(&self) -> Waker {

@@ -54,6 +54,6 @@ pub(super) async fn call(once: Try, records: Rc<[Raw]>, mut terms: Terms, timer:
         tries += 1;
         timer.pause(terms.backoff.next(timer.host.random())).await;
     };
-    let others = Vec::from_iter((1..records.len()).map(|_| Error::new(error.kind(), error.to_string())));
+    let others = Vec::from_iter((1..records.len()).map(|_| error.repeated()));
     [error].into_iter().chain(others).map(Err).collect()
 }

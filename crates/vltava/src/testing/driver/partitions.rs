@@ -33,7 +33,9 @@ impl TestDriver {
         }
         let (earlier, existing) = (&self.blueprint, self.internal_sizes().into_iter().chain(sizes.clone()));
         // What was noticed about the cluster before it was set up is forgotten.
-        let afresh = || Shared::new(earlier.shared.settings.clone(), &earlier.topology, None).map(Arc::new);
+        let afresh = || {
+            Shared::new(earlier.shared.settings.clone(), &earlier.shared.schemas, &earlier.topology, None).map(Arc::new)
+        };
         let shared = if self.logs.is_empty() { afresh()? } else { earlier.shared.clone() };
         let blueprint = Blueprint::new(&earlier.topology, &shared, &existing.collect())?;
         if !self.logs.is_empty() {

@@ -1,4 +1,4 @@
-//! An OAuth server.
+//! An HTTP server that answers on cue, as an issuer of tokens or a schema registry.
 
 use std::io::{BufRead, BufReader, Read};
 
@@ -22,8 +22,8 @@ impl Issuer {
         let address = listen(tls, move |_, stream| {
             let (mut reader, mut request) = (BufReader::new(stream), String::new());
             while reader.read_line(&mut request).ok()? > 2 {}
-            let length = request.lines().find_map(|line| line.strip_prefix("Content-Length: ")?.parse().ok())?;
-            reader.by_ref().take(length).read_to_string(&mut request).ok()?;
+            let length = request.lines().find_map(|line| line.strip_prefix("Content-Length: ")?.parse().ok());
+            reader.by_ref().take(length.unwrap_or(0)).read_to_string(&mut request).ok()?;
             let mut recorded = recorded.lock().unwrap();
             recorded.push(request);
             reader.into_inner().write_all(respond(recorded.len() - 1).as_bytes()).ok()

@@ -83,7 +83,7 @@ pub(crate) fn assert_says(message: &impl ToString, phrases: &[&str]) {
 
 /// Asserts that no secret is in the text, or in anything that has been logged.
 #[track_caller]
-fn assert_discreet(text: String) {
+pub(crate) fn assert_discreet(text: String) {
     let all = text + &String::from_utf8_lossy(&LOG.lock().unwrap());
     assert!(!all.contains(SECRET), "{all}");
 }

@@ -26,12 +26,12 @@ use self::right::{Notify, Register, RightSide};
 use super::Unmatched;
 use crate::coder::{Codecs, Coder};
 use crate::dsl::port::{Port, Spec};
-use crate::dsl::sink::{Keys, partitioner};
+use crate::dsl::sink::{Keys, Partitioner, partitioner};
 use crate::dsl::{Sink, Source};
 use crate::joins::Tally;
 use crate::store::{StoreDef, StoreSet};
 use crate::topology::TopicName;
-use crate::{Codable, KeyValueStore, Record, Result, Store, Table};
+use crate::{Codable, ErrorKind, KeyValueStore, Record, Result, Store, Table};
 
 impl<K: 'static, V: Codable> Table<K, V> {
     /// A row for each of this table's whose foreign key is a key of `other`, kept in `store`. The tables need not be
@@ -119,12 +119,17 @@ impl<K: 'static, V: Codable> Table<K, V> {
         });
         Sink::internal(responses_topic, Codecs::of_types(), Keys::Required, to_subscriber).end(answers.merge(notices));
 
-        let to_right_row = right.traits.placement.and_then(|partition| {
-            let coder = Coder::new(&sides.right.key, &sides.store.name, Part::Key);
-            // A key that is missing or will not decode is dealt with wherever it arrives.
-            partitioner(move |key: &Option<Bytes>, _: &Subscription, count| {
-                let key = key.as_ref().and_then(|key| coder.decode_stored(key, key).ok());
-                [key.map_or(0, |key| partition(&key, count))]
+        let to_right_row = right.traits.placement.map(|partition| -> Partitioner<Option<Bytes>, Subscription> {
+            let (codec, store) = (sides.right.key.clone(), sides.store.name.clone());
+            Arc::new(move |key, _, count, scope, chosen| {
+                let coder = Coder::new(&codec, &store, Part::Key, &scope.shared.schemas);
+                match key.as_ref().map(|key| coder.decode_stored(key, key)) {
+                    Some(Ok(key)) => chosen.push(partition(&key, count)),
+                    Some(Err(error)) if error.kind() == ErrorKind::SchemaRegistry => return Err(error),
+                    // A key that is missing or will not decode is dealt with wherever it arrives.
+                    _ => chosen.push(0),
+                }
+                Ok(())
             })
         });
         let both = sides.clone();

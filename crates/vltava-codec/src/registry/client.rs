@@ -1,0 +1,206 @@
+//! The calls of the REST API.
+
+use std::fmt;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::Duration;
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde_json::{Value, json};
+use vltava_client::security::Service;
+use vltava_host::Host;
+
+use super::Error;
+use super::error::Cause;
+use super::references::{Absent, Referents};
+use crate::{CodecError, DynamicType, Schema};
+
+/// An error may quote whole schemas.
+const LONGEST_MESSAGE: usize = 2000;
+
+/// A registry's subjects and their versions. Each call tries each of the registry's URLs once. Clones are cheap.
+#[derive(Clone, Debug)]
+pub struct Client {
+    pub(super) host: Host,
+    servers: Arc<[Service]>,
+    /// The server that answered last.
+    favourite: Arc<AtomicUsize>,
+    timeout: Duration,
+    normalizes: bool,
+    pub(super) referents: Arc<Referents>,
+}
+
+/// One version of a subject.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Version {
+    /// The subject.
+    pub subject: String,
+    /// Its number within the subject, from 1.
+    pub number: u32,
+    /// The id that records carry, which is the same in all subjects.
+    pub id: u32,
+    /// The schema, with all that it refers to.
+    pub schema: Schema,
+}
+
+impl Version {
+    /// The type of values in this version. Writing them under this subject needs no further call.
+    pub fn dynamic_type(&self) -> Result<DynamicType, CodecError> {
+        Ok(DynamicType { registered: Some((self.subject.as_str().into(), self.id)), ..DynamicType::new(&self.schema)? })
+    }
+}
+
+impl Client {
+    #[doc(hidden)]
+    pub fn new(host: &Host, servers: Arc<[Service]>, timeout: Duration, normalizes: bool) -> Self {
+        Self { host: host.clone(), servers, favourite: Arc::default(), timeout, normalizes, referents: Arc::default() }
+    }
+
+    /// The names of all subjects.
+    pub async fn subjects(&self) -> Result<Vec<String>, Error> {
+        serde_json::from_value(self.get("/subjects").await?).map_err(|_| strange("a list of subjects"))
+    }
+
+    /// The numbers of a subject's versions.
+    pub async fn versions(&self, subject: &str) -> Result<Vec<u32>, Error> {
+        let answer = self.get(&format!("/subjects/{}/versions", escape(subject))).await?;
+        serde_json::from_value(answer).map_err(|_| strange("a list of versions"))
+    }
+
+    /// One version of a subject; without a number, the latest.
+    pub async fn version(&self, subject: &str, number: Option<u32>) -> Result<Version, Error> {
+        let answer = self.get(&version_path(subject, number)).await?;
+        let (number, id) = (number_in(&answer, "version")?, number_in(&answer, "id")?);
+        Ok(Version { subject: subject.into(), number, id, schema: self.schema_in(&answer).await? })
+    }
+
+    /// The schema that has this id.
+    pub async fn schema(&self, id: u32) -> Result<Schema, Error> {
+        self.schema_in(&self.get(&format!("/schemas/ids/{id}")).await?).await
+    }
+
+    /// Makes `schema` a version of `subject`, unless it is one already, and gives its id.
+    ///
+    /// Each schema that it refers to is registered first, under the name of the reference as its subject.
+    pub async fn register(&self, subject: &str, schema: &Schema) -> Result<u32, Error> {
+        self.add(subject, &self.describe(schema, Absent::Register).await?).await
+    }
+
+    /// The version of `subject` that has `schema`.
+    pub async fn look_up(&self, subject: &str, schema: &Schema) -> Result<Version, Error> {
+        let answer = self.find(subject, &self.describe(schema, Absent::Fail).await?).await?;
+        let (number, id) = (number_in(&answer, "version")?, number_in(&answer, "id")?);
+        Ok(Version { subject: subject.into(), number, id, schema: schema.clone() })
+    }
+
+    /// The reasons why `schema` could not become the next version of `subject`. Nothing is registered.
+    pub async fn obstacles(&self, subject: &str, schema: &Schema) -> Result<Vec<String>, Error> {
+        let path = format!("/compatibility/subjects/{}/versions?verbose=true", escape(subject));
+        let answer = self.call("POST", &path, Some(&self.describe(schema, Absent::Fail).await?)).await?;
+        let messages = answer["messages"].as_array().into_iter().flatten().filter_map(Value::as_str);
+        match (answer["is_compatible"].as_bool(), Vec::from_iter(messages.map(printable))) {
+            (Some(true), _) => Ok(Vec::new()),
+            (Some(false), none) if none.is_empty() => Ok(vec!["the registry gives no reason".into()]),
+            (Some(false), reasons) => Ok(reasons),
+            (None, _) => Err(strange("a verdict")),
+        }
+    }
+
+    /// Hides one version of a subject, or all. Records that have its id stay readable, unless it is `permanent`.
+    pub async fn delete(&self, subject: &str, number: Option<u32>, permanent: bool) -> Result<(), Error> {
+        let path = number.map_or(format!("/subjects/{}", escape(subject)), |_| version_path(subject, number));
+        match self.call("DELETE", &path, None).await {
+            // It may have been hidden already, which has to come first.
+            Err(error) if !(permanent && error.is_not_found()) => Err(error),
+            _ if permanent => self.call("DELETE", &format!("{path}?permanent=true"), None).await.map(drop),
+            _ => Ok(()),
+        }
+    }
+
+    /// The rule that new versions must keep, such as `BACKWARD`; without a subject, the default.
+    pub async fn compatibility(&self, subject: Option<&str>) -> Result<String, Error> {
+        let answer = self.get(&format!("{}?defaultToGlobal=true", config_path(subject))).await?;
+        answer["compatibilityLevel"].as_str().map(printable).ok_or_else(|| strange("a level of compatibility"))
+    }
+
+    /// Sets that rule.
+    pub async fn set_compatibility(&self, subject: Option<&str>, level: &str) -> Result<(), Error> {
+        self.call("PUT", &config_path(subject), Some(&json!({ "compatibility": level }))).await.map(drop)
+    }
+
+    pub(super) async fn add(&self, subject: &str, described: &Value) -> Result<u32, Error> {
+        let path = format!("/subjects/{}/versions?normalize={}", escape(subject), self.normalizes);
+        number_in(&self.call("POST", &path, Some(described)).await?, "id")
+    }
+
+    pub(super) async fn find(&self, subject: &str, described: &Value) -> Result<Value, Error> {
+        self.call("POST", &format!("/subjects/{}?normalize={}", escape(subject), self.normalizes), Some(described))
+            .await
+    }
+
+    pub(super) async fn get(&self, path: &str) -> Result<Value, Error> {
+        self.call("GET", path, None).await
+    }
+
+    async fn call(&self, method: &str, path: &str, body: Option<&Value>) -> Result<Value, Error> {
+        let body = body.map_or_else(Default::default, |body| body.to_string().into());
+        let (first, mut outcome) = (self.favourite.load(Relaxed), Err(Error::new(Cause::Lasting, "it has no URL")));
+        for (index, server) in self.servers.iter().enumerate().cycle().skip(first).take(self.servers.len()) {
+            outcome = match server.request(&self.host, self.timeout, (method, path, Clone::clone(&body))).await {
+                Ok((status, body)) => interpret(status, &body),
+                Err(error) => Err(Error::new(if error.is_passing() { Cause::Passing } else { Cause::Lasting }, error)),
+            };
+            outcome = outcome.map_err(|error| error.context(format_args!("the schema registry at {server}")));
+            if !outcome.as_ref().is_err_and(Error::is_passing) {
+                self.favourite.store(index, Relaxed);
+                break;
+            }
+        }
+        outcome
+    }
+}
+
+fn interpret(status: u16, body: &[u8]) -> Result<Value, Error> {
+    let answer: Value = serde_json::from_slice(body).unwrap_or_default();
+    let cause = match (status, answer["error_code"].as_u64()) {
+        (204, _) => return Ok(answer),
+        // Such as a page about maintenance.
+        (200..300, _) if answer.is_null() => return Err(Error::new(Cause::Passing, "the response is not JSON")),
+        (200..300, _) => return Ok(answer),
+        // What a server writes here may repeat the credentials.
+        (401, _) => return Err(Error::new(Cause::Lasting, "it wants other credentials (HTTP status 401)")),
+        (403, _) => return Err(Error::new(Cause::Lasting, "these credentials do not allow that (HTTP status 403)")),
+        (404, Some(40401..40500)) => Cause::NotFound,
+        (409, _) => Cause::Incompatible,
+        (408 | 425 | 429 | 500.., _) => Cause::Passing,
+        _ => Cause::Lasting,
+    };
+    let message = answer["message"].as_str().map_or("it gives no reason".into(), printable);
+    Err(Error::new(cause, format_args!("{message} (HTTP status {status})")))
+}
+
+fn printable(text: &str) -> String {
+    text[..text.floor_char_boundary(LONGEST_MESSAGE)].replace(char::is_control, " ")
+}
+
+pub(super) fn number_in(answer: &Value, field: &str) -> Result<u32, Error> {
+    answer[field].as_u64().and_then(|number| number.try_into().ok()).ok_or_else(|| strange(format_args!("`{field}`")))
+}
+
+pub(super) fn strange(missing: impl fmt::Display) -> Error {
+    Error::new(Cause::Lasting, format_args!("the schema registry's response lacks {missing}"))
+}
+
+pub(super) fn version_path(subject: &str, number: Option<u32>) -> String {
+    format!("/subjects/{}/versions/{}", escape(subject), number.map_or("latest".into(), |number| number.to_string()))
+}
+
+fn config_path(subject: Option<&str>) -> String {
+    subject.map_or("/config".into(), |subject| format!("/config/{}", escape(subject)))
+}
+
+fn escape(subject: &str) -> impl fmt::Display {
+    const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
+    utf8_percent_encode(subject, RESERVED)
+}
