@@ -13,7 +13,11 @@ mod dynamic;
 mod error;
 #[cfg(feature = "json")]
 mod json;
+#[cfg(feature = "json-schema")]
+mod json_schema;
 mod nullable;
+#[cfg(feature = "protobuf")]
+mod protobuf;
 #[cfg(feature = "registry")]
 pub mod registry;
 #[cfg(feature = "schema")]
@@ -31,6 +35,8 @@ pub use error::CodecError;
 #[cfg(feature = "json")]
 pub use json::Json;
 pub use nullable::Nullable;
+#[cfg(feature = "protobuf")]
+pub use protobuf::Protobuf;
 #[cfg(feature = "registry")]
 pub use registry::framing::{AnyFormat, Registered};
 #[cfg(feature = "schema")]

@@ -76,10 +76,10 @@ impl SchemaKind {
         match self {
             #[cfg(feature = "avro")]
             Self::Avro => Ok(&crate::Avro),
-
-            // protobuf
-
-            // json
+            #[cfg(feature = "protobuf")]
+            Self::Protobuf => Ok(&crate::Protobuf),
+            #[cfg(feature = "json-schema")]
+            Self::Json => Ok(&crate::Json),
             #[allow(unreachable_patterns, reason = "it depends on the features")]
             _ => {
                 let feature = if self == Self::Json { "json-schema".into() } else { self.name().to_lowercase() };
