@@ -59,7 +59,7 @@ impl Definition {
     /// A Protobuf schema's descriptor in Base64, and any other's source.
     pub(crate) fn serialized(&self) -> Result<String> {
         match self.kind() {
-            SchemaKind::Protobuf => self.schema.normalized().map_err(Refusal::invalid_schema),
+            SchemaKind::Protobuf => self.schema.to_descriptor_base64().map_err(Refusal::invalid_schema),
             _ => Ok(self.source().into()),
         }
     }

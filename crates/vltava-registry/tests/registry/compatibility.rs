@@ -40,7 +40,6 @@ fn each_level_looks_in_its_directions_and_as_far_back_as_it_says() {
 }
 
 #[test]
-#[ignore = "needs Protobuf or JSON Schema"]
 fn a_conflict_names_the_field_and_the_version_in_every_language() {
     let registry = Fixture::new();
     let object = |kind| json_schema(json!({ "type": "object", "properties": { "amount": { "type": kind } } }));

@@ -19,7 +19,6 @@ fn refusal(dir: &Path) -> Error {
 }
 
 #[test]
-#[ignore = "needs Protobuf or JSON Schema"]
 fn everything_is_there_after_a_restart() {
     let registry = Fixture::new();
     for (subject, schema) in [("a", numbered(1)), ("a", numbered(2)), ("b", numbered(2)), ("p", proto("message M {}"))]

@@ -65,7 +65,6 @@ fn a_conflict_is_found_behind_a_reference() {
 }
 
 #[test]
-#[ignore = "needs Protobuf or JSON Schema"]
 fn a_reference_must_be_to_a_live_version_in_the_same_language() {
     let registry = Fixture::new();
     registry.offer("orders", &order()).refused_naming(42201, &["version 1 of subject 'Item'"]);
@@ -128,19 +127,16 @@ fn diamonds_do_not_multiply_in_avro() {
 }
 
 #[test]
-#[ignore = "needs Protobuf or JSON Schema"]
 fn diamonds_do_not_multiply_in_protobuf() {
     climb_a_ladder_of_diamonds(protobuf);
 }
 
 #[test]
-#[ignore = "needs Protobuf or JSON Schema"]
 fn diamonds_do_not_multiply_in_json_schema() {
     climb_a_ladder_of_diamonds(json);
 }
 
 #[test]
-#[ignore = "needs Protobuf or JSON Schema"]
 fn references_are_limited_in_number_and_in_bytes() {
     let registry = Fixture::new();
     registry.register("small", &json_schema(json!({})));

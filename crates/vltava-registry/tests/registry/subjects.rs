@@ -71,7 +71,6 @@ fn what_is_missing_has_its_own_code() {
 }
 
 #[test]
-#[ignore = "needs Protobuf or JSON Schema"]
 fn layout_makes_no_new_schema_and_is_kept_unless_normalized() {
     let registry = Fixture::new();
     let avro = json!({ "schema": "{ \"items\": \"int\",\n  \"type\": \"array\" }" });
@@ -97,7 +96,6 @@ fn layout_makes_no_new_schema_and_is_kept_unless_normalized() {
 }
 
 #[test]
-#[ignore = "needs Protobuf or JSON Schema"]
 fn a_descriptor_is_served_as_source_unless_it_is_asked_for() {
     let (first, second) = (Fixture::new(), Fixture::new());
     let source = proto("package shop; message Order { string item = 1; }");
@@ -133,7 +131,6 @@ fn lists_are_filtered_and_paged() {
 }
 
 #[test]
-#[ignore = "needs Protobuf or JSON Schema"]
 fn a_bad_schema_is_refused_with_the_reason_and_takes_no_id() {
     let registry = Fixture::new();
     let rules = json!({ "domainRules": [{ "name": "hide", "type": "ENCRYPT" }] });
