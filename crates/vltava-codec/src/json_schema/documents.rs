@@ -16,7 +16,7 @@ const SCHEMA_BYTES: usize = 4 << 20;
 const OBJECTS: usize = 20_000;
 /// How deep their arrays and objects may be nested.
 const NESTING: usize = 40;
-/// The length of the path to any of their values.
+/// The length of the path to any of their values, with each `$id` on the way.
 const PATH_BYTES: usize = 4096;
 
 /// The schema and its references, each parsed and with its address.
@@ -52,10 +52,12 @@ fn measure(value: &Value, depth: usize, path_bytes: usize, objects: &mut usize) 
         _ if depth > NESTING => Err(past(NESTING, "levels of nesting")),
         _ if path_bytes > PATH_BYTES => Err(past(PATH_BYTES, "bytes in a path")),
         Value::Array(items) => items.iter().try_for_each(|item| measure(item, depth + 1, path_bytes, objects)),
-        Value::Object(members) => members.iter().try_for_each(|(name, member)| {
-            let id_bytes = member.as_str().filter(|_| name == "$id" || name == "id").map_or(0, str::len);
-            measure(member, depth + 1, path_bytes + name.len() + id_bytes, objects)
-        }),
+        Value::Object(members) => {
+            let id_bytes: usize = ["$id", "id"].into_iter().filter_map(|id| value[id].as_str()).map(str::len).sum();
+            members
+                .iter()
+                .try_for_each(|(name, member)| measure(member, depth + 1, path_bytes + id_bytes + name.len(), objects))
+        }
         _ => Ok(()),
     }
 }

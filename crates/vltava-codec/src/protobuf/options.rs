@@ -11,7 +11,7 @@ use crate::CodecError;
 pub(super) fn keep_essential(file: &mut FileDescriptorProto) {
     each_list(file, &mut |options| {
         options.retain(|option| {
-            matches!(&option.name[..], [part] if ["allow_alias", "map_entry", "packed"].contains(&&*part.name_part))
+            option.aggregate_value.is_none() && matches!(&option.name[..], [part] if ["allow_alias", "map_entry", "packed"].contains(&&*part.name_part))
         });
     });
 }

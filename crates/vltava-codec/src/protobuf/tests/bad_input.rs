@@ -87,6 +87,19 @@ fn a_hostile_schema_is_refused() {
     proto3(&("message M {".repeat(31) + &"}".repeat(31))).normalized().unwrap();
 }
 
+#[test]
+fn a_descriptors_options_cannot_nest_without_end() {
+    let schema = proto3(
+        r#"import "google/protobuf/descriptor.proto";
+        message R { R r = 1; } extend google.protobuf.FileOptions { R r = 5000; }"#,
+    );
+    let descriptor = BASE64_STANDARD.decode(schema.to_descriptor_base64().unwrap()).unwrap();
+    for (depth, expected) in [(97, "nested more than 32 deep"), (500, "failed to decode")] {
+        let options = wrapped(8, &wrapped(5000, &(0..depth).fold(Vec::new(), |inner, _| wrapped(1, &inner))));
+        refused(Schema::protobuf(&BASE64_STANDARD.encode([&descriptor[..], &options].concat())).normalized(), expected);
+    }
+}
+
 fn mutated(rng: &mut fastrand::Rng, original: &[u8]) -> Vec<u8> {
     let mut bytes = original.to_vec();
     for _ in 0..rng.usize(1..3) {
