@@ -10,6 +10,9 @@ use crate::CodecError;
 const RANGES: usize = 10_000;
 
 pub(super) fn file(file: &FileDescriptorProto) -> Result<(), CodecError> {
+    if let Some(syntax) = file.syntax.as_deref().filter(|syntax| !["proto2", "proto3"].contains(syntax)) {
+        refuse!("the syntax is {syntax:?}, but only proto2 and proto3 are supported");
+    }
     let package = file.package();
     if !package.is_empty() {
         package.split('.').try_fold(String::new(), |scope, part| name(&scope, part))?;

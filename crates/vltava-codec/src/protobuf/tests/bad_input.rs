@@ -80,6 +80,7 @@ fn a_hostile_schema_is_refused() {
             "nested more than 32",
         ),
         (descriptor(&wrapped(8, &wrapped(999, &wrapped(8, b"a {")))), "uninterpreted options"),
+        (descriptor(&wrapped(12, b"editions")), "only proto2 and proto3"),
         (Schema::protobuf("nonsense"), "neither `.proto` source nor a descriptor"),
     ] {
         refused(schema.normalized(), expected);
