@@ -1,22 +1,23 @@
 //! The benchmark's workloads, as a user would write them: `vltava-race WORKLOAD PROPERTIES_FILE`.
 
+mod bids;
+
 use std::error::Error;
 
-use serde::{Deserialize, Serialize};
+use vltava::codec::{Avro, Builtin, Codec, Protobuf, Registered};
 use vltava::prelude::*;
 
-#[derive(Deserialize, Serialize)]
-struct Bid {
-    auction: i64,
-    bidder: i64,
-    price: i64,
-    time: i64,
-    channel: Text,
-    url: Text,
-}
+use crate::bids::{Bid, BidMessage};
 
-impl Codable for Bid {
-    type Codec = Json;
+/// Decodes each value, changes it and encodes it again.
+fn convert<V: 'static>(
+    builder: &Builder,
+    topics: [String; 2],
+    codec: impl Codec<V> + Copy,
+    change: impl Fn(V) -> V + Send + Sync + 'static,
+) {
+    let [input, output] = topics.map(|name| Topic::<Text, V>::with_codecs(name, Builtin, codec));
+    builder.stream(&input).map_values(change).to(&output);
 }
 
 /// Some twenty microseconds of work: FNV-1a, over and over.
@@ -42,10 +43,9 @@ fn main() -> Result<(), Box<dyn Error>> {
             .stream(&Topic::<Bytes, Bytes>::new(input))
             .filter(|_, value| value.first() != Some(&b'0'))
             .to(&Topic::new(output)),
-        "json" => builder
-            .stream(&Topic::<Text, Bid>::new(input))
-            .map_values(|bid| Bid { price: bid.price * 908 / 1000, ..bid })
-            .to(&Topic::new(output)),
+        "json" => convert(&builder, [input, output], Json, Bid::in_euros),
+        "avro" => convert(&builder, [input, output], Registered(Avro), Bid::in_euros),
+        "protobuf" => convert(&builder, [input, output], Registered(Protobuf), BidMessage::in_euros),
         "wordcount" => builder
             .stream(&texts)
             .flat_map_values(|line| line.to_lowercase().split(' '))

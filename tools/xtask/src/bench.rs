@@ -12,7 +12,7 @@ use tempfile::TempDir;
 
 use crate::cluster::Cluster;
 use crate::java::{self, Jars};
-use crate::{nexmark, process, recovery, workspace};
+use crate::{peers, process, recovery, workspace};
 
 const USAGE: &str = "\
 usage: cargo xtask bench [ROW[=CASE,...]]...
@@ -29,6 +29,7 @@ usage: cargo xtask bench [ROW[=CASE,...]]...
   keys          ten times the keys, with state ten times the memory budget: count-urls, lookup
   partitions    400 partitions beside 40
   hops          60 windows a record beside 6
+  formats       decoding and encoding in a schema registry's framing: avro, protobuf
   nexmark       beside Kafka Streams and Apache Flink, on one core: q0, q1, q2, q3, q4, q5, q7, q8, q11
   recovery      from a crash to new output; the case is the state's size in MiB (default: 1024)
 
@@ -52,6 +53,7 @@ const MEASURED: &[&str] = &[
     "keys",
     "partitions",
     "hops",
+    "formats",
     "nexmark",
     "recovery",
 ];
@@ -146,7 +148,11 @@ impl Bench {
                 referee.arg(property("rdkafka", build_rdkafka_filter()?));
             }
             if row == "nexmark" {
-                referee.arg(property("flink", nexmark::flink_class_path()?));
+                referee.arg(property("flink", peers::flink_class_path()?));
+            }
+            if row == "formats" {
+                referee.arg(property("formats", peers::formats_class_path(&self.class_path)?));
+                referee.arg(property("schemas", peers::schemas_dir()));
             }
             let cluster = self.cluster.take().map_or_else(|| Cluster::start(&Jars::chosen()?, 1, NO_CLEANING), Ok)?;
             referee.arg(property("bootstrap", self.cluster.insert(cluster).bootstrap()));

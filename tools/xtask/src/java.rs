@@ -3,7 +3,7 @@
 use std::env;
 use std::ffi::OsStr;
 use std::fs::{self, DirEntry, File};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::Result;
@@ -12,6 +12,7 @@ use crate::{process, workspace};
 
 const POM: &str = include_str!("../java/pom.xml");
 const FLINK_POM: &str = include_str!("../java/nexmark/flink/pom.xml");
+const FORMATS_POM: &str = include_str!("../java/race/formats/pom.xml");
 const JDK_PACKAGE: &str = "default-jdk-headless";
 
 /// Options for a [`jvm`] that has little to do: it starts sooner and takes less of the machine.
@@ -35,6 +36,11 @@ impl Jars {
 
     pub(crate) fn flink() -> Result<Self> {
         Self::fetch("Apache Flink", workspace::target_dir()?.join("flink"), FLINK_POM, None)
+    }
+
+    pub(crate) fn formats() -> Result<Self> {
+        let platform = format!("-Dplatform=linux-{}", env::consts::ARCH.replace("aarch64", "aarch_64"));
+        Self::fetch("Avro and Protobuf", workspace::target_dir()?.join("formats"), FORMATS_POM, Some(platform))
     }
 
     fn kafka(version: Option<&str>) -> Result<Self> {
@@ -64,6 +70,10 @@ impl Jars {
             fs::rename(fetching, fetched)?;
         }
         Ok(Self { dir })
+    }
+
+    pub(crate) fn dir(&self) -> &Path {
+        &self.dir
     }
 
     pub(crate) fn class_path(&self) -> PathBuf {

@@ -31,7 +31,8 @@ pub(crate) fn cargo() -> Command {
 
 /// Builds the programs that are measured and compared. Together, they share one build of the library.
 pub(crate) fn build_tools() -> Result<()> {
-    let packages = ["vltava-chaos", "vltava-conformance", "vltava-floor", "vltava-nexmark", "vltava-race"]
-        .map(|package| format!("--package={package}"));
+    let packages =
+        ["vltava-chaos", "vltava-cli", "vltava-conformance", "vltava-floor", "vltava-nexmark", "vltava-race"]
+            .map(|package| format!("--package={package}"));
     crate::process::run("build the tools", cargo().args(["build", "--release"]).args(packages))
 }

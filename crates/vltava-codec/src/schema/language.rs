@@ -46,6 +46,7 @@ pub(crate) trait Language {
     fn obstacles(&self, reader: &Schema, written: &Schema) -> Result<Vec<String>, CodecError>;
 
     /// Parts the bytes after a schema's id into a selector, which says which of its types is meant, and the body.
+    #[cfg_attr(not(feature = "registry"), allow(dead_code, reason = "only the framing has selectors"))]
     fn split<'a>(&self, framed: &'a [u8]) -> Result<(&'a [u8], &'a [u8]), CodecError> {
         Ok((&[], framed))
     }
@@ -60,6 +61,7 @@ pub(crate) trait Transcoder: Send + Sync {
     fn name(&self) -> Option<&str>;
 
     /// What [`Language::split`] would find before a body of this type.
+    #[cfg_attr(not(feature = "registry"), allow(dead_code, reason = "only the framing has selectors"))]
     fn selector(&self) -> &[u8] {
         &[]
     }

@@ -6,7 +6,9 @@ use std::fmt;
 use std::sync::Arc;
 
 pub use language::Format;
-pub(crate) use language::{Language, Transcoder};
+#[cfg(any(feature = "avro", feature = "json-schema", feature = "protobuf"))]
+pub(crate) use language::Language;
+pub(crate) use language::Transcoder;
 
 use crate::CodecError;
 

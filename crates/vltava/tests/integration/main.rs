@@ -26,6 +26,7 @@ mod operators;
 mod partitions;
 mod patterns;
 mod processors;
+mod registry;
 mod repartition;
 mod restore;
 mod rolling;

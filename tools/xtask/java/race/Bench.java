@@ -17,6 +17,7 @@ public final class Bench {
         rows.add(new Latency(java, vltava).row());
         rows.addAll(new Footprint(java, vltava).rows());
         rows.addAll(new Scaling(java, vltava).rows());
+        rows.add(new Formats(java, vltava).row());
         rows.add(new Nexmark(java).row());
         switch (args[0]) {
             case "tables" -> {

@@ -60,7 +60,7 @@ final class Topics {
     }
 
     void load(Workload workload, int from, int to) {
-        load(new StringSerializer(), new StringSerializer(),
+        load(new StringSerializer(), (String topic, String value) -> value.getBytes(ISO_8859_1),
             send -> workload.generate(SEED, from, to, (role, key, value, time) -> send.accept(new ProducerRecord<>(name(role), null, time, key, value))));
     }
 

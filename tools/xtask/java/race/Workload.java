@@ -67,9 +67,9 @@ record Workload(String name, int records, int keys, boolean outputIsTable) {
     private String value(SplittableRandom random, long time) {
         return switch (name) {
             case "filter", "costly" -> text(random, 100);
-            case "json" -> "{\"auction\":" + random.nextInt(100_000) + ",\"bidder\":" + random.nextInt(1_000_000)
-                + ",\"price\":" + random.nextInt(10_000_000) + ",\"time\":" + time + ",\"channel\":\"channel-" + random.nextInt(100)
-                + "\",\"url\":\"https://auctions.example/item/" + text(random, 16) + "\"}";
+            case "json" -> Bid.draw(random, time).json();
+            case "avro" -> Bid.draw(random, time).avro();
+            case "protobuf" -> Bid.draw(random, time).protobuf();
             case "wordcount" -> {
                 StringBuilder line = new StringBuilder("The");
                 // Log-uniform ranks: roughly Zipf's law over 50,000 words.
@@ -80,7 +80,7 @@ record Workload(String name, int records, int keys, boolean outputIsTable) {
         };
     }
 
-    private static String text(SplittableRandom random, int length) {
+    static String text(SplittableRandom random, int length) {
         StringBuilder text = new StringBuilder(length + 16);
         while (text.length() < length) text.append(Long.toHexString(random.nextLong() | Long.MIN_VALUE), 1, 16);
         return text.substring(0, length);
