@@ -2,7 +2,7 @@
 
 use std::error::Error as _;
 use std::time::Duration;
-use std::{fmt, io};
+use std::{fmt, io, iter};
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
@@ -132,18 +132,20 @@ impl Service {
         if let Some(tls) = &self.tls {
             socket = tls.connect(host, &self.address, socket).await?;
         }
-        let broken =
-            |cause: hyper::Error| match (&self.tls, cause.source().and_then(|it| it.downcast_ref::<io::Error>())) {
+        let broken = |error: hyper::Error| {
+            let mut causes = iter::successors(error.source(), |&cause| cause.source());
+            match (&self.tls, causes.find_map(|cause| cause.downcast_ref::<io::Error>())) {
                 (Some(tls), Some(cause)) => tls.explain(host, cause),
-                _ if cause.is_parse() => Failure::passing("the response is not HTTP"),
-                _ => Failure::passing(cause),
-            };
+                _ if error.is_parse() => Failure::passing("the response is not HTTP"),
+                _ => Failure::passing(error),
+            }
+        };
         let handshake = http1::Builder::new().title_case_headers(true).handshake(TokioIo::new(socket.into_stream()));
         let (mut sender, connection) = handshake.await.map_err(broken)?;
         let driver = host.spawn(connection);
         let (head, body) = match sender.send_request(request).await {
             Ok(response) => response.into_parts(),
-            // The connection broke before the request was sent, and only it knows why.
+            // The connection broke before the request was sent, and may be alone in knowing why.
             Err(cause) if cause.is_canceled() => {
                 return Err(broken(driver.await.and_then(Result::err).unwrap_or(cause)));
             }
