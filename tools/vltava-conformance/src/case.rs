@@ -47,6 +47,8 @@ pub(crate) struct Node {
     pub(crate) wait: u64,
     pub(crate) grace: Option<u64>,
     pub(crate) history: Option<u64>,
+    /// Whether a table has no changelog, as all have none in Java under `topology.optimization`.
+    pub(crate) reuses_source: bool,
     /// What Java calls its stores and topics, if it is to have no name there.
     pub(crate) java_names: Vec<String>,
 }

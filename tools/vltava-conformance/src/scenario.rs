@@ -118,6 +118,7 @@ impl Scenario {
             }
             "table" => Built::Table(match node.history {
                 Some(history) => self.builder.table(&topic, Store::new(name).versioned(millis(history))),
+                None if node.reuses_source => self.builder.table(&topic, self.store(name).reuses_source()),
                 None => self.builder.table(&topic, self.store(name)),
             }),
             "toTable" => {

@@ -46,12 +46,13 @@ fn main() -> Result<(), Box<dyn Error>> {
         "json" => convert(&builder, [input, output], Json, Bid::in_euros),
         "avro" => convert(&builder, [input, output], Registered(Avro), Bid::in_euros),
         "protobuf" => convert(&builder, [input, output], Registered(Protobuf), BidMessage::in_euros),
-        "wordcount" => builder
-            .stream(&texts)
-            .flat_map_values(|line| line.to_lowercase().split(' '))
-            .group_by(|_, word| word.clone())
-            .count("counts")
-            .to(&Topic::new(output)),
+        "wordcount" | "wordcount-combined" => {
+            let words = builder.stream(&texts).flat_map_values(|line| line.to_lowercase().split(' '));
+            let words = words.group_by(|_, word| word.clone());
+            let counts =
+                if workload == "wordcount" { words.count("counts") } else { words.combine_first().count("counts") };
+            counts.to(&Topic::new(output))
+        }
         "count" | "count-large" | "count-urls" => {
             builder.stream(&texts).group_by_key().count("counts").to(&Topic::new(output))
         }

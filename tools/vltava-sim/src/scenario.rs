@@ -50,7 +50,7 @@ impl Scenario {
         let blows = Storm { rng, instances: instances.len(), guarantee, timeouts: settings.timeouts }.draw(storm_ends);
         let calm = blows.iter().map(Blow::over_by).fold(storm_ends, Time::max);
         let workload = Arc::new(Workload::draw(rng, guarantee, storm_ends, calm));
-        if workload.output_topics().any(|part| part == "undone-counts") {
+        if workload.skips_failed_records() {
             settings.skip_failed_records();
         }
         Self {

@@ -22,6 +22,7 @@ usage: cargo xtask bench [ROW[=CASE,...]]...
   exactly-once  the same nine, exactly once
   floor         the same nine, on Vltava alone, beside moving the same bytes with no processing
   rdkafka       `filter` beside a loop written by hand on rdkafka, which needs a C compiler and make
+  combining     the records that `wordcount` repartitions, with and without combining first
   latency       from input to output at 10,000 records a second, by `linger.ms`: 100, 0
   start         from the start of the process to its first output
   idle          CPU and memory with 100 partitions and no input
@@ -46,6 +47,7 @@ const MEASURED: &[&str] = &[
     "race",
     "exactly-once",
     "rdkafka",
+    "combining",
     "latency",
     "start",
     "idle",

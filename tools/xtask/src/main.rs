@@ -24,7 +24,7 @@ usage: cargo xtask COMMAND
 
   interop [-- TEST_ARGS]  run the integration suite on Apache Kafka, and Kafka's clients on our broker
   parity                  compare the internal topics of each stateful operator with Java's, on Apache Kafka
-  takeover                pass an application with each kind of state from Java to us and back, on Apache Kafka
+  takeover [RUN]          pass an application from Java to us and back, on Apache Kafka: at-least-once, exactly-once
   bench [ROW...]          measure beside Java's Kafka Streams and other peers; `bench help` lists the rows
   chaos [RUNS] [SEED]     kill and pause instances and brokers, and check exactly-once (default: 1 run, from seed 1)
   simulate [COUNT] [SEED] run simulated faults on all cores (default: 1000 seeds, from 0); one seed shows its logs
@@ -49,7 +49,8 @@ fn run() -> Result<()> {
         ["interop"] => interop::run(&[]),
         ["interop", "--", test_args @ ..] => interop::run(test_args),
         ["parity"] => parity::run(),
-        ["takeover"] => parity::take_over(),
+        ["takeover"] => ["at-least-once", "exactly-once"].into_iter().try_for_each(parity::take_over),
+        ["takeover", run] => parity::take_over(run),
         ["bench", rows @ ..] => bench::run(rows),
         ["chaos"] => chaos::run(1, 1),
         ["chaos", runs] => chaos::run(number(runs)?, 1),

@@ -28,13 +28,20 @@ impl Builder {
         source: impl Into<Source<K, V>>,
         store: impl Into<Store<K, V>>,
     ) -> Table<K, V> {
-        let rows = source.into().nullable().add_to(&self.graph).step("keyed", |record, context| {
+        let (source, store) = (source.into().nullable(), store.into());
+        if store.definition.reuses_source {
+            let (name, graph) = (store.definition.name.clone(), &mut *self.graph.borrow_mut());
+            match source.log_of(&store) {
+                Ok(log) => drop(graph.source_logs.insert(name, log)),
+                Err(why) => graph.problems.push(format!("`{name}`: {why}; declare it without `reuses_source`")),
+            }
+        }
+        let rows = source.add_to(&self.graph).step("keyed", |record, context| {
             let Record { key: Some(key), value, timestamp, headers } = record else {
                 return context.scope.dropped(DropReason::NullKey);
             };
             context.forward(Record { key, value, timestamp, headers })
         });
-        let store = store.into();
         Table::of_rows(
             rows.trusted(&store.definition.name, &store.codecs.with_deletes(), Keys::Required),
             "table",

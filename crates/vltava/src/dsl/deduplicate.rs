@@ -53,11 +53,12 @@ impl<K: 'static, V: 'static, I: 'static, F: Fn(&K, &V) -> I + 'static> Processor
         let (key, id) = (self.coder.key.encode_row(Some(&record.key))?, self.coder.value.encode_row(Some(&id))?);
         if let Some((key, id)) = key.zip(id) {
             let place = [&(key.len() as u32).to_be_bytes(), key, id].concat().into();
-            if self.seen.get(&place)?.is_some() {
+            if self.seen.read(&place, record.timestamp, |row| row.is_some())? {
                 return context.scope.dropped(DropReason::Duplicate);
             }
             // By its own time, a record that is far out of order would be forgotten at once.
-            self.seen.put_timestamped(&place, (), self.seen.now().max(0))?;
+            let now = self.seen.now(Some(record.timestamp)).max(0);
+            self.seen.replace(Record::new(place, Some(()), now))?;
         }
         context.forward(record)
     }

@@ -64,7 +64,7 @@ impl<K: 'static, V: 'static> Processor<K, V> for Entrance<K, V> {
         let copy = Bytes::copy_from_slice;
         let row = fields.value.encode_owned(&(key.map(copy), value.map(copy), copy(headers)))?;
         let place = [timestamp, context.scope.trigger.get().offset].map(i64::to_be_bytes);
-        self.hold.highest.raise(timestamp);
+        self.hold.highest.advance(timestamp);
         rows.put(&copy(place.as_flattened()), row.unwrap_or_default())
     }
 }

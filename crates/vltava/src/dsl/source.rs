@@ -10,10 +10,11 @@ use vltava_wire::records::RawRecord;
 use super::future::FutureGuard;
 use super::port::{Port, SharedGraph, Spec};
 use crate::coder::{Codecs, RecordCoder};
+use crate::store::SourceLog;
 use crate::task::Feed;
 use crate::time::millis;
 use crate::topology::{Input, Role, SourceDef, TopicName};
-use crate::{Context, DropReason, Error, ErrorKind, Partitioner, Record, Result, Topic};
+use crate::{Context, DropReason, Error, ErrorKind, Partitioner, Record, Result, Store, Topic};
 
 /// Where to read from when the group has no offset, or the partition no longer has that offset.
 ///
@@ -49,6 +50,17 @@ enum Time<K, V> {
     Kafka,
     Event(Extract<K, V>),
     Processing,
+}
+
+impl<K, V> Time<K, V> {
+    /// The time that a record itself has.
+    #[inline]
+    fn of(&self, Record { key, value, timestamp, headers }: &Record<K, V>) -> i64 {
+        match self {
+            Self::Event(extract) => extract(Record { key, value, timestamp: *timestamp, headers: headers.clone() }),
+            Self::Kafka | Self::Processing => *timestamp,
+        }
+    }
 }
 
 impl<K, V> Clone for Time<K, V> {
@@ -193,6 +205,25 @@ impl<K: 'static, V: 'static> Source<K, V> {
     }
 }
 
+impl<K: 'static, V: 'static> Source<Option<K>, Option<V>> {
+    /// The way to restore a table's store from this source, unless reading it again could give other rows.
+    pub(super) fn log_of(&self, store: &Store<K, V>) -> Result<SourceLog, &'static str> {
+        let [(SourceDef { input: Input::Topic(TopicName::User(topic)), .. }, codecs)] = &self.inputs[..] else {
+            return Err("it has no one topic to be restored from");
+        };
+        let (time, invalid_time) = (self.time.clone(), self.invalid_time);
+        if matches!(time, Time::Processing) || invalid_time == InvalidTime::UsePartitionTime || self.future.is_some() {
+            return Err("its rows depend on a clock, which a restore cannot turn back");
+        }
+        let time = move |record: &Record<_, _>| match time.of(record) {
+            timestamp @ 0.. => Ok(Some(timestamp)),
+            _ if invalid_time == InvalidTime::Skip => Ok(None),
+            timestamp => Err(negative(timestamp)),
+        };
+        Ok(SourceLog::new(topic.clone(), codecs.clone(), time, store.clone()))
+    }
+}
+
 impl<K: 'static, V: 'static> From<&Topic<K, V>> for Source<K, V> {
     fn from(topic: &Topic<K, V>) -> Self {
         Self::new(topic)
@@ -214,22 +245,13 @@ impl<K: 'static, V: 'static> Feed for SourceFeed<K, V> {
         match &self.time {
             Time::Kafka => {}
             Time::Processing => record.timestamp = self.context.wall_time(),
-            Time::Event(extract) => {
-                let Record { key, value, timestamp, headers } = &*record;
-                record.timestamp = extract(Record { key, value, timestamp: *timestamp, headers: headers.clone() });
-            }
+            Time::Event(_) => record.timestamp = self.time.of(record),
         }
         match self.invalid_time {
             _ if record.timestamp >= 0 => {}
             InvalidTime::UsePartitionTime if partition_time >= 0 => record.timestamp = partition_time,
             InvalidTime::Skip => return self.context.scope.dropped(DropReason::InvalidTimestamp).map(|()| None),
-            _ => {
-                let problem = format!(
-                    "its timestamp, {}, is negative; `Source::on_invalid_time` can allow that",
-                    record.timestamp
-                );
-                return Err(Error::new(ErrorKind::BadRecord, problem));
-            }
+            _ => return Err(negative(record.timestamp)),
         }
         Ok(Some(record.timestamp))
     }
@@ -238,4 +260,10 @@ impl<K: 'static, V: 'static> Feed for SourceFeed<K, V> {
     fn release(&mut self) -> Result<()> {
         self.held.take().map_or(Ok(()), |record| self.context.forward(record))
     }
+}
+
+#[cold]
+fn negative(timestamp: i64) -> Error {
+    let problem = format!("its timestamp, {timestamp}, is negative; `Source::on_invalid_time` can allow that");
+    Error::new(ErrorKind::BadRecord, problem)
 }

@@ -14,6 +14,9 @@ use crate::store::{Layout, Segments, StoreDef};
 use crate::topology::{Input, SourceDef, Subtopology, TopicName};
 use crate::{Result, Topology};
 
+/// The kind of a repartition that a topology has only on a cluster whose topics call for it.
+const ALIGNING: &str = "aligning";
+
 /// A topology's stores and repartition topics, and what their bytes mean.
 ///
 /// It displays as text that suits version control, and parses back from it. An application records its own in the
@@ -25,11 +28,11 @@ pub struct Manifest {
     pub(crate) entries: BTreeMap<TopicName, Entry>,
 }
 
-/// A changelog, or a topic that carries records from task to task.
+/// A changelog, a topic that carries records from task to task, or a user's topic that a table is restored from.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Entry {
     pub(crate) status: Status,
-    /// The kind of store, with its windows' size.
+    /// The kind of store, with its windows' size; or [`ALIGNING`].
     kind: String,
     key: String,
     /// The values' format in each version.
@@ -38,7 +41,7 @@ pub(crate) struct Entry {
     pub(crate) partitions: Option<NonZeroU32>,
     /// The topic that it describes on a cluster. It says nothing of a later namesake.
     pub(crate) topic_id: Option<u128>,
-    /// What a renamed store is called now.
+    /// What a renamed store is called now, or the store that a user's topic fills.
     title: Option<String>,
     /// The inputs that a store must have seen all of. None, if it may start empty.
     reflects: BTreeSet<String>,
@@ -67,6 +70,7 @@ impl Topology {
             for store in part.stores.iter().filter(|store| store.logged) {
                 manifest.entries.insert(store.changelog(), self.store_entry(store, index));
             }
+            manifest.entries.extend(part.stores.iter().filter_map(|store| self.source_entry(store)));
         }
         manifest
     }
@@ -74,7 +78,14 @@ impl Topology {
     /// Fails, with each reason and its remedy, unless this topology can replace the one that had this
     /// [manifest](Topology::manifest) in a rolling deploy.
     pub fn check_upgrade(&self, deployed_manifest: &str) -> Result<()> {
-        self.manifest().check_upgrade(&deployed_manifest.parse()?)
+        let deployed: Manifest = deployed_manifest.parse()?;
+        let is_there = |topic: &TopicName| deployed.entries.get(topic).is_some_and(|it| it.status != Status::Dropped);
+        self.with_detours(is_there).manifest().check(&deployed)
+    }
+
+    fn source_entry(&self, store: &StoreDef) -> Option<(TopicName, Entry)> {
+        let topic = TopicName::User(self.source_log(store)?.topic.clone());
+        Some((topic, Entry { title: Some(text::word(&store.name)), ..Entry::of_formats(store) }))
     }
 
     fn transit_entry(&self, source: &SourceDef) -> Option<(TopicName, Entry)> {
@@ -84,6 +95,7 @@ impl Topology {
         let is_written = self.subtopologies.iter().any(|part| part.sinks.contains(topic));
         let entry = Entry {
             status: if is_written { Status::InUse } else { Status::Draining },
+            kind: if self.is_detour(topic) { ALIGNING } else { "" }.into(),
             key: text::word(key),
             values: vec![text::word(value)],
             partitions: self.fixed_size(source),
@@ -97,12 +109,10 @@ impl Topology {
         let feeders = self.upstream(subtopology).into_iter().chain([subtopology]).filter(|_| !store.starts_empty);
         Entry {
             kind: kind_of(store),
-            key: text::word(&store.contents.key),
-            values: store.contents.values.iter().map(|format| text::word(format)).collect(),
             partitions: sizes.collect::<Option<Vec<_>>>().and_then(|sizes| sizes.into_iter().max()),
             title: store.contents.title.as_deref().map(text::word),
             reflects: feeders.flat_map(|feeder| user_inputs(&self.subtopologies[feeder])).collect(),
-            ..Entry::default()
+            ..Entry::of_formats(store)
         }
     }
 
@@ -114,7 +124,16 @@ impl Topology {
 impl Manifest {
     /// Fails, with each reason and its remedy, unless the topology that has this manifest can replace the one that has
     /// `deployed` in a rolling deploy.
+    ///
+    /// A manifest does not say which repartitions its joins would add on a cluster, so any that `deployed` has are
+    /// taken to stay. [`Topology::check_upgrade`] knows.
     pub fn check_upgrade(&self, deployed: &Self) -> Result<()> {
+        let mut deployed = deployed.clone();
+        deployed.entries.retain(|topic, entry| entry.kind != ALIGNING || self.entries.contains_key(topic));
+        self.check(&deployed)
+    }
+
+    fn check(&self, deployed: &Self) -> Result<()> {
         refuse(self.obstacles(deployed).into_iter().filter(|obstacle| obstacle.waiver != Waiver::Drained))
     }
 
@@ -131,7 +150,7 @@ impl Manifest {
 
     /// This manifest as the successor of `earlier`: what that has and this has not stays on record until it is deleted.
     pub(crate) fn after(mut self, earlier: &Self) -> Self {
-        for (topic, before) in &earlier.entries {
+        for (topic, before) in earlier.entries.iter().filter(|(topic, _)| topic.is_internal()) {
             let entry = self.entries.entry(topic.clone()).or_insert_with(|| before.dropped());
             entry.partitions = entry.partitions.or(before.partitions).filter(|_| entry.status != Status::Dropped);
         }
@@ -140,6 +159,11 @@ impl Manifest {
 }
 
 impl Entry {
+    fn of_formats(store: &StoreDef) -> Self {
+        let values = store.contents.values.iter().map(|format| text::word(format)).collect();
+        Self { key: text::word(&store.contents.key), values, ..Self::default() }
+    }
+
     fn dropped(&self) -> Self {
         Self { status: Status::Dropped, topic_id: self.topic_id, ..Self::default() }
     }

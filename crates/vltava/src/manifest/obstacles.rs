@@ -41,10 +41,11 @@ impl Manifest {
             let (waiver, message) = match topic {
                 TopicName::Changelog(name) => match (before, now) {
                     (Some(before), Some(now)) => changed_store(name, before, now)?,
-                    (Some(before), None) => removed_store(name, before)?,
+                    (Some(before), None) => removed_store(name, before, self)?,
                     (None, now) => added_store(name, now?, earlier)?,
                 },
-                TopicName::Transit(name) | TopicName::User(name) => changed_transit(name, before?, now)?,
+                TopicName::Transit(name) => changed_transit(name, before?, now)?,
+                TopicName::User(name) => changed_source(name, before?, now?)?,
             };
             Some(Obstacle { topic: topic.clone(), waiver, message })
         };
@@ -61,12 +62,21 @@ fn added_store(name: &str, now: &Entry, earlier: &Manifest) -> Option<(Waiver, S
     Some((Waiver::NoHistory, message))
 }
 
-fn removed_store(name: &str, before: &Entry) -> Option<(Waiver, String)> {
+fn removed_store(name: &str, before: &Entry, now: &Manifest) -> Option<(Waiver, String)> {
     let title = before.title.as_deref().unwrap_or(name);
-    let message = format!(
-        "store `{title}` is gone from the topology, so its state would be orphaned; if it has a new name, declare that \
-         with `Store::renamed_from(\"{name}\")`, and if it is no longer wanted, call `builder.drop_store(\"{name}\")`"
-    );
+    let is_reusing =
+        |(topic, entry): (&TopicName, &Entry)| !topic.is_internal() && entry.title.as_deref() == Some(name);
+    let message = match now.entries.iter().any(is_reusing) {
+        true => format!(
+            "store `{title}` has a changelog, which `reuses_source` would orphan; give the table a store with a new \
+             name, and call `builder.drop_store(\"{name}\")`"
+        ),
+        false => format!(
+            "store `{title}` is gone from the topology, so its state would be orphaned; if it has a new name, declare \
+             that with `Store::renamed_from(\"{name}\")`, and if it is no longer wanted, call \
+             `builder.drop_store(\"{name}\")`"
+        ),
+    };
     (before.status != Status::Dropped).then_some((Waiver::Never, message))
 }
 
@@ -110,6 +120,17 @@ fn changed_store(name: &str, before: &Entry, now: &Entry) -> Option<(Waiver, Str
         _ => return None,
     };
     Some((waiver, format!("store `{title}` {problem}")))
+}
+
+/// The formats are free to change, since the topic is decoded afresh.
+fn changed_source(name: &str, before: &Entry, now: &Entry) -> Option<(Waiver, String)> {
+    let (had, has) = before.partitions.zip(now.partitions).filter(|(had, has)| had != has)?;
+    let message = format!(
+        "store `{}` is restored from topic `{name}`, which has gone from {had} to {has} partitions, so keys would not \
+         find their rows; copy the rows to a new topic, and read that",
+        now.title.as_deref().unwrap_or(name)
+    );
+    Some((Waiver::Never, message))
 }
 
 fn changed_transit(name: &str, before: &Entry, now: Option<&Entry>) -> Option<(Waiver, String)> {

@@ -3,6 +3,7 @@
 //! ```text
 //! vltava-manifest 1
 //! input orders
+//! source prices called=prices key=text values=i64
 //! transit totals-repartition key=text values=json partitions=4
 //! store totals kind=key-value key=text values=i32|i64 reflects=orders
 //! store visits status=dropped
@@ -42,7 +43,8 @@ pub(super) fn line(topic: &TopicName, entry: &Entry) -> String {
     ];
     let subject = match topic {
         TopicName::Changelog(store) => format!("store {store}"),
-        TopicName::Transit(name) | TopicName::User(name) => format!("transit {name}"),
+        TopicName::Transit(name) => format!("transit {name}"),
+        TopicName::User(name) => format!("source {name}"),
     };
     let given = fields.into_iter().filter(|(_, value)| !value.is_empty());
     given.fold(subject, |line, (name, value)| format!("{line} {name}={value}"))
@@ -87,6 +89,7 @@ impl Manifest {
             ("input", name) => return (words.next().is_none() && self.inputs.insert(name.into())).then_some(()),
             ("store", name) => TopicName::Changelog(name.into()),
             ("transit", name) => TopicName::Transit(name.into()),
+            ("source", name) => TopicName::User(name.into()),
             _ => return None,
         };
         let mut entry = Entry::default();

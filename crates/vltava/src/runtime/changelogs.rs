@@ -22,6 +22,13 @@ pub(super) struct Log {
     markers: i64,
 }
 
+impl Log {
+    /// The part of a table's own topic that counts as its changelog.
+    pub(super) fn up_to(self, limit: i64) -> Self {
+        Self { end: self.end.min(limit), markers: 0, ..self }
+    }
+}
+
 /// Each changelog, in the order given.
 pub(super) async fn describe(
     site: &Site,

@@ -20,7 +20,7 @@ use vltava_wire::TopicPartition;
 
 use super::{Site, Tasks, outbox};
 use crate::store::Logged;
-use crate::task::{Outbox, Task};
+use crate::task::{Input, Outbox, Task};
 use crate::{Error, ErrorKind, Result};
 
 /// Well within the usual `delete.retention.ms`, and long enough that idle stores seldom write to the disk.
@@ -96,7 +96,7 @@ impl Committer {
     pub(super) async fn checkpoint(&self, tasks: &Tasks) -> Result<()> {
         let now_ms = self.site.client.host().unix_millis();
         let is_quiet = |store: &Logged| {
-            store.definition.logged
+            (store.definition.logged || store.definition.reuses_source)
                 && store.bytes.position().is_some_and(|at| now_ms.saturating_sub(at.time_ms) > QUIET_MS)
         };
         let has_quiet = tasks.values().flat_map(Task::stores).any(|store| is_quiet(&store));
@@ -185,8 +185,19 @@ impl Committer {
     /// taken for truncated. So `epochs` are the latest known.
     fn commit_stores(&mut self, tasks: &Tasks, epochs: impl Fn(&TopicPartition) -> i32) -> Result<()> {
         let now_ms = self.site.client.host().unix_millis();
-        for mut store in tasks.values().flat_map(Task::stores) {
+        for (task, mut store) in tasks.values().flat_map(|task| task.stores().map(move |store| (task, store))) {
             let before = store.bytes.position().ok_or_else(|| Error::internal("a running store has no position"))?;
+            if let Some(log) = self.site.blueprint.topology.source_log(&store.definition) {
+                let input = task.inputs.iter().find(|input| input.queue.partition().topic == log.topic);
+                let moved = input.map(Input::position).filter(|&offset| offset != before.offset);
+                store.bytes.commit(moved.map_or(before, |offset| Position {
+                    offset,
+                    epoch: -1,
+                    time_ms: now_ms,
+                    ..before
+                }));
+                continue;
+            }
             let mut delivered = self.producer.take_delivered(&store.changelog);
             delivered.iter_mut().for_each(|it| it.leader_epoch = it.leader_epoch.max(epochs(&store.changelog)));
             let position = delivered.map_or(Ok(before), |delivered| advance(&store, before, delivered, now_ms))?;

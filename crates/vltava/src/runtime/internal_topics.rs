@@ -32,6 +32,8 @@ pub(super) async fn prepare(client: &Client, group: &Group, blueprint: &Blueprin
         let mut topics = upgrade.topics().await?;
         if upgrade.check(&topics).await? {
             refuse_lost_changelogs(blueprint, &processed, &topics)?;
+            refuse_forgetful_sources(client, blueprint).await?;
+            upgrade.refuse_other_keys(&topics).await?;
             let (made, ()) =
                 tokio::try_join!(biased; provide(client, blueprint, &upgrade, &topics), upgrade.open_journal())?;
             topics.extend(made);
@@ -50,6 +52,7 @@ async fn provide(client: &Client, blueprint: &Blueprint, upgrade: &Upgrade<'_>, 
         let new = NewTopic::new(&name, partitions.get()).replication_factor(blueprint.settings().replication_factor);
         let new = wanted.iter().fold(new, |new, (key, value)| new.set(key, value));
         let (own, found, spread) = (client.clone(), existing.get(&name).copied(), upgrade.spread(topic, existing));
+        let layout = blueprint.topology.stores().find(|store| store.changelog() == *topic).map(|store| store.layout);
         client.host().spawn(async move {
             let found = match found {
                 Some(found) => found,
@@ -57,7 +60,8 @@ async fn provide(client: &Client, blueprint: &Blueprint, upgrade: &Upgrade<'_>, 
             };
             // A changelog keeps its partitions when its rows move to fewer.
             let used = spread.unwrap_or(found.partitions);
-            validate(&name, partitions, &wanted, used, &own.topic_settings(&name).await?).map(|()| (name, found))
+            validate(&name, layout, partitions, &wanted, used, &own.topic_settings(&name).await?)
+                .map(|()| (name, found))
         })
     };
     let mut topics = Topics::new();
@@ -88,8 +92,9 @@ fn refuse_lost_changelogs(blueprint: &Blueprint, processed: &[bool], existing: &
             if !existing.contains_key(&*changelog) {
                 let problem = format!(
                     "store `{}` has no changelog (`{changelog}`), but the application has committed input that it should \
-                     reflect; if the store is new, declare it with `Store::starts_empty`, and otherwise restore its name \
-                     or reset the application's offsets",
+                     reflect; if the store is new, declare it with `Store::starts_empty`; if it is a table that Java kept \
+                     without a changelog, with `Store::reuses_source`; and otherwise restore its name or reset the \
+                     application's offsets",
                     store.name
                 );
                 return Err(Error::new(ErrorKind::DataLoss, problem));
@@ -99,10 +104,34 @@ fn refuse_lost_changelogs(blueprint: &Blueprint, processed: &[bool], existing: &
     Ok(())
 }
 
+/// A table that reuses its topic would lose, at some later restore, the rows whose records had expired.
+async fn refuse_forgetful_sources(client: &Client, blueprint: &Blueprint) -> Result<()> {
+    for store in blueprint.topology.stores().filter(|store| store.reuses_source) {
+        let topic = blueprint.log_of(store);
+        let settings = client.topic_settings(&topic).await?;
+        if has_policy(&settings, "delete") && !never_expires(&settings) {
+            let problem = format!(
+                "store `{}` is restored from topic `{topic}`, whose records expire; set {CLEANUP_POLICY}=compact on the \
+                 topic, or declare the store without `reuses_source`",
+                store.title()
+            );
+            return Err(Error::new(ErrorKind::Topology, problem));
+        }
+    }
+    Ok(())
+}
+
+fn has_policy(settings: &BTreeMap<String, String>, policy: &str) -> bool {
+    settings.get(CLEANUP_POLICY).is_some_and(|policies| policies.contains(policy))
+}
+
+fn never_expires(settings: &BTreeMap<String, String>) -> bool {
+    ["retention.ms", "retention.bytes"].iter().all(|key| settings.get(*key).is_some_and(|value| value == "-1"))
+}
+
 /// Java's settings for the topic, overridden by the user's `topic.*`, and those by the store's own.
 fn settings_for(topic: &TopicName, blueprint: &Blueprint) -> BTreeMap<String, String> {
-    let mut stores = blueprint.topology.subtopologies.iter().flat_map(|part| &part.stores);
-    let store = stores.find(|store| store.changelog() == *topic);
+    let store = blueprint.topology.stores().find(|store| store.changelog() == *topic);
     let (policy, numbers) = match store.map(|store| store.layout) {
         None => ("delete", vec![("retention.ms", -1), ("segment.bytes", 50 << 20)]),
         Some(Layout::Plain) => ("compact", vec![]),
@@ -129,6 +158,7 @@ fn settings_for(topic: &TopicName, blueprint: &Blueprint) -> BTreeMap<String, St
 /// An existing topic is accepted unless it would misplace keys, lose records or change their times.
 fn validate(
     name: &str,
+    layout: Option<Layout>,
     partitions: NonZeroU32,
     wanted: &BTreeMap<String, String>,
     used: NonZeroU32,
@@ -142,16 +172,31 @@ fn validate(
              `App::move_state`"
         ));
     }
-    let has = |key: &str, value: &str| actual.get(key).is_some_and(|actual| actual == value);
-    let never_expires = has("retention.ms", "-1") && has("retention.bytes", "-1");
+    let keeps_all = never_expires(actual);
     for key in [CLEANUP_POLICY, TIMESTAMP_TYPE] {
         let (Some(wanted), Some(actual)) = (wanted.get(key), actual.get(key)) else { continue };
         // A policy that does less than is wanted only costs space.
         let is_harmless =
-            |value: &str| wanted.split(',').any(|wanted| wanted == value) || value == "delete" && never_expires;
+            |value: &str| wanted.split(',').any(|wanted| wanted == value) || value == "delete" && keeps_all;
         if !actual.split(',').map(str::trim).all(is_harmless) {
             return unfit(format!("has {key}={actual}; set it to {wanted}"));
         }
+    }
+    // A store's retention can grow after its changelog has been created.
+    let (key, kept_ms) = match layout {
+        Some(Layout::Segmented(segments)) if has_policy(actual, "delete") => ("retention.ms", segments.retention_ms),
+        Some(Layout::Versioned { history_ms }) if has_policy(actual, "compact") => {
+            ("min.compaction.lag.ms", history_ms)
+        }
+        _ => return Ok(()),
+    };
+    // -1, which stands for ever, is no number here.
+    let number = |settings: &BTreeMap<String, String>| settings.get(key)?.parse::<u64>().ok();
+    let needed = number(wanted).unwrap_or(u64::MAX).min(kept_ms as u64);
+    if let Some((actual, setting)) = number(actual).filter(|&actual| actual < needed).zip(wanted.get(key)) {
+        return unfit(format!(
+            "has {key}={actual}, so a restore would lack rows that its store keeps for {kept_ms} ms; set it to {setting}"
+        ));
     }
     Ok(())
 }

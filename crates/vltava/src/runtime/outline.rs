@@ -43,10 +43,10 @@ impl Outline {
             Some(data::Input { topic: blueprint.name(topic).to_string(), partitions })
         };
         let parts = blueprint.topology.subtopologies.iter().map(|part| {
-            let logged = part.stores.iter().filter(|store| store.logged);
+            let logged = part.stores.iter().filter(|store| store.logged || store.reuses_source);
             data::Part {
                 inputs: part.sources.iter().flat_map(|source| blueprint.topics(source)).filter_map(input).collect(),
-                changelogs: logged.map(|store| blueprint.name(&store.changelog()).to_string()).collect(),
+                changelogs: logged.map(|store| blueprint.log_of(store).to_string()).collect(),
             }
         });
         Self { parts: parts.collect() }

@@ -18,14 +18,18 @@ use crate::task::Mark;
 impl<K: 'static, V: 'static> Store<K, V> {
     /// For a processor: a list of values for each key. A [time to live](Store::ttl) counts for each value by itself.
     pub fn lists(self) -> Store<K, V, kind::Lists> {
-        self.with(|store| store.contents.key = format!("list({})", store.contents.key)).cast()
+        self.of_elements(|key| format!("list({key})"))
     }
 
     /// For a processor: a map from fields `F` to values for each key. A [time to live](Store::ttl) counts for each
     /// field by itself.
     pub fn maps<F: Codable>(self) -> Store<K, V, kind::Maps<F>> {
         let field = Codecs::<F, ()>::of_types().key.key_format();
-        self.with(|store| store.contents.key = format!("map({},{field})", store.contents.key)).cast()
+        self.of_elements(|key| format!("map({key},{field})"))
+    }
+
+    fn of_elements<Kind>(self, format: impl FnOnce(&str) -> String) -> Store<K, V, Kind> {
+        self.with(|store| (store.contents.key, store.contents.recode_key) = (format(&store.contents.key), None)).cast()
     }
 }
 

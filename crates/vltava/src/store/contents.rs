@@ -10,9 +10,10 @@ use vltava_codec::registry::Schemas;
 use vltava_codec::{Codable, Codec, Part};
 use vltava_wire::records::RawRecord;
 
-use super::{Scratch, Store, StoreDef};
+use super::{Layout, Scratch, Store, StoreDef};
 use crate::coder::{Codecs, Coder};
 use crate::error::catching;
+use crate::task::{Queue, Shared};
 use crate::{Error, ErrorKind, Headers, Result};
 
 /// How many migrations a changelog record's value has been through, in decimal. Without it, none.
@@ -23,6 +24,18 @@ type Changelog<'a> = (&'a Arc<str>, &'a Schemas);
 
 /// From one version's bytes to the next version's, or to a deletion.
 type Migration = Arc<dyn Fn(Changelog<'_>, &[u8]) -> Result<Option<Vec<u8>>> + Send + Sync>;
+
+fn migration<A: 'static, B: 'static>(
+    part: Part,
+    from: Arc<dyn Codec<A>>,
+    to: Arc<dyn Codec<B>>,
+    migrate: impl Fn(A) -> B + Send + Sync + 'static,
+) -> Migration {
+    Arc::new(move |(changelog, schemas), bytes| {
+        let next = migrate(Coder::new(&from, changelog, part, schemas).decode_copy(bytes)?);
+        Ok(Coder::new(&to, changelog, part, schemas).encode_internal(&next, &mut Headers::new())?.map(Vec::from))
+    })
+}
 
 #[derive(Clone)]
 pub(crate) struct Contents {
@@ -43,6 +56,8 @@ pub(crate) struct Contents {
     /// The headers of its changelog's records.
     pub(super) stamp: Headers,
     migrations: Vec<Migration>,
+    /// Decodes a key and encodes it again. There is none if a row's key is not simply that of a record.
+    pub(super) recode_key: Option<Migration>,
 }
 
 impl Contents {
@@ -58,6 +73,7 @@ impl Contents {
             title: None,
             stamp: Headers::new(),
             migrations: vec![],
+            recode_key: Some(migration(Part::Key, codecs.key.clone(), codecs.key.clone(), |key| key)),
         }
     }
 
@@ -85,9 +101,36 @@ impl StoreDef {
         self.contents.title.as_ref().unwrap_or(&self.name)
     }
 
-    /// Applies one record of its changelog, whichever version wrote it.
+    /// The record's key within a row's, unless its rows are kept under keys of their own.
+    pub(crate) fn key_of<'a>(&self, row: &'a [u8]) -> Result<Option<&'a [u8]>> {
+        Ok(match self.layout {
+            _ if self.contents.recode_key.is_none() => None,
+            Layout::Segmented(segments) => Some(segments.split(row)?.0),
+            Layout::Plain | Layout::Versioned { .. } => Some(row),
+        })
+    }
+
+    /// The bytes that its codec writes for the key that it reads from these.
+    pub(crate) fn recode_key(&self, changelog: Changelog<'_>, key: &[u8]) -> Result<Option<Vec<u8>>> {
+        self.contents.recode_key.as_ref().map_or(Ok(None), |recode| catching(|| recode(changelog, key)))
+    }
+
+    /// Applies a queue of its changelog's records, and gives the offset to go on from.
+    pub(crate) async fn restore(
+        &self,
+        mut queue: Queue,
+        bytes: &mut vltava_state::Store,
+        shared: &Shared,
+    ) -> Result<i64> {
+        let (changelog, mut scratch) =
+            ((&queue.partition().topic.clone(), &shared.impatient_schemas()), Scratch::default());
+        queue.drain(|_, record, _| self.apply(bytes, changelog, record, &mut scratch)).await?;
+        Ok(queue.position())
+    }
+
+    /// Applies one record, whichever version wrote it.
     #[inline]
-    pub(crate) fn restore(
+    fn apply(
         &self,
         bytes: &mut vltava_state::Store,
         changelog: Changelog<'_>,
@@ -152,13 +195,7 @@ impl<K: 'static, V: 'static, Kind> Store<K, V, Kind> {
         migrate: impl Fn(V) -> Next + Send + Sync + 'static,
     ) -> Store<K, Next, Kind> {
         let codecs = Codecs { key: self.codecs.key.clone(), value: Arc::new(codec) };
-        let (from, to) = (self.codecs.value.clone(), codecs.value.clone());
-        let migration: Migration = Arc::new(move |(changelog, schemas), bytes| {
-            let next = migrate(Coder::new(&from, changelog, Part::Value, schemas).decode_copy(bytes)?);
-            Ok(Coder::new(&to, changelog, Part::Value, schemas)
-                .encode_internal(&next, &mut Headers::new())?
-                .map(Vec::from))
-        });
+        let migration = migration(Part::Value, self.codecs.value.clone(), codecs.value.clone(), migrate);
         let format = codecs.value.format();
         let next = self.with_types(codecs).with(|StoreDef { contents, .. }| {
             contents.values.push(format);
@@ -172,7 +209,8 @@ impl<K: 'static, V: 'static, Kind> Store<K, V, Kind> {
     /// For a buffer of bytes: says what the records in it are.
     pub(crate) fn holding<K2: 'static, V2: 'static>(self, codecs: &Codecs<K2, V2>) -> Self {
         self.with(|store| {
-            (store.contents.key, store.contents.values) = (codecs.key.key_format(), vec![codecs.value.format()])
+            (store.contents.key, store.contents.values) = (codecs.key.key_format(), vec![codecs.value.format()]);
+            store.contents.recode_key = None;
         })
     }
 }

@@ -59,6 +59,8 @@ pub(crate) struct StoreDef {
     pub(crate) backing: Backing,
     pub(crate) cached: bool,
     pub(crate) logged: bool,
+    /// Whether it has a [`SourceLog`](super::SourceLog) in place of a changelog.
+    pub(crate) reuses_source: bool,
     pub(crate) starts_empty: bool,
     /// How many rows it keeps before it deletes the least recently used.
     pub(crate) capacity: Option<usize>,
@@ -113,7 +115,7 @@ impl StoreDef {
             {
                 Some(format!("its retention is shorter than its windows; make it {size_ms} ms at least"))
             }
-            _ => self.contents.problem.clone().or_else(|| self.ttl_problem()),
+            _ => self.contents.problem.clone().or_else(|| self.ttl_problem()).or_else(|| self.reuse_problem()),
         }
     }
 
@@ -192,6 +194,7 @@ impl<K: 'static, V: 'static> Store<K, V> {
             backing: Backing::Disk,
             cached: true,
             logged: true,
+            reuses_source: false,
             starts_empty: false,
             capacity: None,
             retention_ms: None,

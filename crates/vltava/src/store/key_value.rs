@@ -1,6 +1,6 @@
 //! A store of rows by key.
 
-use std::cell::RefCell;
+use std::cell::{RefCell, RefMut};
 use std::ops::RangeBounds;
 use std::rc::Rc;
 
@@ -8,6 +8,7 @@ use bytes::Bytes;
 use vltava_codec::Part;
 
 use super::layout::{Span, prefix_span};
+use super::source_log::unwritable;
 use super::ttl::Ttl;
 use super::{AnyStore, Change, FORWARDED, Olds, Rows, Scan, Store, StoreSet};
 use crate::coder::Coder;
@@ -62,9 +63,9 @@ impl<K: 'static, V: 'static> KeyValueStore<K, V> {
     /// Changes, adds or removes the value of `key` in place, which for a key in the cache encodes and copies nothing.
     pub fn update<T>(&mut self, key: &K, update: impl FnOnce(&mut Option<V>) -> T) -> Result<T> {
         if self.ttl.is_some() {
-            self.delete_if_expired(key)?;
+            self.delete_if_expired(key, None)?;
         }
-        let mut rows = self.rows.borrow_mut();
+        let mut rows = writable(&self.rows)?;
         let timestamp = rows.current_timestamp();
         let key = rows.split(self.key.encode_key(key)?);
         rows.update(key, timestamp, &Headers::new(), update)
@@ -104,7 +105,8 @@ impl<K: 'static, V: 'static> KeyValueStore<K, V> {
     #[inline]
     pub(crate) fn read<T>(&mut self, key: &K, as_of: i64, read: impl FnOnce(Option<(&V, i64)>) -> T) -> Result<T> {
         // A row that has expired is there for the operators downstream until its deletion reaches them.
-        let horizon = if as_of == FORWARDED { i64::MIN } else { self.horizon() };
+        let horizon =
+            if as_of == FORWARDED { i64::MIN } else { self.horizon(Some(as_of).filter(|&time| time < i64::MAX)) };
         let read = |row: Option<(&V, i64)>| read(row.filter(|&(_, timestamp)| timestamp >= horizon));
         match self.key.encode_internal(key, &mut Headers::new())? {
             Some(key) => Rows::recall(&self.rows, key).and_then(|()| self.rows.borrow().read(key, as_of, read)),
@@ -116,7 +118,7 @@ impl<K: 'static, V: 'static> KeyValueStore<K, V> {
     #[inline]
     pub(crate) fn fold<In>(&mut self, record: Record<K, In>, fold: impl FnOnce(&K, In, &mut Option<V>)) -> Result<()> {
         if self.ttl.is_some() {
-            self.delete_if_expired(&record.key)?;
+            self.delete_if_expired(&record.key, Some(record.timestamp))?;
         }
         let (Record { key, value, timestamp, headers }, mut rows) = (record, self.rows.borrow_mut());
         match self.key.encode_internal(&key, &mut Headers::new())?.map(|bytes| rows.split(bytes)) {
@@ -128,7 +130,7 @@ impl<K: 'static, V: 'static> KeyValueStore<K, V> {
     /// Makes a record its key's row. A record without a key is dropped.
     #[inline]
     pub(crate) fn replace(&mut self, record: Record<K, Option<V>>) -> Result<()> {
-        self.now();
+        self.now(Some(record.timestamp));
         let (Record { key, value, timestamp, headers }, mut rows) = (record, self.rows.borrow_mut());
         match self.key.encode_internal(&key, &mut Headers::new())?.map(|bytes| rows.split(bytes)) {
             Some(key) => rows.put(key, value, timestamp, &headers),
@@ -149,8 +151,8 @@ impl<K: 'static, V: 'static> KeyValueStore<K, V> {
     }
 
     pub(super) fn write(&mut self, key: &K, value: Option<V>, timestamp: Option<i64>) -> Result<()> {
-        self.now();
-        let mut rows = self.rows.borrow_mut();
+        self.now(None);
+        let mut rows = writable(&self.rows)?;
         let timestamp = timestamp.unwrap_or_else(|| rows.current_timestamp());
         let key = rows.split(self.key.encode_key(key)?);
         rows.put(key, value, timestamp, &Headers::new())
@@ -163,28 +165,28 @@ impl<K: 'static, V: 'static> KeyValueStore<K, V> {
 
     /// Makes an item of each unexpired row's key and value.
     pub(super) fn scan_with<T>(&self, span: Span, item: impl Fn(Bytes, V) -> Result<T> + 'static) -> Scan<T> {
-        let horizon = self.horizon();
+        let horizon = self.horizon(None);
         Scan::of_rows(&self.rows, vec![span], move |key, row, rows| {
             (row.timestamp >= horizon).then(|| item(key, rows.decode(row)?)).transpose()
         })
     }
 
-    /// Moves the clock of a store with a time to live up to the record being processed, and gives it.
+    /// Moves the clock of a store with a time to live up to a record's time, or else the input's, and gives it.
     #[inline]
-    pub(crate) fn now(&self) -> i64 {
-        self.ttl.as_ref().map_or(-1, |ttl| ttl.now())
+    pub(crate) fn now(&self, time: Option<i64>) -> i64 {
+        self.ttl.as_ref().map_or(-1, |ttl| ttl.now(time))
     }
 
     /// The earliest timestamp that has not expired.
     #[inline]
-    fn horizon(&self) -> i64 {
-        self.ttl.as_ref().map_or(i64::MIN, |ttl| ttl.horizon())
+    fn horizon(&self, time: Option<i64>) -> i64 {
+        self.ttl.as_ref().map_or(i64::MIN, |ttl| ttl.horizon(time))
     }
 
     /// For a row that is about to be changed in place.
     #[inline(never)]
-    fn delete_if_expired(&mut self, key: &K) -> Result<()> {
-        let (now, horizon) = (self.now(), self.horizon());
+    fn delete_if_expired(&mut self, key: &K, time: Option<i64>) -> Result<()> {
+        let (now, horizon) = (self.now(time), self.horizon(time));
         let Some(key) = self.key.encode_internal(key, &mut Headers::new())? else { return Ok(()) };
         Rows::recall(&self.rows, key)?;
         let mut rows = self.rows.borrow_mut();
@@ -194,4 +196,10 @@ impl<K: 'static, V: 'static> KeyValueStore<K, V> {
         }
         Ok(())
     }
+}
+
+#[inline]
+fn writable<K: 'static, V: 'static>(rows: &RefCell<Rows<K, V>>) -> Result<RefMut<'_, Rows<K, V>>> {
+    let rows = rows.borrow_mut();
+    if rows.bytes().definition.reuses_source { Err(unwritable(&rows.bytes().definition)) } else { Ok(rows) }
 }

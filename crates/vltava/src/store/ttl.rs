@@ -56,16 +56,17 @@ impl Ttl {
         Some(Self { ttl_ms: definition.ttl_ms?, clock: scope.mark(&definition.time_mark()), scope: scope.clone() })
     }
 
-    /// Moves the clock up to the record being processed, and gives it. The time of a schedule or a flush is left out,
-    /// since it would differ if the input were processed again.
-    pub(super) fn now(&self) -> i64 {
+    /// Moves the clock up to a record's time, and gives it. A processor's handle knows of no record, and goes by the
+    /// input's, as its rows do. The time of a schedule or a flush is left out, since it would differ if the input were
+    /// processed again.
+    pub(super) fn now(&self, time: Option<i64>) -> i64 {
         let Trigger { input, timestamp, .. } = self.scope.trigger.get();
-        self.clock.raise(if input < self.scope.inputs.len() { timestamp } else { -1 })
+        self.clock.raise(if input < self.scope.inputs.len() { time.unwrap_or(timestamp) } else { -1 })
     }
 
     /// As [`Ttl::now`], but gives the earliest timestamp that has not expired.
-    pub(super) fn horizon(&self) -> i64 {
-        self.now().saturating_sub(self.ttl_ms - 1)
+    pub(super) fn horizon(&self, time: Option<i64>) -> i64 {
+        self.now(time).saturating_sub(self.ttl_ms - 1)
     }
 }
 
@@ -105,7 +106,7 @@ impl<K: 'static, V: 'static> Sweep for Sweeper<K, V> {
             self.due = now.saturating_add((self.ttl.ttl_ms / SWEEPS_PER_LIFE).max(1));
         }
         self.ttl.scope.trigger.set(Trigger::none(now));
-        let (mut rows, horizon, mut expired) = (self.rows.borrow_mut(), self.ttl.horizon(), Vec::new());
+        let (mut rows, horizon, mut expired) = (self.rows.borrow_mut(), self.ttl.horizon(None), Vec::new());
         rows.settle()?;
         let from: Bound<&[u8]> = resume.as_deref().map_or(Unbounded, Excluded);
         for (count, entry) in (1..=ROWS_PER_SLICE).zip(rows.bytes().bytes.range((from, Unbounded))) {

@@ -10,7 +10,7 @@ use super::sampler::Sampler;
 use super::spreads::Found;
 use super::{Shared, TaskId};
 use crate::config::Settings;
-use crate::store::StoreDef;
+use crate::store::{SourceLog, StoreDef};
 use crate::topology::{Input, NodeId, SourceDef, Subtopology, TopicName};
 use crate::{Error, ErrorKind, OffsetReset, Result, Topology};
 
@@ -31,6 +31,14 @@ impl Blueprint {
         shared: &Arc<Shared>,
         existing: &BTreeMap<String, NonZeroU32>,
     ) -> Result<Self> {
+        if let Some(store) = topology.stores().find(|store| store.reuses_source && shared.settings.policies.undo()) {
+            let problem = format!(
+                "store `{}` is restored from its topic, which would bring back a row that had failed and been undone; \
+                 declare it without `reuses_source`, or leave the processing and production exception handlers at `fail`",
+                store.title()
+            );
+            return Err(Error::new(ErrorKind::Config, problem));
+        }
         let (topology, shared) = (topology.clone(), shared.clone());
         let (partitions, matches, samplers) = Default::default();
         let mut blueprint = Self { topology, shared, partitions, matches, samplers };
@@ -116,10 +124,21 @@ impl Blueprint {
         })
     }
 
-    /// A task's stores, with the partitions that their changelogs have or would have.
+    /// A task's stores, with the partitions that they are restored from, or would be.
     pub(crate) fn stores(&self, task: TaskId) -> impl Iterator<Item = (TopicPartition, &Arc<StoreDef>)> {
         let stores = self.topology.subtopologies[task.subtopology].stores.iter();
-        stores.map(move |store| (TopicPartition::new(self.name(&store.changelog()), task.partition), store))
+        stores.map(move |store| (TopicPartition::new(self.log_of(store), task.partition), store))
+    }
+
+    /// A store's changelog, or the topic that stands in for it.
+    pub(crate) fn log_of(&self, store: &StoreDef) -> Arc<str> {
+        self.topology.source_log(store).map_or_else(|| self.name(&store.changelog()), |log| log.topic.clone())
+    }
+
+    /// The topic that one task's store reuses. A task may be beyond its partitions, and then the store stays empty.
+    pub(crate) fn source_log(&self, store: &StoreDef, partition: i32) -> Option<&SourceLog> {
+        let count = |log: &SourceLog| self.partitions.get(&TopicName::User(log.topic.clone()));
+        self.topology.source_log(store).filter(|log| count(log).is_some_and(|count| partition < count.get() as i32))
     }
 
     /// A source's policy for an offset that its partition does not have. Internal topics have none: they are only
@@ -200,7 +219,7 @@ impl Blueprint {
         }
     }
 
-    fn width(&self, part: &Subtopology) -> Option<NonZeroU32> {
+    pub(super) fn width(&self, part: &Subtopology) -> Option<NonZeroU32> {
         part.sources
             .iter()
             .flat_map(|source| self.topics(source))

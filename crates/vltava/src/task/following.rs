@@ -77,13 +77,17 @@ pub(crate) struct Sounding {
 pub(super) struct Snapshot {
     /// When the asking began.
     pub(super) wall_time: i64,
-    committed: BTreeMap<TopicPartition, i64>,
+    committed: BTreeMap<TopicPartition, Committed>,
     ends: BTreeMap<TopicPartition, i64>,
 }
 
 impl Snapshot {
     pub(super) fn committed(&self, partition: &TopicPartition) -> i64 {
-        self.committed.get(partition).copied().unwrap_or(0)
+        self.committed.get(partition).map_or(0, |committed| committed.offset)
+    }
+
+    pub(super) fn metadata(&self, partition: &TopicPartition) -> &str {
+        self.committed.get(partition).map_or("", |committed| &committed.metadata)
     }
 
     /// Whether `offset` is as far as a partition then went.
@@ -101,8 +105,7 @@ impl Sounding {
         ends: &BTreeMap<TopicPartition, i64>,
         wall_time: i64,
     ) -> Vec<Arc<Self>> {
-        let reached = committed.iter().map(|(partition, committed)| (partition.clone(), committed.offset)).collect();
-        let offsets = Arc::new(Snapshot { wall_time, committed: reached, ends: ends.clone() });
+        let offsets = Arc::new(Snapshot { wall_time, committed: committed.clone(), ends: ends.clone() });
         let end = |partition: &TopicPartition| ends.get(partition).copied().unwrap_or(i64::MAX);
         let time_and_work = |(partition, source): (TopicPartition, &SourceDef)| {
             let (offset, metadata) = committed.get(&partition).map_or((0, ""), |it| (it.offset, &it.metadata));
@@ -184,14 +187,22 @@ impl Following {
 
     /// Lets a slice of the records go that may, oldest first, and says whether there were any.
     fn release(&mut self, scope: &Scope) -> Result<bool> {
+        let (any, reached) = self.release_slice(self.from, self.allowed, scope)?;
+        self.hold.released.advance(reached);
+        self.from = reached.max(0);
+        Ok(any)
+    }
+
+    /// Says whether any record with a time in this range left, and the time up to which none of them remains.
+    pub(super) fn release_slice(&mut self, from: i64, until: i64, scope: &Scope) -> Result<(bool, i64)> {
         let mut heads = Vec::new();
         for buffer in &mut self.buffers {
-            let mut rows = buffer.rows(self.from)?;
+            let mut rows = buffer.rows(from)?;
             heads.push((next_row(&mut rows)?, rows, buffer));
         }
-        let (mut count, mut reached, mut may_go_on) = (0, self.allowed, true);
+        let (mut count, mut reached, mut may_go_on) = (0, until, true);
         while let Some((head, rows, buffer)) = heads.iter_mut().min_by_key(|(head, ..)| time_of(head))
-            && let Some((time, key, row)) = head.take_if(|(time, ..)| *time <= self.allowed)
+            && let Some((time, key, row)) = head.take_if(|(time, ..)| *time <= until)
         {
             if count == SLICE || !may_go_on {
                 reached = time - 1;
@@ -200,9 +211,7 @@ impl Following {
             buffer.release(&key, row)?;
             (*head, count, may_go_on) = (next_row(rows)?, count + 1, scope.outbox.note_release());
         }
-        self.hold.released.raise(reached);
-        self.from = reached.max(0);
-        Ok(count > 0)
+        Ok((count > 0, reached))
     }
 }
 

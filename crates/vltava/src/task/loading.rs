@@ -2,7 +2,8 @@
 //!
 //! Once the stream has its first record, a [`Sounding`] says where the task's other inputs end, and the task reads only
 //! those until it is there. If other tasks write them, it first waits for those to commit up to their own ends, and takes
-//! new ends after each such stage. A mark then says that the table has loaded, so no later owner waits again.
+//! new ends after each such stage. Rows may wait on their way, in an async step or a followed repartition, after their
+//! offsets are committed; so each stage, and the task itself, also waits for those. A mark then says that the table has loaded, so no later owner waits again.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -11,7 +12,7 @@ use vltava_wire::TopicPartition;
 
 use super::following::{Snapshot, inputs};
 use super::input::Turn;
-use super::{Blueprint, Input, Mark, Scope, Sounding, Task};
+use super::{Blueprint, Hold, Input, Mark, Progress, Scope, Sounding, Task, queued_since};
 use crate::topology::{NodeId, ancestry};
 use crate::{Clock, Result};
 
@@ -29,6 +30,37 @@ pub(super) struct Loading {
     /// The wall time at which a held input first had a record.
     since: Option<i64>,
     target: Option<Arc<Snapshot>>,
+    stragglers: Stragglers,
+    /// The time from which the task's own followed repartitions may still hold rows.
+    held_from: i64,
+}
+
+/// The records that upstream tasks had read and were holding back, when they reached their ends.
+struct Stragglers {
+    /// Those tasks' inputs. A task in a cycle is left out, since it may be holding them for this very one.
+    inputs: Vec<TopicPartition>,
+    /// For each input, the latest time that its task held.
+    held_until: Option<Vec<i64>>,
+    /// The highest time that any had read, once the held records had gone on.
+    queued_until: Option<i64>,
+}
+
+impl Stragglers {
+    /// Once that is so, it starts afresh for the next stage.
+    fn have_left(&mut self, offsets: &Snapshot) -> bool {
+        let metadata = || self.inputs.iter().map(|input| offsets.metadata(input));
+        let held_until = self.held_until.get_or_insert_with(|| metadata().map(|it| Hold::committed(it).0).collect());
+        if metadata().zip(held_until).any(|(it, until)| Hold::committed(it).1 < *until) {
+            return false;
+        }
+        let latest = || metadata().filter_map(Progress::decode).fold(0, |latest, progress| progress.time.max(latest));
+        let queued_until = *self.queued_until.get_or_insert_with(latest);
+        if metadata().filter_map(queued_since).any(|since| since <= queued_until) {
+            return false;
+        }
+        (self.held_until, self.queued_until) = (None, None);
+        true
+    }
 }
 
 impl Loading {
@@ -47,11 +79,23 @@ impl Loading {
         let feeders = topology.feeders(subtopology).filter(feeds);
         let parts = BTreeSet::from_iter(feeders.flat_map(|part| topology.upstream(part).into_iter().chain([part])));
         // In a cycle, an input that is held back may be waiting for this very task.
-        let in_cycle = parts.iter().filter(|&&part| topology.upstream(part).contains(&subtopology));
-        let stuck = topics_before(blueprint, &Vec::from_iter(in_cycle.flat_map(|&part| joins(part))));
+        let (in_cycle, others): (Vec<usize>, Vec<usize>) =
+            parts.iter().partition(|&&part| topology.upstream(part).contains(&subtopology));
+        let stuck = topics_before(blueprint, &Vec::from_iter(in_cycle.into_iter().flat_map(joins)));
+        let others = others.into_iter().flat_map(|part| inputs(blueprint, part)).map(|(partition, _)| partition);
+        let stragglers = Stragglers { inputs: others.collect(), held_until: None, queued_until: None };
         let upstream = parts.iter().flat_map(|&part| inputs(blueprint, part)).map(|(partition, _)| partition);
         let upstream = upstream.filter(|partition| !stuck.contains(&partition.topic)).collect();
-        Some(Box::new(Self { marks, held_topics, upstream, stages: parts.len(), since: None, target: None }))
+        Some(Box::new(Self {
+            marks,
+            held_topics,
+            upstream,
+            stages: parts.len(),
+            since: None,
+            target: None,
+            stragglers,
+            held_from: 0,
+        }))
     }
 
     /// Says whether the sounding has brought it any further.
@@ -59,7 +103,9 @@ impl Loading {
         let is_done = |target: &Snapshot| self.upstream.iter().all(|at| target.is_end(at, offsets.committed(at)));
         match &self.target {
             None if self.since.is_some_and(|since| offsets.wall_time >= since) => {}
-            Some(target) if self.stages > 0 && is_done(target) => self.stages -= 1,
+            Some(target) if self.stages > 0 && is_done(target) && self.stragglers.have_left(offsets) => {
+                self.stages -= 1
+            }
             _ => return false,
         }
         self.target = Some(offsets.clone());
@@ -104,10 +150,7 @@ impl Task {
         while let Some(loading) = self.loading.as_mut().filter(|_| done < limit && !self.scope.is_blocked.get()) {
             let next = loading.choose(&mut self.inputs, &self.scope)?;
             if loading.is_over(&self.inputs) {
-                loading.marks.iter().for_each(|mark| mark.set(1));
-                (self.loading, self.worked) = (None, true);
-                // A table that is stored after another trails that one's cache.
-                return self.flush().map(|()| done + 1);
+                return self.finish_loading().map(|has_moved| done + usize::from(has_moved));
             }
             let Some((index, until)) = next else { break };
             done += self.inputs[index].run(&self.scope, &self.stores, Turn { records: limit - done, until })?;
@@ -117,5 +160,24 @@ impl Task {
             }
         }
         Ok(done)
+    }
+
+    /// Brings the rows that the task has read into their tables, a step at a time, and says whether it got any further.
+    fn finish_loading(&mut self) -> Result<bool> {
+        self.worked = true;
+        // They leave whatever their times, and the time that the stream's own records wait for stays where it is.
+        if let (Some(loading), Some(following)) = (&mut self.loading, &mut self.following) {
+            let slice = following.release_slice(loading.held_from, i64::MAX, &self.scope);
+            let (any, reached) = slice.inspect_err(|_| self.broken = true)?;
+            if any {
+                loading.held_from = reached.max(0);
+                return Ok(true);
+            }
+        }
+        // A table that is stored after another trails that one's cache.
+        self.flush()?;
+        let is_calling = self.is_calling();
+        let loaded = self.loading.take_if(|_| !is_calling);
+        Ok(loaded.inspect(|loading| loading.marks.iter().for_each(|mark| mark.set(1))).is_some())
     }
 }

@@ -40,6 +40,7 @@ use input::Turn;
 pub(crate) use input::{Feed, Input};
 pub(crate) use loading::JOIN_WHEN_LOADED;
 use loading::Loading;
+pub(crate) use placement::Hash;
 use progress::Progress;
 pub(crate) use progress::{Marks, marks_of};
 pub(crate) use queue::Queue;

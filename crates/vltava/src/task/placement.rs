@@ -4,10 +4,12 @@
 //! A store whose keys are placed in any but the usual way says how in a mark, which is committed with the offsets.
 
 use std::collections::BTreeSet;
+use std::num::NonZeroU32;
 use std::ops::Bound::Unbounded;
 
 use super::{Blueprint, Scope, Stores};
-use crate::topology::{NodeDef, NodeId, Placed, ancestry, writers};
+use crate::store::StoreDef;
+use crate::topology::{KeyCodec, Keying, NodeDef, NodeId, Placed, SourceDef, TopicName, ancestry, writers};
 use crate::{Error, ErrorKind, Partitioner, Result};
 
 /// The marks' values. Those of partitioners count up from `KEPT`, in the order of [`Partitioner::ALL`].
@@ -16,7 +18,8 @@ const KEPT: i64 = 0;
 
 /// `has_committed` says whether the scope has the marks of an earlier run.
 pub(super) fn confirm(blueprint: &Blueprint, scope: &Scope, own: &Stores, has_committed: bool) -> Result<()> {
-    for store in blueprint.topology.subtopologies.iter().flat_map(|part| &part.stores) {
+    let parts = blueprint.topology.subtopologies.iter();
+    for (part, store) in parts.flat_map(|part| part.stores.iter().map(move |store| (part, store))) {
         let (name, mark) = (&store.name, format!("{}/placed", store.name));
         let (was, is) = (scope.committed_marks.get(&mark).copied().unwrap_or(USUAL), placement(blueprint, name));
         let has_moved = match own.get(name) {
@@ -24,7 +27,7 @@ pub(super) fn confirm(blueprint: &Blueprint, scope: &Scope, own: &Stores, has_co
             // It has left this task for one beyond a repartition, which knows nothing of its past.
             None => was != is && was != USUAL,
         };
-        if has_moved {
+        if has_moved && blueprint.width(part) != Some(NonZeroU32::MIN) {
             let change = match was == KEPT || is == KEPT {
                 true => "`keeps_partition` has been added or removed before it",
                 false => "the `Partitioner` of a topic that its input is joined with has changed",
@@ -42,14 +45,46 @@ pub(super) fn confirm(blueprint: &Blueprint, scope: &Scope, own: &Stores, has_co
     Ok(())
 }
 
+/// What gives the keys of one topic their partitions.
+#[derive(Clone, Copy)]
+pub(crate) struct Hash<'a> {
+    partitioner: Partitioner,
+    /// Set if a windowed key is placed by the key within.
+    codec: Option<&'a dyn KeyCodec>,
+}
+
+impl Hash<'_> {
+    pub(crate) fn partition(self, key: &[u8], count: NonZeroU32) -> u32 {
+        self.partitioner.partition(self.codec.map_or(key, |codec| codec.placed_by(key)), count)
+    }
+}
+
 impl Blueprint {
-    /// Whether each of a store's rows belongs in the partition that Java's hash gives for its key.
-    pub(crate) fn is_placed_by_java(&self, store: &str) -> bool {
+    pub(crate) fn hash<'a>(&self, source: &'a SourceDef, topic: &TopicName) -> Hash<'a> {
+        let partitioner = if topic.is_internal() { self.partitioner(topic) } else { source.partitioner };
+        let is_by_inner_key = !topic.is_internal() || self.topology.is_detour(topic);
+        Hash { partitioner, codec: is_by_inner_key.then_some(&*source.key_codec) }
+    }
+
+    /// The one hash that places all the records that reach a store, if there is one.
+    pub(crate) fn hash_of_input(&self, store: &StoreDef) -> Option<Hash<'_>> {
         let nodes = &self.topology.nodes;
-        let is_usual = |node: &NodeDef| {
-            node.placed == Placed::ByHash && node.source().is_none_or(|it| it.partitioner == Partitioner::Java)
-        };
-        placement(self, store) == USUAL && feeders(nodes, store).into_iter().all(|id| is_usual(&nodes[id]))
+        let before = Vec::from_iter(feeders(nodes, &store.name).into_iter().map(|id| &nodes[id]));
+        let sources = before.iter().filter_map(|&node| node.source());
+        let mut hashes =
+            sources.flat_map(|source| self.topics(source).iter().map(move |topic| self.hash(source, topic)));
+        let first = hashes.next().filter(|_| before.iter().all(|node| node.placed == Placed::ByHash))?;
+        hashes.all(|other| other.partitioner == first.partitioner).then_some(first)
+    }
+
+    /// Whether a store's keys have the bytes that its task read them from, as far as the topology can tell.
+    pub(crate) fn keeps_input_keys(&self, store: &StoreDef) -> bool {
+        let nodes = &self.topology.nodes;
+        feeders(nodes, &store.name).into_iter().map(|id| &nodes[id]).all(|node| match node.source() {
+            Some(source) => source.key_codec.format() == store.contents.key,
+            // What a processor makes of keys comes after its own stores.
+            None => node.keying == Keying::Unchanged || node.stores.iter().any(|own| own.name == store.name),
+        })
     }
 }
 

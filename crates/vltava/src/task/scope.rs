@@ -191,6 +191,12 @@ impl Mark {
         self.value.set(value);
     }
 
+    /// As [`Mark::raise`], for a number that is no operator's clock, and so waits for no async step.
+    #[inline]
+    pub(crate) fn advance(&self, value: i64) {
+        self.set(self.get().max(value));
+    }
+
     /// Moves a clock up to `value` if it is lower, and gives where it then stands.
     #[inline]
     pub(crate) fn raise(&self, value: i64) -> i64 {

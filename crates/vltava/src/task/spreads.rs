@@ -34,9 +34,8 @@ impl Survey for Found<'_> {
 impl Blueprint {
     /// An internal topic's keys are placed as are those of the user's topics that it is joined with.
     pub(crate) fn partitioner(&self, topic: &TopicName) -> Partitioner {
-        let has_choice = self.partitions.get(topic).is_some_and(|count| count.get() > 1);
-        let mut groups = self.topology.copartitioned.iter().filter(|_| has_choice);
-        let peers = groups.find(|group| group.iter().any(|source| source.input.reads(topic)));
+        let peers =
+            self.topology.copartitioned.iter().find(|group| group.iter().any(|source| source.input.reads(topic)));
         peers.into_iter().flatten().find(|peer| !peer.is_internal()).map_or(Partitioner::Java, |peer| peer.partitioner)
     }
 

@@ -1,6 +1,8 @@
 //! Runs a topology's tasks by hand.
 
 mod partitions;
+mod restarts;
+mod work;
 
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
@@ -10,18 +12,13 @@ use std::time::Duration;
 
 use vltava_client::{Accumulator, Committed};
 use vltava_codec::registry::Schemas;
-use vltava_host::block_on;
 use vltava_state::Position;
-use vltava_wire::records::RawRecord;
 use vltava_wire::{BufferPool, TopicPartition};
 
 use super::log::Logs;
 use crate::config::Settings;
-use crate::manifest::{self, Waiver};
-use crate::store::Scratch;
-use crate::task::{Blueprint, Outbox, Shared, Start, Task, TaskId};
+use crate::task::{Blueprint, Outbox, Shared, Task};
 use crate::time::millis;
-use crate::topology::TopicName;
 use crate::{
     Builder, Config, DropReason, Error, ErrorKind, JoinReport, Origin, Record, Result, Stores, Topic, Topology,
 };
@@ -242,154 +239,5 @@ impl TestDriver {
                 return Ok(self);
             }
         }
-    }
-
-    /// Commits, loses every task with its stores, and starts again from the changelogs and the committed offsets.
-    /// Handles from [`TestDriver::store`] must be taken anew.
-    pub fn restart(&mut self) -> Result<&mut Self> {
-        self.commit()?;
-        self.tasks.clear();
-        for id in self.blueprint.tasks().collect::<Vec<_>>() {
-            let mut task =
-                Task::assemble(&self.blueprint, self.restore(id)?, &self.outbox, &BufferPool::new(0), self.wall_time)?;
-            for input in &mut task.inputs {
-                input.queue.push(self.logs.chunk(input.queue.partition(), input.position())?);
-            }
-            self.tasks.push(task);
-        }
-        self.commit()
-    }
-
-    /// Commits and stops, and then starts the topology that `define` builds on the same topics and offsets. If an
-    /// application would refuse the change, so does this, and the old topology stays.
-    pub fn upgrade(&mut self, define: impl FnOnce(&Builder)) -> Result<&mut Self> {
-        let builder = Builder::new();
-        define(&builder);
-        let topology = builder.build()?;
-        self.commit()?;
-        let has_history = self.committed.values().any(|committed| committed.offset > 0);
-        let obstacles = topology.manifest().obstacles(&self.blueprint.topology.manifest()).into_iter();
-        manifest::refuse(
-            obstacles.filter(|it| it.waiver == Waiver::Never || it.waiver == Waiver::NoHistory && has_history),
-        )?;
-
-        let (mut sizes, mut existing) = (self.sizes.clone(), self.internal_sizes());
-        for name in topology.dropped_stores.iter() {
-            existing.remove(&*self.blueprint.name(&TopicName::Changelog(name.clone())));
-        }
-        topology.user_topics().iter().for_each(|topic| _ = sizes.entry(topic.to_string()).or_insert(NonZeroU32::MIN));
-        existing.extend(sizes.clone());
-        let shared =
-            Shared::new(self.blueprint.shared.settings.clone(), &self.blueprint.shared.schemas, &topology, None)?;
-        (self.blueprint, self.sizes) = (Blueprint::new(&topology, &Arc::new(shared), &existing)?, sizes);
-        for name in topology.dropped_stores.iter() {
-            self.logs.remove(&self.blueprint.name(&TopicName::Changelog(name.clone())));
-        }
-        for global in topology.globals.iter() {
-            for number in 0..self.size(&global.topic).get() as i32 {
-                let chunk = self.logs.chunk(&TopicPartition::new(global.topic.clone(), number), 0)?;
-                block_on(global.apply(&self.blueprint.shared, chunk, 0, POSITION, &BufferPool::new(0)))?;
-            }
-        }
-        self.tasks.clear();
-        self.restart()
-    }
-
-    fn restore(&self, id: TaskId) -> Result<Start> {
-        let resume = |partition| {
-            let committed = self.committed.get(&partition).cloned();
-            (partition, (committed.as_ref().map_or(0, |committed| committed.offset), committed))
-        };
-        let mut start = Start {
-            id,
-            inputs: self.blueprint.inputs(id).map(|(partition, _)| resume(partition)).collect(),
-            stores: BTreeMap::new(),
-        };
-        for (changelog, definition) in self.blueprint.stores(id) {
-            let (mut store, mut scratch) = (definition.open(None, id.partition)?, Scratch::default());
-            store.clear()?;
-            let mut queue = self.logs.queue(&changelog)?;
-            let mut restore = |record: &RawRecord<'_>| {
-                definition.restore(&mut store, (&changelog.topic, &self.blueprint.shared.schemas), record, &mut scratch)
-            };
-            while queue.take(|_, record, _| restore(record))?.is_some() {}
-            store.commit(POSITION);
-            start.stores.insert(definition.name.clone(), store);
-        }
-        Ok(start)
-    }
-
-    /// Gives each task one record in turn, until none has any.
-    fn settle(&mut self) -> Result<()> {
-        let mut busy = true;
-        while std::mem::take(&mut busy) {
-            for index in 0..self.tasks.len() {
-                let has_worked = self.tasks[index].sweep()? || self.tasks[index].process(self.wall_time, 1)? > 0;
-                // A record that is diverted as it is read has an output, but does not count as processed.
-                if has_worked || self.outbox.outputs.borrow().size() > 0 {
-                    busy = true;
-                    self.after_work(index, self.commits_each_record)?;
-                }
-            }
-            busy |= self.release_held()?;
-            busy = busy || self.await_calls()?;
-        }
-        Ok(())
-    }
-
-    /// Waits until an async step has released something, and says whether any had anything to.
-    fn await_calls(&mut self) -> Result<bool> {
-        while self.tasks.iter().any(Task::is_calling) {
-            for index in 0..self.tasks.len() {
-                if self.tasks[index].release_calls()? {
-                    return self.after_work(index, self.commits_each_record).map(|()| true);
-                }
-            }
-            vltava_host::block_on(self.outbox.exchange.rung());
-        }
-        Ok(false)
-    }
-
-    fn after_work(&mut self, index: usize, commit: bool) -> Result<()> {
-        let outbox = self.outbox.clone();
-        let commit = outbox.commit_wanted.take() || commit;
-        if commit {
-            self.tasks[index].flush()?;
-        }
-        while let Some(topic) = outbox.unknown_topic() {
-            outbox.learn_topic(topic.clone(), self.size(&topic))?;
-        }
-        self.deliver(&mut outbox.outputs.borrow_mut())?;
-        self.deliver(&mut outbox.changelogs.borrow_mut())?;
-        if commit {
-            let task = &mut self.tasks[index];
-            for mut store in task.stores() {
-                store.bytes.commit(POSITION);
-                store.bytes.checkpoint()?;
-            }
-            self.committed.extend(task.offsets());
-            task.committed()?;
-        }
-        Ok(())
-    }
-
-    /// Appends batches to their logs, and passes them to whatever reads those.
-    fn deliver(&mut self, batches: &mut Accumulator) -> Result<()> {
-        for (partition, batch) in batches.take_all()? {
-            let offset = self.logs.append(&partition, batch);
-            for input in self
-                .tasks
-                .iter_mut()
-                .flat_map(|task| &mut task.inputs)
-                .filter(|input| *input.queue.partition() == partition)
-            {
-                input.queue.push(self.logs.chunk(&partition, offset)?);
-            }
-            for global in self.blueprint.topology.globals.iter().filter(|global| global.topic == partition.topic) {
-                let chunk = self.logs.chunk(&partition, offset)?;
-                block_on(global.apply(&self.blueprint.shared, chunk, offset, POSITION, &BufferPool::new(0)))?;
-            }
-        }
-        Ok(())
     }
 }

@@ -67,12 +67,19 @@ impl fmt::Display for Spread {
 
 /// The detours to take.
 pub(super) fn choose_detours(graph: &Graph, survey: &dyn Survey) -> Result<Nodes> {
-    let exists = |&id: &NodeId| graph.nodes[id].detour.as_ref().is_some_and(|it| survey.existing(&it.topic).is_some());
-    let mut taken: Nodes = (0..graph.nodes.len()).filter(exists).collect();
+    let mut taken: Nodes =
+        graph.detours().filter(|(_, topic)| survey.existing(topic).is_some()).map(|(id, _)| id).collect();
     for last in 0..graph.joined.len() {
         taken = Join { graph, survey, joins: &graph.joined[..=last] }.line_up(taken)?;
     }
-    let topics = || graph.nodes.iter().enumerate().filter_map(|(id, node)| Some((id, &node.detour.as_ref()?.topic)));
+    if let Some(store) = taken.iter().find_map(|&detour| reusing_store(graph, detour)) {
+        let problem = format!(
+            "store `{store}` is restored from its topic, so its rows cannot be repartitioned to line up with a join; \
+             give the joined topics the same hash and number of partitions, or declare it without `reuses_source`"
+        );
+        return Err(Error::new(ErrorKind::Topology, problem));
+    }
+    let topics = || graph.detours();
     match topics().find(|&(id, topic)| taken.contains(&id) && topics().any(|other| other.0 != id && other.1 == topic)) {
         Some((_, topic)) => {
             let problem = format!("two operators may need the topic `{}`; rename one", topic.resolve("APP"));
@@ -80,6 +87,12 @@ pub(super) fn choose_detours(graph: &Graph, survey: &dyn Survey) -> Result<Nodes
         }
         None => Ok(taken),
     }
+}
+
+/// The store that a detour would part from the topic that it is restored from.
+fn reusing_store(graph: &Graph, detour: NodeId) -> Option<&Arc<str>> {
+    let mut next = writers(&graph.nodes).filter(|&(_, id)| graph.nodes[id].parents.contains(&detour));
+    next.find(|(store, _)| store.reuses_source).map(|(store, _)| &store.name)
 }
 
 /// The last of `joins`, of which the others are lined up already.
@@ -120,7 +133,13 @@ impl Join<'_> {
             let all = self.detours_to(target, taken.clone())?;
             let new = || all.difference(&taken).copied();
             let stranded = new().find_map(|detour| self.stranded_store(detour, target, &all));
-            let cost = (new().filter(|&detour| self.moves_table(detour)).count(), new().count(), Reverse(target.0));
+            let is_refused = new().any(|detour| reusing_store(self.graph, detour).is_some());
+            let cost = (
+                is_refused,
+                new().filter(|&detour| self.moves_table(detour)).count(),
+                new().count(),
+                Reverse(target.0),
+            );
             Some((stranded, cost, all))
         });
         match plans.min_by_key(|(stranded, cost, _)| (stranded.is_some(), *cost)) {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use vltava_wire::check_topic_name;
 
-use super::{Graph, Input, Role, SourceDef, TopicName};
+use super::{CALL, Graph, Input, Role, SourceDef, TopicName, reach};
 use crate::{Error, ErrorKind, Result};
 
 pub(super) fn check(graph: &Graph) -> Result<()> {
@@ -17,6 +17,7 @@ pub(super) fn check(graph: &Graph) -> Result<()> {
     check_topics(graph, &mut problems);
     check_patterns(graph, &mut problems);
     check_stores(graph, &mut problems);
+    check_source_logs(graph, &mut problems);
     problems.extend(super::calls::problems(&graph.nodes));
     let mut seen = BTreeSet::new();
     problems.retain(|problem| seen.insert(problem.clone()));
@@ -74,6 +75,9 @@ fn check_stores(graph: &Graph, problems: &mut Vec<String>) {
             problems.push(format!("{name:?} cannot name a store, since its changelog is named after it: {why}"));
         }
         problems.extend(store.problem().map(|problem| format!("`{name}`: {problem}")));
+        if store.reuses_source && !graph.source_logs.contains_key(name) && problems.is_empty() {
+            problems.push(format!("`{name}`: only the store of `Builder::table` has a source that it can reuse"));
+        }
         // Some file systems would give both the same directory, and Kafka would refuse the second changelog.
         let first = known.entry(name.to_ascii_lowercase().replace('.', "_")).or_insert(store);
         if !Arc::ptr_eq(first, store) {
@@ -104,5 +108,22 @@ fn check_stores(graph: &Graph, problems: &mut Vec<String>) {
         .filter(|&name| !tables.insert(name))
     {
         problems.push(format!("two tables are kept in the store `{name}`; give each a store of its own"));
+    }
+}
+
+/// The offsets of records that wait for an async step are committed before the records reach their table.
+fn check_source_logs(graph: &Graph, problems: &mut Vec<String>) {
+    for (call, step) in graph.nodes.iter().enumerate().filter(|(_, node)| node.kind == CALL) {
+        let waiting = reach(&graph.nodes, call).map(|reach| reach.sources).unwrap_or_default();
+        for (store, log) in &graph.source_logs {
+            let topic = TopicName::User(log.topic.clone());
+            if waiting.iter().filter_map(|&id| graph.nodes[id].source()).any(|source| source.input.reads(&topic)) {
+                problems.push(format!(
+                    "`{store}`: its records wait for the async step `{}` after their offsets are committed; declare it \
+                     without `reuses_source`, or put a `repartition` after the step",
+                    step.name
+                ));
+            }
+        }
     }
 }

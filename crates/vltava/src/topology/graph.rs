@@ -4,13 +4,14 @@
 //! record is ever cast.
 
 use std::any::{Any, TypeId};
+use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 use std::sync::Arc;
 
 use regex_lite::Regex;
 use vltava_codec::Codec;
 
-use crate::store::StoreDef;
+use crate::store::{SourceLog, StoreDef};
 use crate::task::{Assembly, GlobalDef};
 use crate::{OffsetReset, Partitioner, Result};
 
@@ -29,10 +30,19 @@ pub(crate) struct Graph {
     pub(crate) joined: Vec<Vec<NodeId>>,
     /// The stores whose changes are a table's.
     pub(crate) tables: Vec<Arc<str>>,
+    /// For each store that is restored from its table's topic, by the store's name.
+    pub(crate) source_logs: BTreeMap<Arc<str>, SourceLog>,
     /// The stores of earlier versions that are no longer wanted.
     pub(crate) dropped_stores: Vec<Arc<str>>,
     /// Mistakes noticed along the way. Methods of the DSL do not fail; `build` does.
     pub(crate) problems: Vec<String>,
+}
+
+impl Graph {
+    /// Each place that has a detour, with its topic.
+    pub(super) fn detours(&self) -> impl Iterator<Item = (NodeId, &TopicName)> {
+        self.nodes.iter().enumerate().filter_map(|(id, node)| Some((id, &node.detour.as_ref()?.topic)))
+    }
 }
 
 #[derive(Clone)]
@@ -126,11 +136,17 @@ pub(crate) struct SourceDef {
 /// An `Arc<dyn Codec<K>>` without its `K`.
 pub(crate) trait KeyCodec: Any + Send + Sync {
     fn placed_by<'a>(&self, bytes: &'a [u8]) -> &'a [u8];
+
+    fn format(&self) -> String;
 }
 
 impl<K: 'static> KeyCodec for Arc<dyn Codec<K>> {
     fn placed_by<'a>(&self, bytes: &'a [u8]) -> &'a [u8] {
         Codec::placed_by(&**self, bytes)
+    }
+
+    fn format(&self) -> String {
+        self.key_format()
     }
 }
 

@@ -27,7 +27,7 @@ pub(crate) use lineage::{ancestry, writers};
 use wiring::{Wiring, wire};
 
 use crate::Result;
-use crate::store::StoreDef;
+use crate::store::{SourceLog, StoreDef};
 use crate::task::GlobalDef;
 
 /// What an application does, from [`Builder::build`](crate::Builder::build). Clones are cheap.
@@ -72,6 +72,25 @@ impl Topology {
         Ok(self.taking(&align::choose_detours(&self.graph, survey)?))
     }
 
+    /// The same topology, on a cluster that has the repartitions of these detours.
+    pub(crate) fn with_detours(&self, exists: impl Fn(&TopicName) -> bool) -> Self {
+        self.taking(&self.graph.detours().filter(|(_, topic)| exists(topic)).map(|(id, _)| id).collect())
+    }
+
+    /// Whether a topic is a repartition that lines up the sides of a join.
+    pub(crate) fn is_detour(&self, topic: &TopicName) -> bool {
+        self.graph.detours().any(|(_, own)| own == topic)
+    }
+
+    /// The topic that a store is restored from, if it has no changelog of its own.
+    pub(crate) fn source_log(&self, store: &StoreDef) -> Option<&SourceLog> {
+        self.graph.source_logs.get(&store.name)
+    }
+
+    pub(crate) fn stores(&self) -> impl Iterator<Item = &Arc<StoreDef>> {
+        self.subtopologies.iter().flat_map(|part| &part.stores)
+    }
+
     fn taking(&self, detours: &BTreeSet<NodeId>) -> Self {
         let Wiring { nodes, copartitioned } = wire(&self.graph, detours);
         let subtopologies = connected_parts(&nodes).map(|part| Subtopology::new(&nodes, part)).collect();
@@ -80,13 +99,8 @@ impl Topology {
 
     /// The internal topics that it has, or may have on some cluster.
     pub(crate) fn possible_internal_topics(&self) -> impl Iterator<Item = TopicName> {
-        let detours = self.graph.nodes.iter().filter_map(|node| Some(node.detour.as_ref()?.topic.clone()));
-        let changelogs = self
-            .subtopologies
-            .iter()
-            .flat_map(|part| &part.stores)
-            .filter(|store| store.logged)
-            .map(|store| store.changelog());
+        let detours = self.graph.detours().map(|(_, topic)| topic.clone());
+        let changelogs = self.stores().filter(|store| store.logged).map(|store| store.changelog());
         self.linked_topics().filter(|topic| topic.is_internal()).cloned().chain(detours).chain(changelogs)
     }
 

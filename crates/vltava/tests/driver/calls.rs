@@ -2,6 +2,7 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
+use std::task::Poll;
 
 use tokio::sync::{Barrier, Notify};
 use vltava::prelude::*;
@@ -76,6 +77,36 @@ fn two_steps_with_a_table_a_merge_and_a_schedule_after_them_give_what_blocking_o
         assert_eq!(calling?, blocking?);
         Ok(())
     });
+}
+
+#[test]
+fn blocking_calls_wait_for_each_other_and_async_ones_all_begin_before_the_first_ends() -> Result<()> {
+    for (is_async, expected) in [(false, "<><><>"), (true, "<<<>>>")] {
+        let calls = Arc::new(Mutex::new(String::new()));
+        let noted = calls.clone();
+        let call = async move |_: &String, value: String| {
+            noted.lock().unwrap().push('<');
+            // It lets the other calls have a turn, if there are any.
+            let mut has_waited = false;
+            std::future::poll_fn(|context| {
+                context.waker().wake_by_ref();
+                if std::mem::replace(&mut has_waited, true) { Poll::Ready(()) } else { Poll::Pending }
+            })
+            .await;
+            noted.lock().unwrap().push('>');
+            Ok::<_, vltava::BoxError>(value)
+        };
+        let mut driver = TestDriver::of(|builder| match (builder.stream(&topic("in")), is_async) {
+            (input, true) => input.map_values_async("ask", call).to(&topic("out")),
+            (input, false) => input
+                .map_values(move |value| vltava_host::block_on(call(&value.clone(), value)).unwrap())
+                .to(&topic("out")),
+        })?;
+        enqueue(&mut driver, &[("k", "a", 0), ("k", "b", 0), ("k", "c", 0)])?;
+        assert_eq!(driver.read_values(&topic("out"))?, ["a", "b", "c"]);
+        assert_eq!(*calls.lock().unwrap(), expected);
+    }
+    Ok(())
 }
 
 #[test]

@@ -101,3 +101,16 @@ fn neither_an_idle_partition_nor_a_time_from_nowhere_holds_records_for_ever() ->
     assert_eq!(driver.restart()?.pipe_at(&input("in"), FAST, i64::MAX, 6)?.read_values(&input("out"))?, [i64::MAX]);
     Ok(())
 }
+
+#[test]
+fn a_record_that_comes_out_of_order_while_a_call_holds_the_clocks_is_not_left_behind() -> Result<()> {
+    let mut driver = TestDriver::of(|builder| {
+        let held = hop(builder.stream(&input("in")), "hop", true);
+        held.map_values_async(Calls::named("ask").in_key_order(), async |_, value| Ok(value)).to(&input("out"));
+    })?;
+    for time in [100, 200, 150] {
+        driver.enqueue(&input("in"), Record::new(FAST.into(), time, time))?;
+    }
+    assert_eq!(driver.commit()?.read_values(&input("out"))?, [100, 200, 150]);
+    Ok(())
+}

@@ -16,6 +16,7 @@ mod partitioners;
 mod processors;
 mod refusals;
 mod rekeying;
+mod reused_sources;
 mod small_state;
 mod streams;
 mod support;

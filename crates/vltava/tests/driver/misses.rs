@@ -150,7 +150,17 @@ fn joins_of_tables_count_their_look_ups() -> Result<()> {
 #[test]
 fn a_stream_misses_a_table_with_later_timestamps_unless_it_waits_for_it_to_load() -> Result<()> {
     type Derive = fn(Table<String, String>) -> Table<String, String>;
-    let derivations: [Derive; 3] = [
+    fn ask(table: Table<String, String>, calls: Calls) -> Stream<String, Option<String>> {
+        table.to_stream().map_values_async(calls, async |_, row| Ok(row))
+    }
+    fn follow(table: Table<String, String>) -> Stream<String, Option<String>> {
+        table.to_stream().repartition(Repartition::named("followed").follow_slowest())
+    }
+    let derivations: [Derive; 7] = [
+        |table| ask(table, Calls::named("ask").in_key_order()).to_table_with_deletes("answers"),
+        |table| ask(table, Calls::named("ask")).repartition("once").to_table_with_deletes("answers"),
+        |table| follow(table).to_table_with_deletes("moved"),
+        |table| follow(table).repartition("twice").to_table_with_deletes("moved"),
         |table| table,
         |table| table.store_in("copy"),
         |table| table.to_stream().repartition("once").repartition("twice").to_table_with_deletes("moved"),
@@ -176,6 +186,57 @@ fn a_stream_misses_a_table_with_later_timestamps_unless_it_waits_for_it_to_load(
             .enqueue(&topic("table"), record("new", "", 4))?;
         assert_eq!(driver.commit()?.join("join")?.missed(NoRow), if waits { 1 } else { 21 });
     }
+    Ok(())
+}
+
+#[test]
+fn a_stream_waits_for_the_rows_that_a_task_before_the_table_takes_long_to_let_go() -> Result<()> {
+    let mut driver = TestDriver::of(|builder| {
+        let held = builder.stream(&topic("table")).flat_map_values(|_| 0..6000).select_key(|_, row| row.to_string());
+        let rows = held.repartition(Repartition::named("held").follow_slowest()).repartition("again").to_table("rows");
+        drop(builder.stream(&topic("in")).join("join", rows.when_loaded(), |_, _| ()));
+    })?;
+    driver
+        .commit_by_hand()
+        .enqueue(&topic("table"), record("", "", 2))?
+        .enqueue(&topic("in"), record("5999", "", 1))?;
+    assert_eq!(driver.commit()?.join("join")?.matched(), 1);
+    Ok(())
+}
+
+#[test]
+fn a_stream_that_is_followed_waits_for_a_table_that_is_followed_too() -> Result<()> {
+    let mut driver = spread([("in", 2), ("table", 2)], |builder| {
+        let [input, rows] = ["in", "table"]
+            .map(|name| builder.stream(&topic(name)).repartition(Repartition::named(name).follow_slowest()));
+        drop(input.join("join", rows.to_table("rows").when_loaded(), |_, _| ()));
+    })?;
+    for key in (0..20).map(|key| key.to_string()) {
+        driver.enqueue(&topic("in"), record(&key, "", 1))?.enqueue(&topic("table"), record(&key, "", 2))?;
+    }
+    assert_eq!(driver.commit()?.join("join")?.matched(), 20);
+    Ok(())
+}
+
+#[test]
+fn an_unmatched_record_has_its_own_headers_where_an_outer_joins_result_has_a_later_records() -> Result<()> {
+    let mut driver = TestDriver::of(|builder| {
+        let [left, right] = ["left", "right"].map(|name| builder.stream(&topic(name)));
+        let window = JoinWindow::of(ms(10));
+        left.clone().left_join("outer", right.clone().within(window), |it, _| it.clone()).to(&topic("outer"));
+        let (_, unmatched) = left.join_with_unmatched("inner", right.within(window), |_, _| ());
+        unmatched.map_values(|(value, _)| value).to(&topic("unmatched"));
+    })?;
+    let traced = |trace: Option<&str>, time| {
+        let mut record = record("k", "value", time);
+        trace.into_iter().for_each(|trace| record.headers.push("trace", trace));
+        record
+    };
+    let (first, second, last) = (traced(Some("first"), 0), traced(None, 0), traced(Some("last"), 100));
+    driver.pipe_record(&topic("left"), first.clone())?.pipe_record(&topic("left"), second.clone())?;
+    driver.restart()?.pipe_record(&topic("right"), last)?;
+    assert_eq!(driver.read(&topic("unmatched"))?, [first, second]);
+    assert_eq!(driver.read(&topic("outer"))?, [traced(Some("last"), 0), traced(Some("last"), 0)]);
     Ok(())
 }
 

@@ -55,6 +55,22 @@ fn a_stream_that_is_repartitioned_anyway_takes_the_tables_hash() -> Result<()> {
 }
 
 #[test]
+fn another_hash_is_refused_for_a_store_that_has_rows_unless_it_has_one_partition() -> Result<()> {
+    let counting = |partitioner| {
+        move |builder: &Builder| {
+            let counts = builder.stream(&Topic::<i32, i32>::new("in")).group_by(|key, _| -key).count("counts");
+            counts.join(builder.table(&Topic::<i32, i32>::new("table").partitioned_by(partitioner), "rows"), |_, _| ());
+        }
+    };
+    for partitions in [1, 2] {
+        let mut driver = spread([("table", partitions)], counting(Partitioner::Java))?;
+        driver.pipe(&Topic::<i32, i32>::new("in"), 1, 1)?;
+        assert_eq!(driver.upgrade(counting(Partitioner::Sarama)).is_ok(), partitions == 1);
+    }
+    Ok(())
+}
+
+#[test]
 fn a_join_by_foreign_key_finds_rows_by_the_declared_hash() -> Result<()> {
     let (orders, prices, out) = (Topic::new("orders"), topic("prices", Partitioner::Librdkafka), Topic::new("out"));
     let mut driver = spread(SIZES, |builder| {

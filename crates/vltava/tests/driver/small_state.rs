@@ -53,6 +53,37 @@ fn a_look_up_moves_the_clock_and_a_restart_does_not_turn_it_back() -> Result<()>
 }
 
 #[test]
+fn the_clock_goes_by_the_times_that_records_have_at_the_store() -> Result<()> {
+    /// Gives each record the time in its value.
+    struct Backdate;
+    impl Processor<String, String> for Backdate {
+        type Key = String;
+        type Value = String;
+
+        fn process(&mut self, record: Record<String, String>, context: &mut Context<String, String>) -> Result<()> {
+            let time = record.value.parse().unwrap();
+            context.forward(Record::new(record.key, record.value, time))
+        }
+    }
+    let counts = Topic::<String, i64>::new("counts");
+    let mut driver = TestDriver::of(|builder| {
+        let [input, rows] =
+            ["in", "rows"].map(|name| builder.stream(&topic(name)).process((), |()| Backdate).keeps_partition());
+        input.clone().group_by_key().count(Store::new("counts").ttl(ms(100))).to(&counts);
+        input.clone().deduplicate("seen", ms(100)).to(&topic("firsts"));
+        input.join("join", &rows.to_table(Store::new("rows").ttl(ms(100))), |it, _| it.clone()).to(&topic("joined"));
+    })?;
+    driver.pipe_at(&topic("rows"), "k", "10", 5000)?;
+    for time in ["10", "50", "200"] {
+        driver.pipe_at(&topic("in"), "k", time, 5000)?;
+    }
+    assert_eq!(Vec::from_iter(driver.read_values(&counts.with_deletes())?.into_iter().flatten()), [1, 2, 1]);
+    assert_eq!(driver.read_values(&topic("firsts"))?, ["10", "200"]);
+    assert_eq!(driver.read_values(&topic("joined"))?, ["10", "50"]);
+    Ok(())
+}
+
+#[test]
 fn counts_start_afresh_whenever_the_sweeps_commits_and_restarts_come() {
     for is_cached in [false, true] {
         with_seeds(|rng| {

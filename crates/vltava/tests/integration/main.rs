@@ -33,5 +33,7 @@ mod rolling;
 mod scaling;
 mod sinks;
 mod support;
+mod taking_over;
 mod timed_stores;
 mod upgrades;
+mod upheavals;

@@ -125,7 +125,18 @@ fn rows_that_their_keys_did_not_place_and_buffers_are_not_moved() {
     };
     keys.send(&rig, KEYS);
     crowded(2).run_until_drained().unwrap();
-    assert_fails(crowded(3).move_state(), ErrorKind::Incompatible, &["store `counts`", "would not put there"]);
+    assert_fails(crowded(3).move_state(), ErrorKind::Incompatible, &["store `counts`", "no one hash"]);
+
+    let rig = Rig::new();
+    let keys = KeyCount::new(&rig, 2);
+    KeyCount { input: keys.input.clone().partitioned_by(Partitioner::Sarama), ..KeyCount::of(&rig.config()) }
+        .count(&rig, KEYS);
+    rig.grow(&keys.input, 3);
+    assert_fails(
+        keys.app(rig.config()).move_state(),
+        ErrorKind::Incompatible,
+        &["store `counts`", "would not put there"],
+    );
 
     let rig = Rig::new();
     let input = rig.topic::<Text, Text>("in", 1);
@@ -136,4 +147,79 @@ fn rows_that_their_keys_did_not_place_and_buffers_are_not_moved() {
     holding().run_until_drained().unwrap();
     rig.grow(&input, 2);
     assert_fails(holding().move_state(), ErrorKind::Incompatible, &["store `held-store`", "own clock"]);
+}
+
+#[test]
+fn rows_move_by_the_hash_that_their_topic_declares_and_so_do_those_that_are_joined_with_them() {
+    let rig = Rig::new();
+    let table = rig.topic::<Text, i64>("table", 1).partitioned_by(Partitioner::Sarama);
+    let (input, output) = (rig.topic::<Text, Text>("in", 1), rig.topic::<Text, Option<i64>>("out", 1));
+    let joining = || {
+        app(exact(&rig), |builder| {
+            let counts = builder.stream(&input).group_by(|_, word| word.clone()).count("counts");
+            counts.join(builder.table(&table, "rows"), |count, factor| Some(count * factor)).to(&output);
+        })
+    };
+    rig.send(&table, KEYS.split_whitespace().map(|key| (key, 1, 0)));
+    for (round, partitions) in [(1, 1), (2, 3), (3, 5)] {
+        if partitions > 1 {
+            rig.grow(&table, partitions);
+            rig.send(&table, [("a", 1, 0), ("b", 1, 0), ("c", 1, 0)]);
+            joining().move_state().unwrap();
+        }
+        rig.send(&input, KEYS.split_whitespace().map(|key| ("", key, 0)));
+        joining().run_until_drained().unwrap();
+        rig.await_settled(&output);
+        assert_eq!(rig.table(&output), tally(&KEYS.repeat(round)));
+    }
+}
+
+#[test]
+fn rows_under_other_keys_than_their_records_are_not_scattered_from_a_single_partition() {
+    struct Idle;
+    impl Processor<Text, Text> for Idle {
+        type Key = ();
+        type Value = ();
+
+        fn process(&mut self, _: Record<Text, Text>, _: &mut Context<(), ()>) -> vltava::Result<()> {
+            Ok(())
+        }
+    }
+    let uses: [fn(Stream<Text, Text>); 3] = [
+        |input| drop(input.process(&Store::<Text, Text>::new("rows").lists(), |_| Idle)),
+        |input| drop(input.select_key(|_, it| it.clone()).process(&Store::<Text, Text>::new("rows"), |_| Idle)),
+        |input| drop(input.group_by_key().windowed_by(Tumbling::of(HOUR)).count("counts").store_in("rows")),
+    ];
+    for using in uses {
+        let rig = Rig::new();
+        let input = rig.topic::<Text, Text>("in", 1);
+        let keeping = || app(rig.config(), |builder| using(builder.stream(&input)));
+        keeping().run_until_drained().unwrap();
+        rig.grow(&input, 2);
+        assert_fails(keeping().move_state(), ErrorKind::Incompatible, &["store `rows` has other keys"]);
+    }
+}
+
+#[test]
+fn a_followed_repartition_moves_only_while_it_holds_no_records() {
+    let rig = Rig::new();
+    let (keys, held) = (KeyCount::new(&rig, 1), rig.named::<i64, Option<Text>>("hop-held-changelog"));
+    let following = |partitions| {
+        app(rig.config(), |builder| {
+            let spread = builder
+                .stream(&keys.input)
+                .repartition(Repartition::named("hop").partitions(partitions).follow_slowest());
+            spread.group_by_key().count("counts").to_stream().to(&keys.output);
+        })
+    };
+    keys.send(&rig, KEYS);
+    following(1).run_until_drained().unwrap();
+    // As if a record had been waiting when the application stopped.
+    rig.send(&held, [(7, Text::from("record"), 0)]);
+    assert_fails(following(3).move_state(), ErrorKind::Incompatible, &["store `hop-held` has 1 rows"]);
+    rig.send(&held, [(7, None, 0)]);
+    following(3).move_state().unwrap();
+    keys.send(&rig, KEYS);
+    following(3).run_until_drained().unwrap();
+    assert_eq!(rig.table(&keys.output), tally(&KEYS.repeat(2)));
 }

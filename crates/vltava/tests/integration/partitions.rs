@@ -5,39 +5,8 @@ use std::num::NonZeroU32;
 use vltava::NoticeKind;
 use vltava::client::Producer;
 
+use crate::support::upheavals::*;
 use crate::support::*;
-
-const KEYS: i32 = 30;
-
-fn exactly_once(rig: &Rig) -> Config {
-    rig.config().set("processing.guarantee", "exactly_once_v2").set("topic.retention.ms", -1)
-}
-
-fn second_instance(rig: &Rig) -> Config {
-    exactly_once(rig).set("state.dir", rig.path("other").display())
-}
-
-fn each_key(value: i32) -> impl Iterator<Item = (i32, i32, i64)> {
-    (0..KEYS).map(move |key| (key, value, 0))
-}
-
-/// Runs four rounds: alone, after losing the state, while a second instance joins, and after the first has left.
-fn through_upheavals(rig: &Rig, describe: impl Fn(&Builder), send: impl Fn(i32), check: impl Fn(i32) -> bool) {
-    send(1);
-    drain(exactly_once(rig), &describe);
-    eventually(|| check(1));
-    rig.wipe_state();
-    send(2);
-    let first = app(exactly_once(rig), &describe).start().unwrap();
-    eventually(|| check(2));
-    let second = app(second_instance(rig), &describe).start().unwrap();
-    send(3);
-    second.await_ready(40 * SECOND).unwrap();
-    send(4);
-    first.close().unwrap();
-    eventually(|| check(4));
-    second.close().unwrap();
-}
 
 #[test]
 fn tables_of_unequal_widths_are_joined_through_upheavals() {
@@ -52,6 +21,25 @@ fn tables_of_unequal_widths_are_joined_through_upheavals() {
     let check = |round| rig.table(&out.with_deletes()) == (0..KEYS).map(|key| (key, 101 * i64::from(round))).collect();
     through_upheavals(&rig, describe, send, check);
     assert_eq!(rig.ends(&rig.named::<(), ()>("counts-aligned-repartition")).len(), 3);
+
+    // The recorded manifest has that topic, and the topology's own does not.
+    let [same, without] = [&describe as &dyn Fn(&Builder), &|builder| {
+        builder.table(&b, "b");
+        builder.drop_store("counts");
+    }]
+    .map(|describe| {
+        let builder = Builder::new();
+        describe(&builder);
+        builder.build().unwrap()
+    });
+    let recorded = rig.cluster.manifest().unwrap().unwrap();
+    same.manifest().check_upgrade(&recorded).unwrap();
+    same.check_upgrade(&recorded.to_string()).unwrap();
+    assert_fails(
+        without.check_upgrade(&recorded.to_string()),
+        ErrorKind::Incompatible,
+        &["counts-aligned-repartition"],
+    );
 }
 
 #[test]
@@ -117,18 +105,6 @@ fn a_stream_that_grows_under_a_running_join_is_repartitioned_and_a_table_must_be
     joining().run_until_drained().unwrap();
     rig.await_settled(&out);
     assert_eq!(Vec::from_iter(rig.records(&out).iter().map(|record| record.value)), [3; 2 * KEYS as usize]);
-}
-
-#[test]
-fn rows_that_another_hash_places_are_not_moved_by_javas() {
-    let rig = Rig::new();
-    let input = rig.topic::<i32, i32>("in", 1).partitioned_by(Partitioner::Sarama);
-    let keeping = || app(rig.config(), |builder| drop(builder.table(&input, "rows")));
-    rig.send(&input, each_key(0));
-    keeping().run_until_drained().unwrap();
-    block_on(rig.client.create_partitions(input.name(), 3)).unwrap();
-    eventually(|| rig.ends(&input).len() == 3);
-    assert_says(keeping().move_state().unwrap_err(), &["store `rows` are not placed by Kafka's usual hash"]);
 }
 
 #[test]

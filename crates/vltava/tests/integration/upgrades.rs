@@ -181,3 +181,23 @@ fn a_topology_without_state_records_nothing() {
     drain(rig.config(), |builder| builder.stream(&input).for_each(|_, _| {}));
     assert!(!rig.has_topic("vltava-manifest") && rig.cluster.manifest().unwrap().is_none());
 }
+
+#[test]
+fn a_store_cannot_keep_its_rows_for_longer_than_its_changelog_does() {
+    type Keep = fn(Stream<Text, Text>, Duration);
+    let uses: [(Keep, _); 2] = [
+        (
+            |input, time| drop(input.group_by_key().windowed_by(Tumbling::of(HOUR).grace(time)).count("rows")),
+            "retention.ms",
+        ),
+        (|input, time| drop(input.to_table(Store::new("rows").versioned(time))), "min.compaction.lag.ms"),
+    ];
+    for (keep, setting) in uses {
+        let rig = Rig::new();
+        let input = rig.topic::<Text, Text>("in", 1);
+        let run = |time| app(rig.config(), |builder| keep(builder.stream(&input), time)).run_until_drained();
+        // A changelog is created with a day to spare.
+        run(HOUR).and_then(|()| run(DAY)).unwrap();
+        assert_fails(run(7 * DAY), ErrorKind::InternalTopic, &["rows-changelog", setting, "a restore would lack rows"]);
+    }
+}

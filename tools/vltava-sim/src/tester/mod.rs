@@ -16,7 +16,7 @@ use vltava_wire::TopicPartition;
 pub(crate) use self::reader::Reader;
 use crate::Verdict;
 use crate::cluster::BROKER_ADDRESS;
-use crate::workload::{APPLICATION_ID, Guarantee, INPUT, Workload};
+use crate::workload::{APPLICATION_ID, FEED, Guarantee, INPUT, Workload};
 
 /// Longer than any simulation.
 const PATIENCE: Duration = Duration::from_secs(3600);
@@ -39,6 +39,9 @@ impl Tester {
         client.create_topic(&NewTopic::new(INPUT, workload.input_partitions.get())).await?;
         for topic in workload.output_topics() {
             client.create_topic(&NewTopic::new(topic, workload.output_partitions)).await?;
+        }
+        if workload.has_feed() {
+            client.create_topic(&NewTopic::new(FEED, workload.output_partitions).set("retention.ms", -1)).await?;
         }
         Ok(Self { client, workload, outputs_are_whole: Arc::default() })
     }
@@ -65,7 +68,7 @@ impl Tester {
 
     /// The partitions that are behind, and the sum of all committed offsets.
     async fn lagging(&self) -> Verdict<(Vec<TopicPartition>, i64)> {
-        let inputs = self.partitions(|topic| topic == INPUT || topic.ends_with("-repartition")).await?;
+        let inputs = self.partitions(|topic| [INPUT, FEED].contains(&topic) || topic.ends_with("-repartition")).await?;
         // In this order: whatever the committed input led to is then within the ends.
         let committed = Group::new(&self.client, APPLICATION_ID).committed(&inputs).await?;
         let ends = self.client.offsets(&inputs, OffsetQuery::End(Isolation::ReadUncommitted)).await?;

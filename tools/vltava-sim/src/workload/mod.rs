@@ -1,5 +1,6 @@
 //! What goes in, what is done with it, and what must come out.
 
+mod latest;
 mod parts;
 mod promise;
 mod recent;
@@ -12,12 +13,14 @@ use std::time::Duration;
 use fastrand::Rng;
 use vltava::{Builder, Partitioner, Store, Topic, Topology};
 
-use self::parts::{Options, PARTS, Part};
+use self::parts::{Options, PARTS, Part, UNDONE};
 pub(crate) use self::promise::{Ledger, Promise, Row};
 use crate::world::{FIRST_UNIX_MILLIS, Time, draw_millis, pick};
 
 pub(crate) const APPLICATION_ID: &str = "sim";
 pub(crate) const INPUT: &str = "events";
+/// A topic that the application writes, and reads as a table.
+pub(crate) const FEED: &str = "feed";
 
 /// What an application promises of each record.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -120,10 +123,18 @@ impl Workload {
                 .count(Store::new("added").starts_empty());
         }
         for part in parts {
-            (part.build)(events.clone(), part.name, &Options { workload: self, release });
+            (part.build)(events.clone(), part.name, &Options { builder: &builder, workload: self, release });
         }
         drop(events);
         builder.build()
+    }
+
+    pub(crate) fn skips_failed_records(&self) -> bool {
+        self.output_topics().any(|name| name == UNDONE)
+    }
+
+    pub(crate) fn has_feed(&self) -> bool {
+        self.output_topics().any(|name| name == latest::REUSED)
     }
 
     /// Whether some of its results come only after a silence.

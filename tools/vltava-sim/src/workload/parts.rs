@@ -12,7 +12,7 @@ use vltava::prelude::*;
 
 use super::promise::{Promise, Rows};
 use super::recent::{RECENT, Recent};
-use super::{Event, Release, Workload};
+use super::{Event, Release, Workload, latest};
 
 /// A branch from the input to an output topic. The topic has the part's name, as does the store of its results.
 pub(super) struct Part {
@@ -23,13 +23,17 @@ pub(super) struct Part {
 }
 
 pub(super) struct Options<'a> {
+    pub(super) builder: &'a Builder,
     pub(super) workload: &'a Workload,
     pub(super) release: Release,
 }
 
+/// The part that needs failed records to be skipped.
+pub(super) const UNDONE: &str = "undone-counts";
+
 const WINDOW_MILLIS: i64 = 3000;
 const WINDOW: Duration = Duration::from_millis(WINDOW_MILLIS as u64);
-const GROUPS: i64 = 7;
+pub(super) const GROUPS: i64 = 7;
 const TTL_MILLIS: i64 = 5000;
 const TTL: Duration = Duration::from_millis(TTL_MILLIS as u64);
 
@@ -88,23 +92,10 @@ pub(super) const PARTS: &[Part] = &[
     Part {
         name: "latest",
         // A table of whole values, which are what fills a memory budget, and a second table that subtracts.
-        build: |events, name, options| {
-            let rows = events.to_table(store("rows", options));
-            let groups = rows.group_by(|_, value| (id(value.clone()) % GROUPS, id(value)));
-            let (add, subtract) = (|sum: &mut i64, id| *sum += id + 1, |sum: &mut i64, id| *sum -= id + 1);
-            let fold = move |step: fn(&mut i64, i64)| {
-                move |_: &i64, row: &mut Option<i64>, id| {
-                    step(row.get_or_insert(0), id);
-                    row.take_if(|sum| *sum == 0);
-                }
-            };
-            groups.aggregate_rows(store(name, options), fold(add), fold(subtract)).to(&Topic::new(name));
-        },
-        model: Some(|events| {
-            let latest: BTreeMap<_, _> = events.iter().map(|event| (event.key, event.id)).collect();
-            Promise::Table(sums(latest.into_values().map(|id| (vec![id % GROUPS], id + 1))))
-        }),
+        build: |events, name, options| latest::regroup(events.to_table(store("rows", options)), name, options),
+        model: Some(latest::model),
     },
+    Part { name: latest::REUSED, build: latest::through_a_topic, model: Some(latest::model) },
     Part {
         name: "shuffled-windows",
         build: |events, name, options| {
@@ -143,7 +134,7 @@ pub(super) const PARTS: &[Part] = &[
         model: None,
     },
     Part {
-        name: "undone-counts",
+        name: UNDONE,
         // A record fails only after it has been counted and its count written. It has a task of its own to fail in.
         build: |events, name, options| {
             let ids = events.map_values(id).repartition(Repartition::named(name));
@@ -271,11 +262,11 @@ pub(super) const PARTS: &[Part] = &[
     },
 ];
 
-fn id(value: Bytes) -> i64 {
+pub(super) fn id(value: Bytes) -> i64 {
     value.first_chunk().map_or(-1, |id| i64::from_be_bytes(*id))
 }
 
-fn store<V: Codable>(name: &str, options: &Options<'_>) -> Store<i64, V> {
+pub(super) fn store<V: Codable>(name: &str, options: &Options<'_>) -> Store<i64, V> {
     let store = if options.workload.in_memory { Store::new(name).in_memory() } else { Store::new(name) };
     // The values stay as they are, but the first release stops with an error if it ever has to restore one.
     if options.release == Release::Second { store.migrate(|value| value) } else { store }
@@ -304,7 +295,7 @@ fn window(event: &Event) -> i64 {
     event.timestamp - event.timestamp % WINDOW_MILLIS
 }
 
-fn sums(terms: impl Iterator<Item = (Vec<i64>, i64)>) -> Rows {
+pub(super) fn sums(terms: impl Iterator<Item = (Vec<i64>, i64)>) -> Rows {
     let mut rows = Rows::new();
     terms.for_each(|(key, term)| *rows.entry(key).or_default() += term);
     rows

@@ -13,6 +13,7 @@ import org.apache.kafka.clients.producer.ProducerRecord;
 
 /** Many cases side by side in one topology, each with topics of its own, and seeded input for them. */
 final class Cases {
+    static final int KEYS = 3;
     private static final ObjectMapper JSON = new ObjectMapper();
 
     private record Input(String topic, boolean holdsRows) {}
@@ -67,9 +68,10 @@ final class Cases {
         return topic.matches("n\\d+-.*") ? nodes.get(Integer.parseInt(topic.substring(1, topic.indexOf('-')))) : JSON.missingNode();
     }
 
-    /** Makes the next round so much later that it closes every window. */
-    void skipAhead() {
-        now += 1000;
+    /** A round so much later that it closes every window. One for each key reaches every task, even beyond a `rekey`. */
+    List<ProducerRecord<String, String>> closingRound(int key) {
+        return inputsByCase.stream()
+            .map(inputs -> new ProducerRecord<>(inputs.get(0).topic, null, now + 1000, "k" + key, Character.toString('a' + key))).toList();
     }
 
     /** One record for each case. Some may be late, some have a header, and some delete a row. */
@@ -79,7 +81,7 @@ final class Cases {
             Input input = inputs.get(random.nextInt(inputs.size()));
             long timestamp = now - (hasLateRecords && random.nextInt(3) == 0 ? random.nextInt(25) : 0);
             String value = input.holdsRows && random.nextInt(5) == 0 ? null : Character.toString('a' + random.nextInt(26));
-            var record = new ProducerRecord<>(input.topic, 0, timestamp, "k" + random.nextInt(3), value);
+            var record = new ProducerRecord<>(input.topic, null, timestamp, "k" + random.nextInt(KEYS), value);
             if (random.nextBoolean()) record.headers().add("trace", Long.toString(now).getBytes(UTF_8));
             return record;
         }).toList();

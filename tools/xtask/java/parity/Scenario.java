@@ -36,7 +36,7 @@ final class Scenario {
     static Topology topology(JsonNode nodes, Properties config) {
         Scenario scenario = new Scenario(config);
         for (JsonNode node : nodes) scenario.built.add(scenario.build(node));
-        return scenario.builder.build();
+        return scenario.builder.build(config);
     }
 
     static int weight(String value) {

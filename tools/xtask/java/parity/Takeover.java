@@ -16,31 +16,36 @@ import parity.Log.Entry;
  * <p>No record is late, since Java's clocks start again with its tasks.
  */
 public final class Takeover {
-    private static final int ROUNDS_EACH = 20;
+    private static final int ROUNDS_EACH = 20, ROUNDS = 3 * ROUNDS_EACH;
+    /** The keys then lie in more than one. */
+    private static final int PARTITIONS = 3;
     private static final String PASSED = "both", STEADY = "rust";
 
-    /** Arguments: BOOTSTRAP SCRATCH_DIRECTORY VLTAVA_CONFORMANCE CASES_FILE... */
+    /** Arguments: BOOTSTRAP SCRATCH_DIRECTORY VLTAVA_CONFORMANCE CASES_FILE...; the property `optimized` is for `optimized.jsonl`. */
     public static void main(String[] args) throws Exception {
         String bootstrap = args[0];
         Path scratch = Path.of(args[1]);
         List<String> java = Oracle.command(scratch), ours = List.of(args[2], "serve");
         Cases cases = new Cases(Stream.of(args).skip(3).map(Path::of).toList(), false);
         Map<String, Object> client = Map.of("bootstrap.servers", bootstrap);
+        String[] settings = Boolean.getBoolean("optimized")
+            ? new String[] {Application.EXACTLY_ONCE, "topology.optimization=reuse.ktable.source.topics"} : new String[0];
         boolean agree;
         try (Admin admin = Admin.create(client)) {
-            var topics = Stream.of(cases.inputTopics(), cases.outputTopics(PASSED), cases.outputTopics(STEADY)).flatMap(List::stream);
-            admin.createTopics(topics.map(topic -> new NewTopic(topic, 1, (short) 1)).toList()).all().get();
-            try (var passed = new Application(PASSED, java, bootstrap, admin, cases, scratch);
-                var steady = new Application(STEADY, ours, bootstrap, admin, cases, scratch);
+            var inputs = cases.inputTopics().stream().map(topic -> new NewTopic(topic, PARTITIONS, (short) 1).configs(Map.of("retention.ms", "-1")));
+            var outputs = Stream.of(PASSED, STEADY).flatMap(app -> cases.outputTopics(app).stream()).map(topic -> new NewTopic(topic, 1, (short) 1));
+            admin.createTopics(Stream.concat(inputs, outputs).toList()).all().get();
+            try (var passed = new Application(PASSED, java, bootstrap, admin, cases, scratch, settings);
+                var steady = new Application(STEADY, ours, bootstrap, admin, cases, scratch, settings);
                 var producer = new KafkaProducer<>(client, new StringSerializer(), new StringSerializer())) {
-                for (int round = 0; round < 3 * ROUNDS_EACH; round++) {
+                for (int round = 0; round < ROUNDS; round++) {
                     if (round == ROUNDS_EACH) passed.passTo(ours);
                     if (round == 2 * ROUNDS_EACH) passed.passTo(java);
-                    if (round == 3 * ROUNDS_EACH - 1) cases.skipAhead();
-                    for (var sent : cases.nextRound().stream().map(producer::send).toList()) sent.get();
+                    var records = round < ROUNDS - Cases.KEYS ? cases.nextRound() : cases.closingRound(ROUNDS - 1 - round);
+                    for (var sent : records.stream().map(producer::send).toList()) sent.get();
                     passed.finishRound();
                     steady.finishRound();
-                    if (round % 5 == 4) System.out.printf("%d of %d rounds are done%n", round + 1, 3 * ROUNDS_EACH);
+                    if (round % 5 == 4) System.out.printf("%d of %d rounds are done%n", round + 1, ROUNDS);
                 }
                 agree = report(cases, steady.logs(), passed.logs());
             }

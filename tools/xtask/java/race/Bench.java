@@ -14,6 +14,7 @@ public final class Bench {
         var java = new Contender("java", List.of(args).subList(2, args.length));
         var vltava = new Contender("vltava", List.of(program("vltava-race")));
         List<Row> rows = new ArrayList<>(new Race(java, vltava).rows());
+        rows.add(new Combining(vltava).row());
         rows.add(new Latency(java, vltava).row());
         rows.addAll(new Footprint(java, vltava).rows());
         rows.addAll(new Scaling(java, vltava).rows());

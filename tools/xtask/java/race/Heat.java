@@ -77,6 +77,11 @@ final class Heat implements AutoCloseable {
     /** Warms the contender up, and measures it until it has committed the rest. */
     Result race() throws Exception {
         warmUp();
+        return measureRest();
+    }
+
+    /** Measures the warm contender on the records that follow the warm-up. */
+    Result measureRest() throws Exception {
         return measure(() -> topics.load(workload, workload.warmUp(), workload.warmUp() + workload.records()), () -> {});
     }
 

@@ -70,7 +70,7 @@ record Workload(String name, int records, int keys, boolean outputIsTable) {
             case "json" -> Bid.draw(random, time).json();
             case "avro" -> Bid.draw(random, time).avro();
             case "protobuf" -> Bid.draw(random, time).protobuf();
-            case "wordcount" -> {
+            case "wordcount", "wordcount-combined" -> {
                 StringBuilder line = new StringBuilder("The");
                 // Log-uniform ranks: roughly Zipf's law over 50,000 words.
                 for (int i = 0; i < 9; i++) line.append(" w").append(Integer.toString((int) Math.pow(50_000, random.nextDouble()), 36));

@@ -121,8 +121,8 @@ where
             return Ok(());
         };
         while let Some(closing) = Some(parked.next_closing()?).filter(|&closing| closing <= time) {
-            parked.release(clock.raise(closing), None, |side, key, value, timestamp| {
-                results.unpark(side, Record::new(key, value, timestamp), left, right, &**join, context)
+            parked.release(clock.raise(closing), None, |side, record| {
+                results.unpark(side, record, left, right, &**join, context)
             })?;
         }
         Ok(())
@@ -170,8 +170,11 @@ impl<K: 'static> Common<K> {
         };
 
         if let Some(parked) = parked.as_mut().filter(|_| timestamp == now) {
-            parked.release(now, Some(own.side), |side, key, value, timestamp| {
-                let record = Record { key, value, timestamp, headers: headers.clone() };
+            parked.release(now, Some(own.side), |side, mut record| {
+                // As in Java, an outer join's result has the headers of the record that has closed its window.
+                if !(if side == own.side { own.misses.are_wanted() } else { other.misses.are_wanted() }) {
+                    record.headers = headers.clone();
+                }
                 results.unpark(side, record, own, other, &join, context)
             })?;
         }
@@ -197,7 +200,8 @@ impl<K: 'static> Common<K> {
             let record = Record { key: bytes, value: &value, timestamp, headers: headers.clone() };
             results.give_up(record, MissReason::Late, own, |value| join(Some(value), None), context)?;
         } else if let Some(parked) = parked.as_mut().filter(|_| own.parks && !is_matched) {
-            parked.add(own.side, bytes, &own.value.encode_owned(&value)?.unwrap_or_default(), timestamp)?;
+            let kept = if own.misses.are_wanted() { headers.as_wire() } else { &[] };
+            parked.add(own.side, bytes, &own.value.encode_owned(&value)?.unwrap_or_default(), timestamp, kept)?;
         }
         own.rows.put(bytes, Window::new(timestamp, timestamp), Some(value), timestamp, &headers)
     }

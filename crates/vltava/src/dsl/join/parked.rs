@@ -3,6 +3,9 @@
 //! ```text
 //! time, side, key    -> 1, count, and for each record: a length, the side and the value
 //! ```
+//!
+//! Java keeps no headers. A record that is bound for a stream of unmatched ones, which Java does not have, keeps its
+//! own: its side is flagged, and they lie between that and the value, after their length.
 
 use bytes::{Buf, BufMut, Bytes};
 
@@ -10,10 +13,11 @@ use super::JoinWindow;
 use crate::dsl::buffered::{put_blob, take_blob};
 use crate::store::{StoreSet, misshapen};
 use crate::task::Mark;
-use crate::{KeyValueStore, Result, Store};
+use crate::{Headers, KeyValueStore, Record, Result, Store};
 
 /// Says that each element of a list is preceded by its length.
 const LIST_OF_BLOBS: u8 = 1;
+const HAS_HEADERS: u8 = 0x80;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Side {
@@ -37,12 +41,18 @@ impl Parked {
         Ok(Self { store: KeyValueStore::open(store, stores)?, window, watched, earliest: stores.scope.local_mark(0) })
     }
 
-    pub(super) fn add(&mut self, side: Side, key: &[u8], value: &[u8], time: i64) -> Result<()> {
+    pub(super) fn add(&mut self, side: Side, key: &[u8], value: &[u8], time: i64, headers: &[u8]) -> Result<()> {
         self.watched.set(self.watched.get().min(time));
         self.earliest.set(self.earliest.get().min(time));
         let place = place(time, side, key);
         let mut values = self.store.get(&place)?.map_or(Ok(Vec::new()), read_list)?;
-        values.push([&[side as u8], value].concat().into());
+        let mut element = vec![side as u8];
+        if !headers.is_empty() {
+            element[0] |= HAS_HEADERS;
+            put_blob(&mut element, Some(headers));
+        }
+        element.put_slice(value);
+        values.push(element.into());
         let mut list = vec![LIST_OF_BLOBS];
         list.put_u32(values.len() as u32);
         values.iter().for_each(|value| put_blob(&mut list, Some(value)));
@@ -67,13 +77,13 @@ impl Parked {
         Ok(closing)
     }
 
-    /// Hands each record whose window has closed to `emit`, with its side, key and time, and forgets it.
+    /// Hands each record whose window has closed to `emit`, with its side, and forgets it.
     /// `arriving` is the side of the record that has moved the time, if one has.
     pub(super) fn release(
         &mut self,
         now: i64,
         arriving: Option<Side>,
-        mut emit: impl FnMut(Side, &[u8], &Bytes, i64) -> Result<()>,
+        mut emit: impl FnMut(Side, Record<&[u8], &Bytes>) -> Result<()>,
     ) -> Result<()> {
         let window = self.window;
         let is_open = |side, time: i64| window.open_until(side, time) >= now;
@@ -95,7 +105,15 @@ impl Parked {
                 self.earliest.set(self.earliest.get().min(time));
                 continue;
             }
-            read_list(list)?.iter().try_for_each(|value| emit(side, key, &value.slice(1..), time))?;
+            for mut value in read_list(list)? {
+                let headers = if value.get_u8() & HAS_HEADERS == 0 {
+                    Some(Bytes::new())
+                } else {
+                    take_blob(&mut value).flatten()
+                };
+                let headers = headers.map(|wire| Headers::from_wire(&wire, &wire)).ok_or_else(misshapen)?;
+                emit(side, Record { key, value: &value, timestamp: time, headers })?;
+            }
             self.store.delete(&place)?;
         }
         Ok(())

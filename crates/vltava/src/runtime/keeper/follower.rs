@@ -2,6 +2,8 @@
 //!
 //! A store's checkpoint says which log it was taken from, and how far into it. If that still holds, only the tail is
 //! read. If it does not, the store is wiped and the whole log is read.
+//!
+//! A table's own topic, where that stands in for a changelog, ends at the offset that the group has committed.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -12,7 +14,7 @@ use vltava_wire::TopicPartition;
 
 use crate::runtime::Site;
 use crate::runtime::changelogs::{Log, reachable, staleness};
-use crate::store::{Scratch, StoreDef};
+use crate::store::{SourceLog, StoreDef};
 use crate::task::{Marks, Queue};
 use crate::{ErrorKind, RestoreProgress, Result};
 
@@ -23,6 +25,7 @@ pub(super) struct Follower {
     pub(super) changelog: TopicPartition,
     pub(super) definition: Arc<StoreDef>,
     pub(super) store: Store,
+    source: Option<SourceLog>,
     reading: Option<Reading>,
 }
 
@@ -35,8 +38,14 @@ struct Reading {
 }
 
 impl Follower {
-    pub(super) fn new(changelog: TopicPartition, definition: Arc<StoreDef>, mut store: Store) -> Result<Self> {
-        if !definition.logged {
+    pub(super) fn new(
+        site: &Site,
+        changelog: TopicPartition,
+        definition: Arc<StoreDef>,
+        mut store: Store,
+    ) -> Result<Self> {
+        let source = site.blueprint.source_log(&definition, changelog.partition).cloned();
+        if !definition.logged && source.is_none() {
             // With no log to check it against, what is there is taken, unless it is laid out otherwise.
             let position = Position { log_id: definition.log_id(0), offset: 0, epoch: -1, time_ms: 0 };
             if store.position().is_some_and(|found| found != position) {
@@ -44,11 +53,38 @@ impl Follower {
             }
             store.commit(position);
         }
-        Ok(Self { changelog, definition, store, reading: None })
+        Ok(Self { changelog, definition, store, source, reading: None })
+    }
+
+    pub(super) fn reuses_source(&self) -> bool {
+        self.source.is_some()
+    }
+
+    fn has_log(&self) -> bool {
+        self.definition.logged || self.reuses_source()
     }
 
     pub(super) fn to_survey(&self) -> Option<(TopicPartition, Option<Position>)> {
-        self.definition.logged.then(|| (self.changelog.clone(), self.store.position()))
+        self.has_log().then(|| (self.changelog.clone(), self.store.position()))
+    }
+
+    /// Cuts a table's own topic off at the committed offset.
+    ///
+    /// A task must start from exactly there. A standby may be ahead of the last commit that it has heard of.
+    pub(super) fn limit(&mut self, log: Log, committed: i64, is_standby: bool) -> Result<Log> {
+        if self.offset() > committed && !is_standby {
+            self.wipe("the checkpoint is ahead of the committed offset")?;
+        }
+        Ok(log.up_to(committed.max(self.offset())))
+    }
+
+    /// Moves a standby's limit on. If it was waiting at the old one, gives the offset to read from.
+    pub(super) fn raise_limit(&mut self, committed: i64, now: Instant) -> Option<i64> {
+        let reading =
+            self.reading.as_mut().filter(|reading| committed > reading.target.max(reading.position.offset))?;
+        let was_waiting = reading.position.offset >= std::mem::replace(&mut reading.target, committed);
+        reading.near_end_at = was_waiting.then_some(now).or(reading.near_end_at);
+        was_waiting.then_some(reading.position.offset)
     }
 
     /// Gives the offset to read from.
@@ -73,24 +109,28 @@ impl Follower {
         let (host, Some(reading)) = (site.client.host(), &mut self.reading) else { return Ok(()) };
         let acceptable_lag = site.settings().placement.acceptable_lag;
         let was_near = reading.target - reading.position.offset <= acceptable_lag;
-        reading.target =
-            if is_standby { chunk.end_offset() } else { reachable(&site.client, &chunk, reading.target).await? };
+        reading.target = match is_standby {
+            true if self.source.is_some() => reading.target,
+            true => chunk.end_offset(),
+            false => reachable(&site.client, &chunk, reading.target).await?,
+        };
         let mut queue = Queue::new(self.changelog.clone(), reading.position.offset, site.client.buffers().clone());
         if chunk.size() > 0 {
             reading.position.epoch = chunk.leader_epoch();
         }
         queue.push(chunk);
-        let (definition, topic, mut scratch) = (&self.definition, &self.changelog.topic, Scratch::default());
-        let changelog = (topic, &site.blueprint.shared.impatient_schemas());
-        match queue.drain(|_, record, _| definition.restore(&mut self.store, changelog, record, &mut scratch)).await {
+        let restored = match &self.source {
+            Some(source) => source.restore(queue, reading.target, &mut self.store, &site.blueprint.shared).await,
+            None => self.definition.restore(queue, &mut self.store, &site.blueprint.shared).await,
+        };
+        reading.position.offset = match restored {
             // A later version runs the task, so this instance is about to lose the standby.
             Err(error) if is_standby && error.kind() == ErrorKind::Incompatible => {
                 self.halt();
                 return Ok(());
             }
-            outcome => outcome?,
-        }
-        reading.position.offset = queue.position();
+            restored => restored?,
+        };
         if reading.position.offset >= reading.target {
             reading.position.time_ms = host.unix_millis();
         }
@@ -140,8 +180,7 @@ impl Follower {
     }
 
     pub(super) fn is_caught_up(&self) -> bool {
-        !self.definition.logged
-            || self.reading.as_ref().is_some_and(|reading| reading.position.offset >= reading.target)
+        !self.has_log() || self.reading.as_ref().is_some_and(|reading| reading.position.offset >= reading.target)
     }
 
     pub(super) fn is_warm(&self, now: Instant, acceptable_lag: i64) -> bool {
@@ -149,7 +188,7 @@ impl Follower {
             reading.target - reading.position.offset <= acceptable_lag
                 || reading.near_end_at.is_some_and(|at| now - at < STAYS_WARM_FOR)
         };
-        !self.definition.logged || self.reading.as_ref().is_some_and(keeps_up)
+        !self.has_log() || self.reading.as_ref().is_some_and(keeps_up)
     }
 
     pub(super) fn progress(&self, is_standby: bool) -> Option<RestoreProgress> {

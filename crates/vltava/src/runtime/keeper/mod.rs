@@ -5,6 +5,7 @@
 //! stream thread, it is [surveyed](survey) afresh, and then follows its changelogs from wherever its stores are.
 
 mod follower;
+mod limits;
 mod shelf;
 mod survey;
 
@@ -17,10 +18,12 @@ use std::time::{Duration, Instant};
 
 use tokio::sync::mpsc;
 use vltava_client::{Chunk, Consumer, Isolation};
+use vltava_host::Task;
 use vltava_state::StateDir;
 use vltava_wire::TopicPartition;
 
 use self::follower::Follower;
+use self::limits::Limits;
 use self::shelf::Shelf;
 use self::survey::Survey;
 use super::assignor::Holding;
@@ -74,6 +77,7 @@ pub(super) struct Keeper<'a> {
     routes: BTreeMap<TopicPartition, TaskId>,
     surveys: BTreeMap<u64, Surveying>,
     last_survey: u64,
+    limits: Option<Task<Result<Limits>>>,
     tend_at: Instant,
 }
 
@@ -90,6 +94,7 @@ impl<'a> Keeper<'a> {
             routes: BTreeMap::new(),
             surveys: BTreeMap::new(),
             last_survey: 0,
+            limits: None,
             tend_at: site.client.host().now() + site.settings().checkpoint_interval,
             reporter,
             site,
@@ -127,6 +132,7 @@ impl<'a> Keeper<'a> {
                     Some(survey) => self.begin(number, survey?)?,
                     None => self.divide(number),
                 },
+                limits = limits::answer(&mut self.limits) => self.raise_limits(&limits),
                 () = host.sleep_until(self.tend_at) => self.tend().await?,
                 () = host.sleep_until_some(clear_at) => self.shelf.clear_due()?,
                 fetched = self.consumer.poll() => match fetched {
@@ -216,19 +222,29 @@ impl<'a> Keeper<'a> {
         let (mut begun, now_ms) = (Vec::new(), self.site.client.host().unix_millis());
         for (&task, kept) in self.kept.iter_mut().filter(|(_, kept)| kept.survey == Some(number)) {
             let inputs = self.site.blueprint.inputs(task).filter_map(|(at, _)| survey.inputs.remove_entry(&at));
-            kept.inputs.get_or_insert_with(|| inputs.collect());
+            let (inputs, is_standby) =
+                (kept.inputs.get_or_insert_with(|| inputs.collect()), kept.role == Some(Role::Standby));
             kept.survey = None;
             for follower in &mut kept.followers {
-                let Some(log) = survey.logs.remove(&follower.changelog) else { continue };
+                let Some(mut log) = survey.logs.remove(&follower.changelog) else { continue };
+                if follower.reuses_source() {
+                    let start = inputs.get(&follower.changelog).map(|(start, _)| start);
+                    log = follower.limit(
+                        log,
+                        *start.or(survey.limits.get(&follower.changelog)).unwrap_or(&0),
+                        is_standby,
+                    )?;
+                }
                 let offset = follower.begin(log, now_ms)?;
-                if kept.role == Some(Role::Standby) || !follower.is_caught_up() {
-                    self.routes.insert(follower.changelog.clone(), task);
+                self.routes.insert(follower.changelog.clone(), task);
+                if is_standby && !follower.reuses_source() || !follower.is_caught_up() {
                     self.consumer.assign(follower.changelog.clone(), offset);
                 }
             }
             begun.push(task);
         }
         begun.into_iter().for_each(|task| self.review(task));
+        self.ask_for_limits();
         Ok(())
     }
 
@@ -237,6 +253,9 @@ impl<'a> Keeper<'a> {
         let Some(kept) = self.kept.get_mut(&task) else { return Ok(()) };
         if let Some(follower) = kept.followers.iter_mut().find(|follower| follower.changelog == *chunk.partition()) {
             follower.apply(&self.site, chunk, kept.role == Some(Role::Standby)).await?;
+            if follower.reuses_source() && follower.is_caught_up() {
+                self.consumer.unassign(&follower.changelog);
+            }
         }
         self.review(task);
         let stores = self.kept.values_mut().flat_map(|kept| &mut kept.followers).map(|follower| &mut follower.store);

@@ -39,7 +39,7 @@ impl Shelf {
         let stores = self.site.blueprint.stores(task).map(|(changelog, definition)| {
             let store = open.remove(&definition.name);
             let store = store.map_or_else(|| definition.open(Some(&self.state_dir), task.partition), Ok)?;
-            Follower::new(changelog, definition.clone(), store)
+            Follower::new(&self.site, changelog, definition.clone(), store)
         });
         stores.collect()
     }

@@ -6,6 +6,7 @@ use std::time::Duration;
 use vltava_state::Position;
 use vltava_wire::TopicPartition;
 
+use super::limits::{self, Limits};
 use crate::Result;
 use crate::runtime::changelogs::{Log, describe};
 use crate::runtime::{Site, intake};
@@ -17,6 +18,8 @@ const MARKS_TIMEOUT: Duration = Duration::from_secs(2);
 pub(super) struct Survey {
     pub(super) inputs: Offsets,
     pub(super) logs: BTreeMap<TopicPartition, Log>,
+    /// For the standbys of tables that reuse their topics.
+    pub(super) limits: Limits,
 }
 
 impl Survey {
@@ -30,8 +33,17 @@ impl Survey {
         let inputs = starting.iter().flat_map(|&task| blueprint.inputs(task));
         let inputs = inputs.map(|(partition, source)| (partition, blueprint.reset_policy(source))).collect();
         let inputs = intake::starting_offsets(&site, inputs).await?;
+        let is_reused = |at: &&TopicPartition| {
+            blueprint
+                .topology
+                .stores()
+                .filter_map(|store| blueprint.topology.source_log(store))
+                .any(|log| log.topic == at.topic)
+        };
+        let followed = checkpoints.keys().filter(is_reused).filter(|at| !inputs.contains_key(at));
+        let limits = limits::committed(&site, &Vec::from_iter(followed.cloned())).await?;
         let logs = describe(&site, &checkpoints).await?;
-        Ok(Self { inputs, logs: checkpoints.into_keys().zip(logs).collect() })
+        Ok(Self { inputs, limits, logs: checkpoints.into_keys().zip(logs).collect() })
     }
 }
 

@@ -5,6 +5,7 @@
 //! their tasks until they stop, and take no others, so no task goes back to a version that could not follow.
 
 mod journal;
+mod keys;
 mod moving;
 mod scan;
 
@@ -150,7 +151,9 @@ pub(super) async fn sweep(site: Site, own: Arc<Manifest>) {
     let sweep = async {
         let recorded = Journal::new(&site.client, &site.blueprint.shared.settings).read().await?.manifest;
         let entries = recorded.filter(|recorded| recorded.is_interchangeable(&own)).unwrap_or_default().entries;
-        for (topic, entry) in entries.iter().filter(|(_, entry)| entry.status == Status::Dropped) {
+        for (topic, entry) in
+            entries.iter().filter(|(topic, entry)| topic.is_internal() && entry.status == Status::Dropped)
+        {
             let name = site.blueprint.name(topic);
             let found = site.client.topics(&[&name]).await?.into_values().next();
             let Some(found) = found.filter(|found| entry.topic_id == Some(found.id.0)) else { continue };

@@ -10,14 +10,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use vltava_client::{Accumulator, Client, Group, Producer, TransactionOptions};
-use vltava_wire::partition_for;
 use vltava_wire::records::RawRecord;
 
 use super::scan::Scanner;
 use super::{Topics, Upgrade, has_members, spans, unprocessed};
 use crate::manifest::Waiver;
 use crate::store::{Layout, Segments, StoreDef};
-use crate::task::{Blueprint, Shared};
+use crate::task::{Blueprint, Hash, Shared};
 use crate::topology::TopicName;
 use crate::{Error, ErrorKind, Result, Topology};
 
@@ -65,20 +64,19 @@ pub(crate) async fn move_state(client: &Client, topology: &Topology, shared: &Ar
             upgrade.journal.replace(&upgrade.head, &present).await?;
             continue;
         }
+        let mut hashes = Vec::new();
         for it in &moves {
-            it.refuse_misplaced_rows(client).await?;
-            // In a single partition, any hash looks like the usual one.
-            if let Some(store) = it.store.filter(|store| !blueprint.is_placed_by_java(&store.name)) {
-                return Err(cannot(format!("the keys of store `{}` are not placed by Kafka's usual hash", store.name)));
-            }
+            hashes.push(it.hash(client, &blueprint).await?);
         }
         refuse_misplaced_input(&upgrade, &topics, &moves).await?;
-        for it in &moves {
+        for (it, hash) in moves.iter().zip(hashes) {
             tracing::info!("moving `{}` from {} to {} partitions", it.name, it.from, it.to);
             if topics.get(&*it.name).is_some_and(|found| found.partitions < it.to) {
                 client.create_partitions(&it.name, it.to.get()).await?;
             }
-            it.move_rows(client, &blueprint, producer).await?;
+            if let Some(hash) = hash {
+                it.move_rows(client, &blueprint, hash, producer).await?;
+            }
         }
         upgrade.open_journal().await?;
         refuse_members(client, &group).await?;
@@ -101,11 +99,10 @@ async fn await_markers(upgrade: &Upgrade<'_>) -> Result<()> {
 
 fn moves<'a>(upgrade: &Upgrade<'a>, topics: &Topics) -> Vec<Move<'a>> {
     let blueprint = upgrade.blueprint;
-    let stores = || blueprint.topology.subtopologies.iter().flat_map(|part| &part.stores);
     let needed = |(topic, &to): (&'a TopicName, &NonZeroU32)| {
         let name = blueprint.name(topic);
         let from = upgrade.spread(topic, topics).unwrap_or(topics.get(&*name)?.partitions);
-        let store = stores().find(|store| store.changelog() == *topic).map(|store| &**store);
+        let store = blueprint.topology.stores().find(|store| store.changelog() == *topic).map(|store| &**store);
         (topic.is_internal() && from != to).then_some(Move { topic, name, store, from, to })
     };
     blueprint.partitions.iter().filter_map(needed).collect()
@@ -127,13 +124,15 @@ async fn refuse_misplaced_input(upgrade: &Upgrade<'_>, topics: &Topics, moves: &
     let is_moving = |topic: &TopicName| moves.iter().any(|it| it.topic == topic);
     let parts = blueprint.topology.subtopologies.iter();
     let parts = parts.filter(|part| part.stores.iter().any(|store| is_moving(&store.changelog())));
-    let inputs = BTreeSet::from_iter(parts.flat_map(|part| &part.sources).flat_map(|source| blueprint.topics(source)));
-    for (topic, &count) in blueprint.partitions.iter().filter(|(topic, _)| inputs.contains(topic)) {
-        let name = blueprint.name(topic);
+    let sources = parts.flat_map(|part| &part.sources);
+    for (source, topic) in sources.flat_map(|source| blueprint.topics(source).iter().map(move |topic| (source, topic)))
+    {
+        let Some(&count) = blueprint.partitions.get(topic) else { continue };
+        let (name, hash) = (blueprint.name(topic), blueprint.hash(source, topic));
         let present = if topic.is_internal() { topics.get(&*name).map(|found| found.partitions) } else { Some(count) };
         let Some(present) = present else { continue };
         for (partition, span) in unprocessed(client, group, &name, present).await? {
-            let check = |offset, record: &RawRecord<'_>| match record.key.map(|key| partition_for(key, count) as i32) {
+            let check = |offset, record: &RawRecord<'_>| match record.key.map(|key| hash.partition(key, count) as i32) {
                 Some(proper) if proper != partition.partition => Err(cannot(format!(
                     "{partition} offset {offset} is yet to be processed, and its key will belong to partition {proper}; {}",
                     match topic.is_internal() {
@@ -151,20 +150,17 @@ async fn refuse_misplaced_input(upgrade: &Upgrade<'_>, topics: &Topics, moves: &
 }
 
 impl Move<'_> {
-    /// The partitions that a changelog record's key has before and after.
-    fn places(&self, row: &[u8]) -> Result<[u32; 2]> {
-        let key = match self.store.map(|store| store.layout) {
-            Some(Layout::Segmented(segments)) => segments.split(row)?.0,
-            _ => row,
-        };
-        Ok([self.from, self.to].map(|count| partition_for(key, count)))
+    /// The partitions that a changelog record's key has before and after, if its store is keyed as records are.
+    fn places(&self, row: &[u8], hash: Hash<'_>) -> Result<Option<[u32; 2]>> {
+        let key = self.store.map(|store| store.key_of(row)).transpose()?.flatten();
+        Ok(key.map(|key| [self.from, self.to].map(|count| hash.partition(key, count))))
     }
 
-    /// Rows can be moved by their keys only if it was their keys that placed them.
-    async fn refuse_misplaced_rows(&self, client: &Client) -> Result<()> {
+    /// The hash to move a store's rows by. They can be moved by their keys only if it was their keys that placed them.
+    async fn hash<'a>(&self, client: &Client, blueprint: &'a Blueprint) -> Result<Option<Hash<'a>>> {
         let Some(store) = self.store else {
             let problem = format!("`{}` cannot shrink to {} partitions; give it another name", self.name, self.to);
-            return if self.from < self.to { Ok(()) } else { Err(cannot(problem)) };
+            return if self.from < self.to { Ok(None) } else { Err(cannot(problem)) };
         };
         let afresh = |why: &str| {
             let (title, name) = (store.title(), &store.name);
@@ -177,12 +173,18 @@ impl Move<'_> {
         if counts || store.contents.is_buffer {
             return Err(afresh("depends on its task's own clock or counter"));
         }
+        let hash = blueprint.hash_of_input(store).ok_or_else(|| afresh("has keys that no one hash has placed"))?;
+        // In a single partition, the rows cannot show what placed them.
+        if self.from == NonZeroU32::MIN && !blueprint.keeps_input_keys(store) {
+            return Err(afresh("has other keys than the records that its task reads"));
+        }
         for (partition, span) in spans(client, &self.name, self.from).await? {
             // An earlier move leaves such rows behind too, but each is followed by its deletion.
             let mut strays = BTreeSet::new();
             let mut note = |_, record: &RawRecord<'_>| {
                 let Some(row) = record.key else { return Ok(()) };
-                match (self.places(row)?[0] as i32 == partition.partition, record.value) {
+                match (self.places(row, hash)?.is_some_and(|[old, _]| old as i32 == partition.partition), record.value)
+                {
                     (true, _) => {}
                     (false, Some(_)) => drop(strays.insert(row.to_vec())),
                     (false, None) => drop(strays.remove(row)),
@@ -193,25 +195,30 @@ impl Move<'_> {
             while scanner.visit_more(&mut note).await? {}
             if !strays.is_empty() {
                 return Err(afresh(&format!(
-                    "has {} rows in {partition} that Kafka's usual hash of their keys would not put there",
+                    "has {} rows in {partition} that the hash of their keys would not put there",
                     strays.len()
                 )));
             }
         }
-        Ok(())
+        Ok(Some(hash))
     }
 
     /// Each record is deleted at its own timestamp, which removes just that version from a versioned store.
-    async fn move_rows(&self, client: &Client, blueprint: &Blueprint, producer: &mut Producer) -> Result<()> {
-        if self.store.is_none() {
-            return Ok(());
-        }
+    async fn move_rows(
+        &self,
+        client: &Client,
+        blueprint: &Blueprint,
+        hash: Hash<'_>,
+        producer: &mut Producer,
+    ) -> Result<()> {
         let mut batches = Accumulator::new(blueprint.settings().batch, client.buffers().clone());
         let slot = batches.slot(&self.name, self.from.max(self.to));
         for (partition, span) in spans(client, &self.name, self.from).await? {
             let mut scanner = Scanner::of_span(client, &partition, span);
             let relocate = |batches: &mut Accumulator, record: &RawRecord<'_>| {
-                let Some([old, new]) = record.key.map(|row| self.places(row)).transpose()? else { return Ok(()) };
+                let Some([old, new]) = record.key.map_or(Ok(None), |row| self.places(row, hash))? else {
+                    return Ok(());
+                };
                 if old as i32 == partition.partition && old != new {
                     batches.append_to(slot, new, record)?;
                     batches.append_to(slot, old, &RawRecord { value: None, headers: &[], ..*record })?;

@@ -62,9 +62,7 @@ impl Scanner {
             chunk => self.queue.push(chunk?),
         }
         let end = self.end.unwrap_or(i64::MAX);
-        while self.queue.take(|offset, record, _| if offset < end { visit(offset, record) } else { Ok(()) })?.is_some()
-        {
-        }
+        self.queue.drain(|offset, record, _| if offset < end { visit(offset, record) } else { Ok(()) }).await?;
         Ok(true)
     }
 }

@@ -5,6 +5,7 @@ mod batches;
 mod child;
 mod proxy;
 mod rig;
+pub(crate) mod upheavals;
 mod waiting;
 
 pub(crate) use std::collections::BTreeMap;

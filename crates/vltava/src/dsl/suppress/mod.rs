@@ -1,13 +1,14 @@
 //! Holding a table's updates back.
 
-use std::cell::Cell;
-use std::collections::BTreeMap;
+mod order;
+
 use std::rc::Rc;
 use std::time::Duration;
 
 use bytes::Bytes;
 use vltava_codec::Codable;
 
+use self::order::Order;
 use super::Table;
 use super::buffered::Buffered;
 use super::idle::{IdleClock, Idleness};
@@ -106,9 +107,7 @@ impl<K: 'static, V: Codable> Table<K, V> {
                 wants_old: wants_old.is_raised(),
                 clock: assembly.scope.mark(&clock),
                 idle: idleness.as_ref().map(|idleness| idleness.open(&assembly.scope)),
-                waiting: BTreeMap::new(),
-                bytes: 0,
-                is_stale: Rc::default(),
+                waiting: Order::default(),
                 format: Headers::from_iter([("v", Some(&[3][..]))]),
             })
         });
@@ -168,42 +167,19 @@ struct Suppressor<K, V> {
     clock: Mark,
     /// If it waits for windows, this is their aggregation's clock.
     idle: Option<IdleClock>,
-    /// The size of each entry, in the order in which they leave: by time, and then by key.
-    waiting: BTreeMap<(i64, Bytes), usize>,
-    bytes: usize,
-    /// Set when a failed record has been undone in the store, which the two fields above must then follow.
-    is_stale: Rc<Cell<bool>>,
+    waiting: Order,
     /// The header by which Java knows the version of an entry's bytes.
     format: Headers,
 }
 
 impl<K: 'static, V: 'static> Suppressor<K, V> {
-    fn index(&mut self, since: i64, key: Bytes, entry: &Bytes) {
-        let size = key.len() + entry.len();
-        self.bytes = self.bytes + size - self.waiting.insert((since, key), size).unwrap_or(0);
-    }
-
-    /// Catches up with work that has been undone, and asks to be told if the present work is.
-    #[inline]
-    fn follow_undoing(&mut self, context: &mut Context<K, Change<V>>) -> Result<()> {
-        if self.is_stale.take() {
-            self.init(context)?;
-        }
-        let is_stale = self.is_stale.clone();
-        context.scope.journal.note(move || {
-            is_stale.set(true);
-            Ok(())
-        });
-        Ok(())
-    }
-
     fn is_full(&self) -> bool {
-        self.waiting.len() > self.rule.max_records || self.bytes > self.rule.max_bytes
+        let (records, bytes) = self.waiting.size();
+        records > self.rule.max_records || bytes > self.rule.max_bytes
     }
 
     fn emit_oldest(&mut self, context: &mut Context<K, Change<V>>) -> Result<()> {
-        let Some(((_, key), size)) = self.waiting.pop_first() else { return Ok(()) };
-        self.bytes -= size;
+        let Some(key) = self.waiting.pop(&context.scope) else { return Ok(()) };
         let Buffered { trigger, headers, prior, new, .. } = self.buffer.get(&key)?.ok_or_else(misshapen)?;
         self.buffer.store.delete(&key)?;
         // No earlier result of a final window was emitted, so there is none to delete.
@@ -226,10 +202,10 @@ impl<K: 'static, V: 'static> Processor<K, Change<V>> for Suppressor<K, V> {
     type Value = Change<V>;
 
     fn init(&mut self, context: &mut Context<K, Change<V>>) -> Result<()> {
-        (self.waiting, self.bytes) = Default::default();
         for row in self.buffer.store.all() {
             let (key, entry) = row?;
-            self.index(Buffered::decode(entry.clone(), &context.scope).ok_or_else(misshapen)?.since, key, &entry);
+            let since = Buffered::decode(entry.clone(), &context.scope).ok_or_else(misshapen)?.since;
+            self.waiting.put(since, key, &entry, &context.scope);
         }
         self.idle.iter().for_each(|idle| idle.start(context));
         Ok(())
@@ -237,8 +213,7 @@ impl<K: 'static, V: 'static> Processor<K, Change<V>> for Suppressor<K, V> {
 
     fn punctuate(&mut self, _: &Schedule, _: i64, context: &mut Context<K, Change<V>>) -> Result<()> {
         let Some(time) = self.idle.as_ref().and_then(|idle| idle.time(&context.scope)) else { return Ok(()) };
-        self.follow_undoing(context)?;
-        while let Some(((since, _), _)) = self.waiting.first_key_value()
+        while let Some(since) = self.waiting.earliest()
             && let Some(due) = since.checked_add(self.wait_ms).filter(|&due| due <= time)
         {
             self.clock.raise(due);
@@ -252,7 +227,6 @@ impl<K: 'static, V: 'static> Processor<K, Change<V>> for Suppressor<K, V> {
     }
 
     fn process(&mut self, record: Record<K, Change<V>>, context: &mut Context<K, Change<V>>) -> Result<()> {
-        self.follow_undoing(context)?;
         let Record { key, value: Change { new, old, .. }, timestamp, headers } = record;
         let (RecordCoder { key: keys, value: values }, due) =
             (&mut self.buffer.coder, self.clock.raise(timestamp).saturating_sub(self.wait_ms));
@@ -264,7 +238,7 @@ impl<K: 'static, V: 'static> Processor<K, Change<V>> for Suppressor<K, V> {
         };
         let trigger = Trigger { timestamp, ..context.scope.trigger.get() };
         let entry = Buffered { trigger, headers, prior, old, new, since }.encode(&context.scope);
-        self.index(since, bytes.clone(), &entry);
+        self.waiting.put(since, bytes.clone(), &entry, &context.scope);
         self.buffer.store.replace(Record {
             key: bytes,
             value: Some(entry),
@@ -272,13 +246,11 @@ impl<K: 'static, V: 'static> Processor<K, Change<V>> for Suppressor<K, V> {
             headers: self.format.clone(),
         })?;
 
-        while self.waiting.first_key_value().is_some_and(|((since, _), _)| *since <= due)
-            || self.rule.emits_early && self.is_full()
-        {
+        while self.waiting.earliest().is_some_and(|since| since <= due) || self.rule.emits_early && self.is_full() {
             self.emit_oldest(context)?;
         }
         if self.is_full() {
-            let (records, bytes) = (self.waiting.len(), self.bytes);
+            let (records, bytes) = self.waiting.size();
             let problem = format!(
                 "the buffer holds {records} records in {bytes} bytes, which is over its limit; raise the limit"
             );
