@@ -95,6 +95,16 @@ impl Error {
         self.0.origin.as_ref()
     }
 
+    /// Whether a broker or the schema registry gave no answer, as opposed to a refusal.
+    pub fn is_unreachable(&self) -> bool {
+        use vltava_client::Error::{GaveUp, Unreachable};
+        match self.downcast_ref() {
+            Some(GaveUp { last, .. }) => matches!(**last, Unreachable { .. }),
+            Some(other) => matches!(other, Unreachable { .. }),
+            None => self.pending().is_some() || self.downcast_ref().is_some_and(registry::Error::is_passing),
+        }
+    }
+
     /// The underlying error, if it is a `T`.
     pub fn downcast_ref<T: std::error::Error + 'static>(&self) -> Option<&T> {
         self.0.cause.downcast_ref()

@@ -17,6 +17,7 @@ const QUICK_CLEANING: &str = "
 /// Passes `test_args` to the suites' harnesses.
 pub(crate) fn run(test_args: &[&str]) -> Result<()> {
     process::require("kcat", "kcat")?;
+    crate::dev::run_peers(test_args)?;
     let jars = Jars::chosen()?;
     let listeners = Listeners::new()?;
     let _cluster = Cluster::start(&jars, 1, &(listeners.settings()? + QUICK_CLEANING))?;

@@ -4,6 +4,7 @@ mod bench;
 mod certificates;
 mod chaos;
 mod cluster;
+mod dev;
 mod interop;
 mod java;
 mod listeners;
@@ -23,6 +24,7 @@ const USAGE: &str = "\
 usage: cargo xtask COMMAND
 
   interop [-- TEST_ARGS]  run the integration suite on Apache Kafka, and Kafka's clients on our broker
+  interop dev             only run Kafka Connect and franz-go against `vltava dev`
   parity                  compare the internal topics of each stateful operator with Java's, on Apache Kafka
   takeover [RUN]          pass an application from Java to us and back, on Apache Kafka: at-least-once, exactly-once
   bench [ROW...]          measure beside Java's Kafka Streams and other peers; `bench help` lists the rows
@@ -48,6 +50,7 @@ fn run() -> Result<()> {
     match args.iter().map(String::as_str).collect::<Vec<_>>().as_slice() {
         ["interop"] => interop::run(&[]),
         ["interop", "--", test_args @ ..] => interop::run(test_args),
+        ["interop", "dev"] => dev::run_peers(&[]),
         ["parity"] => parity::run(),
         ["takeover"] => ["at-least-once", "exactly-once"].into_iter().try_for_each(parity::take_over),
         ["takeover", run] => parity::take_over(run),

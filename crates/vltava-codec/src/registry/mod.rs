@@ -3,6 +3,7 @@
 //! Codecs use it by way of [`Registered`](crate::Registered). A [`Client`] is for managing it.
 
 mod client;
+mod decoder;
 mod error;
 pub(crate) mod framing;
 mod memo;
@@ -13,6 +14,7 @@ mod references;
 mod schemas;
 
 pub use client::{Client, Version};
+pub use decoder::Decoder;
 pub use error::Error;
 #[doc(hidden)]
 pub use policy::{Policy, SchemaChoice, SubjectNaming};

@@ -52,6 +52,11 @@ impl Admin {
         Ok(self.link.client.all_topics().await?.into_keys().collect())
     }
 
+    /// Whether a topic exists now. The other calls wait a few seconds for one that does not.
+    pub async fn has_topic(&self, topic: &str) -> Result<bool> {
+        Ok(!self.link.client.topics(&[topic]).await?.is_empty())
+    }
+
     /// A topic's partitions, in order, and where each is kept.
     pub async fn describe_topic(&self, topic: &str) -> Result<Vec<Replicas>> {
         Ok(self.link.client.replicas(topic).await?)

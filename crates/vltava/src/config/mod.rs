@@ -68,8 +68,14 @@ impl Config {
 
     /// Sets one key.
     #[must_use]
-    pub fn set(mut self, key: &str, value: impl ToString) -> Self {
-        self.insert(key, &value.to_string(), "in code".into(), None);
+    pub fn set(self, key: &str, value: impl ToString) -> Self {
+        self.set_from(key, value, "in code")
+    }
+
+    /// As [`Config::set`], with what an error should say of the value's source, such as "from --brokers".
+    #[must_use]
+    pub fn set_from(mut self, key: &str, value: impl ToString, source: &str) -> Self {
+        self.insert(key, &value.to_string(), source.into(), None);
         self
     }
 

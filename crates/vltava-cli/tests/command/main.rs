@@ -1,0 +1,12 @@
+//! The real binary, against its own `vltava dev`.
+
+#![cfg(unix)]
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+
+mod admin;
+mod consume;
+mod conventions;
+mod formats;
+mod peers;
+mod produce;
+mod support;

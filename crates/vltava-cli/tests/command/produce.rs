@@ -1,0 +1,111 @@
+//! What `produce` makes of its input.
+
+use std::io::Write;
+
+use crate::support::*;
+
+#[test]
+fn a_bom_crlf_and_blank_lines_change_nothing() {
+    let dev = Dev::start();
+    dev.write_file("windows.txt", "\u{feff}a=1=2\r\n\r\n  \r\nb= x ");
+    assert_eq!(dev.run("produce t --file windows.txt -K = --json").json(), json!({ "topic": "t", "records": 2 }));
+    assert_eq!([dev.column("t", "key"), dev.column("t", "value")], [json!(["a", "b"]), json!(["1=2", " x "])]);
+    assert_eq!(dev.feed("produce t", "").ok(), "wrote 0 records to `t`\n");
+    dev.run("produce t --file missing.txt").fails(2, &["cannot read missing.txt"]);
+}
+
+#[test]
+fn a_key_can_come_from_a_field() {
+    let dev = Dev::start();
+    dev.feed("produce t --key-field id -H from=test", "{\"id\": \"a\"}\n{\"id\": 12345678901234567890123}").ok();
+    assert_eq!(dev.column("t", "key"), json!(["a", "12345678901234567890123"]));
+    assert_eq!(dev.column("t", "headers")[1], json!([{ "key": "from", "value": "test" }]));
+    dev.feed("produce t --key-field id", "{}").fails(6, &["line 1", "`id`"]);
+}
+
+#[test]
+fn a_line_that_does_not_fit_is_named_after_those_before_it_are_written() {
+    let dev = Dev::start();
+    dev.register("t-value", "person.avsc", PERSON);
+    let good = "{\"name\":\"Ada\",\"age\":36}\n";
+    let lines = format!("{good}\n{good}{{\"name\":\"Bob\",\"age\":\"old\"}}\n{good}");
+    dev.feed("produce t --registry URL", lines).fails(6, &["line 4", "`age`", "2 records before it were written"]);
+    assert_eq!(dev.read("t --registry URL").ok(), good.repeat(2));
+
+    dev.feed("produce t --registry URL", "{\"name\"").fails(6, &["line 1", "not JSON"]);
+    dev.feed("produce u", b"a\n\xff\n").fails(6, &["line 2", "not UTF-8", "1 record before it was written"]);
+    dev.feed("produce u -K :", "a").fails(6, &["line 1", "separator"]);
+}
+
+#[test]
+fn a_record_that_the_broker_refuses_fails_the_command() {
+    let dev = Dev::start();
+    dev.run("topics create t --set cleanup.policy=compact").ok();
+    dev.feed("produce t", "\nno key").fails(5, &["line 2", "0 records in all"]);
+    dev.feed("produce t -K :", format!("a:b\nc:{}", "x".repeat(2 << 20)))
+        .fails(5, &["line 2", "max.request.size", "1 record"]);
+}
+
+#[test]
+fn a_subject_without_a_schema_is_an_error() {
+    let dev = Dev::start();
+    dev.feed("produce t --registry URL", "{}").fails(4, &["no schema for subject `t-value`", "--schema FILE"]);
+    assert_eq!(dev.run("topics").ok(), "");
+    dev.write_file("person.avsc", PERSON);
+    dev.feed("produce t --schema person.avsc", "{}").fails(2, &["--registry"]);
+}
+
+#[test]
+fn records_pipe_from_one_format_into_another() {
+    let dev = Dev::start();
+    dev.register("avro-value", "person.avsc", PERSON);
+    dev.register(
+        "proto-value",
+        "person.proto",
+        "syntax = 'proto3'; message Person { string name = 1; int32 age = 2; }",
+    );
+    dev.run("topics create avro -p 3").ok();
+    dev.run("topics create proto -p 3").ok();
+    dev.feed("produce avro --registry URL -K : -p 2 -H a=b", "a:{\"name\":\"Ada\",\"age\":36}\na:null").ok();
+    let records = dev.read("avro --registry URL --json").ok();
+    dev.feed("produce proto --registry URL --keep-partitions", &records).ok();
+    assert_eq!(dev.read("proto --registry URL --json").ok(), records);
+
+    dev.feed("produce archive --input values", &records).ok();
+    assert_eq!(dev.read("archive").ok(), records);
+}
+
+#[test]
+fn a_record_may_leave_out_all_but_its_value() {
+    let dev = Dev::start();
+    let line = r#"{"key":"a","value":null}"#;
+    dev.feed("produce t --input records", line).ok();
+    dev.feed("produce t", line).ok();
+    assert_eq!(dev.column("t", "value"), json!([null, { "key": "a", "value": null }]));
+    dev.feed("produce t --input records", r#"{"key":"a"}"#).fails(6, &["`value` is missing"]);
+    dev.feed("produce t --input records", r#"{"value":1,"kye":2}"#).fails(6, &["no field `kye`"]);
+    dev.feed("produce t --input records", r#"{"value":1,"timestamp":"x"}"#).fails(6, &["field `timestamp`"]);
+}
+
+#[test]
+fn a_line_is_sent_at_once_and_a_signal_ends_the_wait_for_more() {
+    let dev = Dev::start();
+    dev.run("topics create t").ok();
+    let mut produce = Running::start(&mut dev.command("produce t"));
+    produce.child.stdin.as_ref().unwrap().write_all(b"a\nunfinished").unwrap();
+    assert_eq!(dev.run("consume t --from-beginning --count 1").ok(), "a\n");
+    produce.signal(Signal::TERM);
+    produce.finish().fails(130, &["1 record"]);
+}
+
+#[test]
+fn a_topic_is_created_only_where_the_broker_would_do_so() {
+    let dir = tempfile::tempdir().unwrap();
+    run(vltava("produce t -b embedded:data").current_dir(&dir), "a").fails(4, &["`vltava topics create`"]);
+}
+
+#[test]
+fn it_never_shuts_out_a_transactional_producer() {
+    let dev = Dev::start();
+    run(dev.command("produce t").env("VLTAVA_TRANSACTIONAL_ID", "shop"), "a").fails(2, &["transactional.id"]);
+}
