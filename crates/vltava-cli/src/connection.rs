@@ -82,5 +82,7 @@ pub(crate) fn registry_in(config: &Config) -> Result<Option<registry::Client>> {
 }
 
 pub(crate) fn required(registry: Option<&registry::Client>) -> Result<&registry::Client> {
-    registry.ok_or_else(|| Exit::Usage.because(format_args!("no registry is named; give --registry URL, or set {REGISTRY}")))
+    registry.ok_or_else(|| {
+        Exit::Usage.because(format_args!("no registry is named; give --registry URL, or set {REGISTRY}"))
+    })
 }

@@ -60,7 +60,8 @@ async fn describe(admin: &Admin, group: &str, out: &mut Output) -> Result {
         .into_iter()
         .map(|at| {
             let (topic, number, offset, owner) = (&*at.topic, at.partition, offsets.get(at), owners.get(at));
-            let (committed, end, lag) = (offset.map(|it| it.committed), offset.map(|it| it.end), offset.map(|it| it.lag()));
+            let (committed, end, lag) =
+                (offset.map(|it| it.committed), offset.map(|it| it.end), offset.map(|it| it.lag()));
             let json = json!({
                 "topic": topic, "partition": number, "committed": committed, "end": end, "lag": lag, "member": owner,
             });
@@ -77,8 +78,7 @@ async fn describe(admin: &Admin, group: &str, out: &mut Output) -> Result {
         text.push(String::new());
         text.extend(table(["MEMBER", "CLIENT", "HOST", "INSTANCE"], members.iter().map(row)));
     }
-    let member =
-        |it: &GroupMember| json!({ "id": it.id, "client_id": it.client_id, "host": it.host, "instance_id": it.instance_id });
+    let member = |it: &GroupMember| json!({ "id": it.id, "client_id": it.client_id, "host": it.host, "instance_id": it.instance_id });
     let members = Vec::from_iter(members.iter().map(member));
     let json = json!({
         "group": group, "state": state, "assignor": assignor, "lag": lag, "members": members, "partitions": partitions,
@@ -87,5 +87,8 @@ async fn describe(admin: &Admin, group: &str, out: &mut Output) -> Result {
 }
 
 async fn find(admin: &Admin, group: &str) -> Result<GroupDescription> {
-    admin.describe_group(group).await?.ok_or_else(|| Exit::NotFound.because(format_args!("group `{group}` does not exist")))
+    admin
+        .describe_group(group)
+        .await?
+        .ok_or_else(|| Exit::NotFound.because(format_args!("group `{group}` does not exist")))
 }

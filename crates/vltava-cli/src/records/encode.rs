@@ -56,7 +56,9 @@ fn plain(format: Format, text: &str) -> Result<Vec<u8>> {
         Format::Long => number::<i64>(text, "a long")?.to_be_bytes().into(),
         Format::Int => number::<i32>(text, "an int")?.to_be_bytes().into(),
         Format::Double => match number::<f64>(text, "a double")? {
-            double if json::survives(text.trim(), double) || !text.contains(char::is_numeric) => double.to_be_bytes().into(),
+            double if json::survives(text.trim(), double) || !text.contains(char::is_numeric) => {
+                double.to_be_bytes().into()
+            }
             double => return Err(Exit::BadData.because(format_args!("a double would round it to {double}"))),
         },
     })

@@ -13,7 +13,8 @@ const FIELDS: [&str; 6] = ["key", "value", "timestamp", "partition", "offset", "
 
 /// The line that `consume --json` prints. Headers are a list, since their names may repeat.
 pub(crate) fn print(key: &Shown<'_>, value: &Shown<'_>, timestamp: i64, origin: &Origin, headers: &Headers) -> String {
-    let header = |(name, value)| format!(r#"{{"key":{},"value":{}}}"#, json::quote(name), Shown::plain(value).as_json());
+    let header =
+        |(name, value)| format!(r#"{{"key":{},"value":{}}}"#, json::quote(name), Shown::plain(value).as_json());
     format!(
         r#"{{"key":{},"value":{},"timestamp":{timestamp},"partition":{},"offset":{},"headers":[{}]}}"#,
         key.as_json(),
@@ -39,7 +40,8 @@ impl<'a> Envelope<'a> {
     /// Only an object with all of the fields, and no others, is taken for a record unasked.
     pub(crate) fn recognize(line: &'a str) -> Option<Self> {
         let members: Members<'_> = line.trim_start().starts_with('{').then(|| serde_json::from_str(line).ok())??;
-        (members.len() == FIELDS.len() && FIELDS.iter().all(|&name| members.contains_key(name))).then_some(Self(members))
+        (members.len() == FIELDS.len() && FIELDS.iter().all(|&name| members.contains_key(name)))
+            .then_some(Self(members))
     }
 
     /// Any field but the value may be left out. A record without one would delete its key.

@@ -80,7 +80,11 @@ impl Viewer {
             let part = self.part;
             let could_be_long = failure.exit == Exit::BadData && self.format == Format::Auto && bytes.len() == 8;
             let failure = failure.at(format_args!("cannot decode the {part}"));
-            if could_be_long { failure.and(format_args!("if it is a number, give --{part}-format long")) } else { failure }
+            if could_be_long {
+                failure.and(format_args!("if it is a number, give --{part}-format long"))
+            } else {
+                failure
+            }
         })
     }
 
@@ -98,7 +102,9 @@ impl Viewer {
                 other => other,
             },
             Format::Text => Shown::of_text(text()?),
-            Format::Json => json::parse::<Value>(text()?).and(text()).map(|it| Shown::of_json(json::compact(it), bytes))?,
+            Format::Json => {
+                json::parse::<Value>(text()?).and(text()).map(|it| Shown::of_json(json::compact(it), bytes))?
+            }
             Format::Bytes => Shown::Json(Binary::json(bytes)),
             Format::Long => Shown::Json(i64::from_be_bytes(exactly(bytes, "a long")?).to_string()),
             Format::Int => Shown::Json(i32::from_be_bytes(exactly(bytes, "an int")?).to_string()),
@@ -136,5 +142,7 @@ impl Viewer {
 }
 
 fn exactly<const N: usize>(bytes: &[u8], name: &str) -> Result<[u8; N]> {
-    bytes.try_into().map_err(|_| Exit::BadData.because(format_args!("{name} has {N} bytes, and this has {}", bytes.len())))
+    bytes
+        .try_into()
+        .map_err(|_| Exit::BadData.because(format_args!("{name} has {N} bytes, and this has {}", bytes.len())))
 }

@@ -88,7 +88,9 @@ impl Running {
     /// Its input stays open meanwhile.
     pub(crate) fn finish(&mut self) -> Outcome {
         let (mut stdout, mut stderr) = (String::new(), String::new());
-        self.stdout.iter_mut().for_each(|pipe| drop(pipe.read_to_string(&mut stdout).unwrap()));
+        if let Some(pipe) = &mut self.stdout {
+            pipe.read_to_string(&mut stdout).unwrap();
+        }
         self.child.stderr.take().unwrap().read_to_string(&mut stderr).unwrap();
         Outcome { code: self.child.wait().unwrap().code(), stdout, stderr }
     }

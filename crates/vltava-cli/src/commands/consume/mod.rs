@@ -84,7 +84,8 @@ impl Args {
     async fn print_all(&self, config: Config, signals: &Signals, out: &mut Output) -> Result {
         let registry = registry_in(&config)?;
         let viewer = |part, format| Viewer::new(&self.topic, part, format, registry.as_ref());
-        let mut viewers = (viewer(Part::Key, self.formats.key_format)?, viewer(Part::Value, self.formats.value_format)?);
+        let mut viewers =
+            (viewer(Part::Key, self.formats.key_format)?, viewer(Part::Value, self.formats.value_format)?);
         let mut consumer = self.connect(config).await?;
         let mut wanted = self.position(&mut consumer).await?;
         let mut left = self.count.unwrap_or(u64::MAX);
@@ -147,7 +148,12 @@ impl Args {
             Result::<_>::Ok((key, values.show(record.value.as_deref()).await?))
         };
         let (key, value) = out.flush_before(decode).await?.map_err(|failure| {
-            failure.at(format_args!("topic `{}` partition {} offset {}", self.topic, origin.partition(), origin.offset()))
+            failure.at(format_args!(
+                "topic `{}` partition {} offset {}",
+                self.topic,
+                origin.partition(),
+                origin.offset()
+            ))
         })?;
         if out.is_json() {
             return out.line(&envelope::print(&key, &value, record.timestamp, origin, &record.headers));

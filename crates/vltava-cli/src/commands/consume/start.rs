@@ -45,10 +45,11 @@ impl Start {
 
 /// Milliseconds since the epoch. Brokers give negative times other meanings, so there are none.
 fn time(text: &str, now: Timestamp) -> Result<i64, &'static str> {
-    let in_utc = || text.parse::<civil::DateTime>().ok()?.to_zoned(TimeZone::UTC).ok();
-    let ago = || now.to_zoned(TimeZone::UTC).checked_sub(text.parse::<Span>().ok()?.abs()).ok();
+    let in_utc = || text.parse::<civil::DateTime>().ok()?.to_zoned_datetime(TimeZone::UTC).ok();
+    let ago = || now.to_zoned_datetime(TimeZone::UTC).checked_sub(text.parse::<Span>().ok()?.abs()).ok();
     // A zone's name alone would be dropped, and the time read as UTC.
-    let moment = || text.parse().ok().or_else(|| Some(in_utc().filter(|_| !text.contains('[')).or_else(ago)?.timestamp()));
+    let moment =
+        || text.parse().ok().or_else(|| Some(in_utc().filter(|_| !text.contains('[')).or_else(ago)?.timestamp()));
     let millis = text.parse::<i64>().ok().or_else(|| moment().map(Timestamp::as_millisecond));
     millis.map(|millis| millis.max(0)).ok_or("it is not like 2026-03-01T12:00:00Z, 1772366400000 or '10m ago'")
 }

@@ -70,7 +70,8 @@ impl Encoding {
             Err(_) if part == Part::Key && format == Format::Auto => Ok(Encoder::Plain(format)),
             Err(_) => {
                 let flag = if part == Part::Key { "--key-schema" } else { "--schema" };
-                let failure = Exit::NotFound.because(format_args!("the registry has no schema for subject `{subject}`"));
+                let failure =
+                    Exit::NotFound.because(format_args!("the registry has no schema for subject `{subject}`"));
                 Err(failure.and(format_args!("give {flag} FILE to register one, or --{part}-format text to use none")))
             }
         }

@@ -67,14 +67,16 @@ impl Args {
         let encoders = self.encoding.encoders(&self.topic, registry_in(&config)?.as_ref()).await?;
         let admin = Admin::connect(&config).await?;
         topics::create_on_first_use(&admin, &self.topic).await?;
-        let (producer, topic, tally) = (Producer::connect(&config).await?, Topic::new(&self.topic), Arc::<Tally>::default());
+        let (producer, topic, tally) =
+            (Producer::connect(&config).await?, Topic::new(&self.topic), Arc::<Tally>::default());
 
         let signals = Signals::catch().await?;
         let send_all = async {
             while let Some(run) = runs.recv().await {
                 for (number, line) in run {
                     signals.check().and(tally.check())?;
-                    let (tally, at_line) = (tally.clone(), |failure: Failure| failure.at(format_args!("line {number}")));
+                    let (tally, at_line) =
+                        (tally.clone(), |failure: Failure| failure.at(format_args!("line {number}")));
                     let record = line.and_then(|line| self.layout.record(&line, &encoders)).map_err(at_line)?;
                     let sent = producer.send_then(&topic, record, move |outcome| tally.note(number, outcome)).await;
                     sent.map_err(|error| at_line(error.into()))?;
@@ -87,7 +89,10 @@ impl Args {
         let written = tally.written.load(Relaxed);
         let (records, were) = (count(written, "record"), if written == 1 { "was" } else { "were" });
         // Records after one that the brokers refused may have been on their way already.
-        tally.check().and(flushed.map_err(Failure::from)).map_err(|it| it.and(format!("{records} in all {were} written")))?;
+        tally
+            .check()
+            .and(flushed.map_err(Failure::from))
+            .map_err(|it| it.and(format!("{records} in all {were} written")))?;
         sent.map_err(|failure| failure.and(format_args!("{records} before it {were} written")))?;
         out.report(json!({ "topic": self.topic, "records": written }), [format!("wrote {records} to `{}`", self.topic)])
     }
