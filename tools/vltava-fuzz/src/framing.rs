@@ -7,7 +7,9 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use vltava_codec::registry::{Policy, Schemas};
-use vltava_codec::{AnyFormat, Avro, Codec, Destination, DynamicType, HasSchema, Headers, Input, Part, Registered, Schema};
+use vltava_codec::{
+    AnyFormat, Avro, Codec, Destination, DynamicType, HasSchema, Headers, Input, Part, Registered, Schema,
+};
 
 use crate::schemas;
 

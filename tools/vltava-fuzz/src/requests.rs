@@ -32,7 +32,8 @@ pub(crate) fn seeds() -> Vec<Vec<u8>> {
     };
     let setting = ConfigValue { name: "cleanup.policy".into(), value: Some("compact,delete".into()) };
     let topic = CreatableTopic { name: name(), configs: vec![setting], ..Default::default() };
-    let start = [turn(CreateTopicsRequest { topics: vec![topic], ..Default::default() }), produce(None, ProducerStamp::NONE)];
+    let start =
+        [turn(CreateTopicsRequest { topics: vec![topic], ..Default::default() }), produce(None, ProducerStamp::NONE)];
 
     macro_rules! about_the_partition {
         ($request:ident, $topic:ident $(, $field:ident: $value:expr)*) => {
@@ -51,10 +52,14 @@ pub(crate) fn seeds() -> Vec<Vec<u8>> {
         protocols: vec![Default::default()],
         ..Default::default()
     };
-    let producer = InitProducerIdRequest { transactional_id: Some(id()), transaction_timeout_ms: 1000, ..Default::default() };
+    let producer =
+        InitProducerIdRequest { transactional_id: Some(id()), transaction_timeout_ms: 1000, ..Default::default() };
     #[allow(clippy::needless_update, reason = "some of the messages have more fields")]
     let conversations = [
-        vec![about_the_partition!(FetchRequest, FetchTopic), about_the_partition!(ListOffsetsRequest, ListOffsetsTopic)],
+        vec![
+            about_the_partition!(FetchRequest, FetchTopic),
+            about_the_partition!(ListOffsetsRequest, ListOffsetsTopic),
+        ],
         vec![
             about_the_partition!(DeleteRecordsRequest, DeleteRecordsTopic),
             about_the_partition!(EpochEndRequest, EpochEndRequestTopic),

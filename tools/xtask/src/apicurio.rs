@@ -1,10 +1,10 @@
 //! A throwaway Apicurio registry: on loopback, on free ports, with its schemas in memory.
 
+use std::env;
 use std::fs::{self, File};
 use std::path::PathBuf;
 use std::process::Command;
 use std::time::Duration;
-use std::env;
 
 use anyhow::{Context, Result, bail};
 

@@ -1,11 +1,12 @@
-//! Kafka Connect and franz-go against `vltava dev`.
+//! Kafka Connect, franz-go and Confluent's serializers against `vltava dev`.
 
 use std::process::Command;
 
 use anyhow::Result;
 
+use crate::apicurio::Apicurio;
 use crate::java::Jars;
-use crate::{process, workspace};
+use crate::{process, python, workspace};
 
 /// Passes `test_args` to the suite's harness.
 pub(crate) fn run_peers(test_args: &[&str]) -> Result<()> {
@@ -15,8 +16,12 @@ pub(crate) fn run_peers(test_args: &[&str]) -> Result<()> {
     go.current_dir(workspace::xtask_dir().join("go")).args(["build", "-buildvcs=false", "-o"]).arg(&franz);
     process::run("build the franz-go program, which needs the Go that its go.mod names", &mut go)?;
 
+    let (interpreter, apicurio) = (python::interpreter()?, Apicurio::start()?);
+
     let mut cargo = workspace::cargo();
     cargo.args(["test", "--package", "vltava-cli", "--test", "command", "--", "--ignored"]).args(test_args);
     cargo.env("TEST_KAFKA_CLASSPATH", jars.class_path()).env("TEST_FRANZ_GO", franz);
-    process::run("run Kafka Connect and franz-go against `vltava dev`", &mut cargo)
+    cargo.env("TEST_PYTHON", interpreter).env("TEST_SERIALIZERS", python::sources().join("serializers.py"));
+    cargo.env("TEST_APICURIO", &apicurio.url);
+    process::run("run other people's programs against `vltava dev`", &mut cargo)
 }

@@ -1,4 +1,4 @@
-//! Apache Kafka's and Flink's jars, which Maven fetches once into `target`, and the Java programs that run on them.
+//! Apache Kafka's and other peers' jars, which Maven fetches once into `target`, and the Java programs that run on them.
 
 use std::env;
 use std::ffi::OsStr;
@@ -13,12 +13,13 @@ use crate::{process, workspace};
 const POM: &str = include_str!("../java/pom.xml");
 const FLINK_POM: &str = include_str!("../java/nexmark/flink/pom.xml");
 const FORMATS_POM: &str = include_str!("../java/race/formats/pom.xml");
+const APICURIO_POM: &str = include_str!("../apicurio/pom.xml");
 const JDK_PACKAGE: &str = "default-jdk-headless";
 
 /// Options for a [`jvm`] that has little to do: it starts sooner and takes less of the machine.
 pub(crate) const LIGHT: &[&str] = &["-Xmx384m", "-XX:TieredStopAtLevel=1", "-XX:-UseParallelGC", "-XX:+UseSerialGC"];
 
-/// The jars of one release of Apache Kafka, or of Apache Flink.
+/// The jars of one release of Apache Kafka, or of another peer.
 pub(crate) struct Jars {
     dir: PathBuf,
 }
@@ -41,6 +42,10 @@ impl Jars {
     pub(crate) fn formats() -> Result<Self> {
         let platform = format!("-Dplatform=linux-{}", env::consts::ARCH.replace("aarch64", "aarch_64"));
         Self::fetch("Avro and Protobuf", workspace::target_dir()?.join("formats"), FORMATS_POM, Some(platform))
+    }
+
+    pub(crate) fn apicurio() -> Result<Self> {
+        Self::fetch("Apicurio", workspace::target_dir()?.join("apicurio"), APICURIO_POM, None)
     }
 
     fn kafka(version: Option<&str>) -> Result<Self> {

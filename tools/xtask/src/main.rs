@@ -1,16 +1,19 @@
 //! The project's chores: tests on Apache Kafka, and benchmarks.
 
+mod apicurio;
 mod bench;
 mod certificates;
 mod chaos;
 mod cluster;
 mod dev;
+mod fuzz;
 mod interop;
 mod java;
 mod listeners;
 mod parity;
 mod peers;
 mod process;
+mod python;
 mod recovery;
 mod simulate;
 mod workspace;
@@ -24,15 +27,18 @@ const USAGE: &str = "\
 usage: cargo xtask COMMAND
 
   interop [-- TEST_ARGS]  run the integration suite on Apache Kafka, and Kafka's clients on our broker
-  interop dev             only run Kafka Connect and franz-go against `vltava dev`
+  interop dev             only run Kafka Connect, franz-go and Confluent's serializers against `vltava dev`
   parity                  compare the internal topics of each stateful operator with Java's, on Apache Kafka
   takeover [RUN]          pass an application from Java to us and back, on Apache Kafka: at-least-once, exactly-once
   bench [ROW...]          measure beside Java's Kafka Streams and other peers; `bench help` lists the rows
   chaos [RUNS] [SEED]     kill and pause instances and brokers, and check exactly-once (default: 1 run, from seed 1)
   simulate [COUNT] [SEED] run simulated faults on all cores (default: 1000 seeds, from 0); one seed shows its logs
+  fuzz [SECONDS] [TARGET] fuzz batches, framing, requests and schemas (default: each for 60 seconds)
   lint-java               compile the Java sources, with warnings as errors
+  lint-python             lint and type-check the Python sources
 
-KAFKA_VERSION picks another release of Apache Kafka for the broker and its tools.";
+KAFKA_VERSION picks another release of Apache Kafka for the broker and its tools.
+APICURIO_JAVA names a Java 21 or later for Apicurio's registry, if `java` is older.";
 
 fn main() -> ExitCode {
     match run() {
@@ -59,6 +65,10 @@ fn run() -> Result<()> {
         ["chaos", runs] => chaos::run(number(runs)?, 1),
         ["chaos", runs, first_seed] => chaos::run(number(runs)?, number(first_seed)?),
         ["simulate", args @ ..] => simulate::run(args),
+        ["fuzz"] => fuzz::run(60, &fuzz::TARGETS),
+        ["fuzz", seconds] => fuzz::run(number(seconds)?, &fuzz::TARGETS),
+        ["fuzz", seconds, target] if fuzz::TARGETS.contains(target) => fuzz::run(number(seconds)?, &[target]),
+        ["lint-python"] => python::lint(),
         ["lint-java"] => java::Jars::pinned()?.compile_sources().map(drop),
         [] | ["help" | "--help" | "-h"] => {
             println!("{USAGE}");

@@ -75,7 +75,8 @@ where
 {
     let typed: T = serde_json::from_value(value.clone()).unwrap();
     let cluster = Cluster::connect(&dev.config().set("schema.registry.url", registry)).unwrap();
-    let topics = ["theirs", "ours"].map(|writer| Topic::<(), T>::new(format!("{writer}-{}", language.replace(':', "-"))));
+    let topics =
+        ["theirs", "ours"].map(|writer| Topic::<(), T>::new(format!("{writer}-{}", language.replace(':', "-"))));
     topics.iter().for_each(|topic| cluster.create_topic(topic, 1).unwrap());
     let python = |action, topic: &Topic<(), T>, input: String| {
         let mut python = Command::new(provided("TEST_PYTHON"));

@@ -1,14 +1,9 @@
 //! Other people's programs against `vltava dev`. `cargo xtask interop` provides them, and runs these.
 
-use std::ffi::OsString;
 use std::fs;
 use std::process::Command;
 
 use crate::support::*;
-
-fn provided(variable: &str) -> OsString {
-    std::env::var_os(variable).expect("run this through `cargo xtask interop`")
-}
 
 /// Runs Connect's standalone worker until the file `out` is `expected`, and then stops it.
 fn run_connect(dev: &Dev, expected: &str) {

@@ -1,5 +1,6 @@
 //! Running the command.
 
+use std::ffi::OsString;
 use std::io::{BufRead, BufReader, Read, Seek, Write};
 use std::net::TcpListener;
 use std::path::Path;
@@ -180,6 +181,11 @@ impl Dev {
 
 pub(crate) fn bytes(bytes: impl AsRef<[u8]>) -> Option<Vec<u8>> {
     Some(bytes.as_ref().into())
+}
+
+/// Where `cargo xtask interop` has put another's program.
+pub(crate) fn provided(variable: &str) -> OsString {
+    std::env::var_os(variable).expect("run this through `cargo xtask interop`")
 }
 
 /// The address of a server that hangs up on everyone.
