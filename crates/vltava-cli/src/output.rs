@@ -49,6 +49,20 @@ impl Output {
         self.stdout.flush().map_err(unwritable)
     }
 
+    /// Fails if the reader has gone, which otherwise only the next write would tell.
+    pub(crate) fn check(&self) -> Result {
+        #[cfg(unix)]
+        {
+            use rustix::event::{PollFd, PollFlags, Timespec, poll};
+            let mut pipe = [PollFd::new(self.stdout.get_ref(), PollFlags::OUT)];
+            let is_known = poll(&mut pipe, Some(&Timespec::default())).is_ok();
+            if is_known && pipe[0].revents().intersects(PollFlags::ERR | PollFlags::HUP) {
+                return Err(unwritable(io::ErrorKind::BrokenPipe.into()));
+            }
+        }
+        Ok(())
+    }
+
     /// Awaits `future`. If that means waiting, what has been printed so far is shown first.
     pub(crate) async fn flush_before<T>(&mut self, future: impl Future<Output = T>) -> Result<T> {
         let mut future = pin!(future);

@@ -30,7 +30,7 @@ impl SchemaOptions {
     pub(crate) fn load(&self, path: &Path) -> Result<Schema> {
         let (kind, mut known) = (self.kind_of(path)?, Vec::new());
         for (name, file) in &self.references {
-            let schema = read(kind, &PathBuf::from(file), &known)?;
+            let schema = read(kind, &PathBuf::from(file), &known);
             known.push((name.as_str(), schema));
         }
         read(kind, path, &known)
@@ -47,15 +47,18 @@ impl SchemaOptions {
     }
 }
 
-fn read(kind: SchemaKind, path: &Path, known: &[(&str, Schema)]) -> Result<Schema> {
+/// A reference that it does not mention may be another schema's, in another language, so its failure is no matter.
+fn read(kind: SchemaKind, path: &Path, known: &[(&str, Result<Schema>)]) -> Result<Schema> {
     let text = fs::read_to_string(path).map_err(|error| unreadable(path, &error))?;
     // Within a namespace, Avro may leave it out of a name.
     let is_mentioned = |name: &str| match name.rsplit_once('.') {
         Some((_, short)) if kind == SchemaKind::Avro => text.contains(short),
         _ => text.contains(name),
     };
-    let mentioned = known.iter().filter(|(name, _)| is_mentioned(name));
-    let schema = mentioned.fold(Schema::new(kind, &text), |schema, (name, it)| schema.with_reference(name, it.clone()));
+    let mut schema = Schema::new(kind, &text);
+    for (name, reference) in known.iter().filter(|(name, _)| is_mentioned(name)) {
+        schema = schema.with_reference(name, reference.clone()?);
+    }
     match schema.normalized() {
         Ok(_) => Ok(schema),
         Err(error) => Err(Failure::from(error).at(format_args!("{} is not valid as {kind}", path.display()))),

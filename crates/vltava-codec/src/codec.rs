@@ -261,6 +261,8 @@ pub struct Destination<'a> {
     topic: &'a str,
     part: Part,
     headers: &'a mut Headers,
+    /// Where in tuples: a decimal digit from 1 for each that is being written, outermost first.
+    pub(crate) field: u32,
     #[cfg(feature = "registry")]
     pub(crate) schemas: &'a Schemas,
 }
@@ -273,6 +275,7 @@ impl<'a> Destination<'a> {
             topic,
             part,
             headers,
+            field: 0,
             #[cfg(feature = "registry")]
             schemas: Schemas::none(),
         }

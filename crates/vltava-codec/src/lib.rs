@@ -11,6 +11,8 @@ mod codec;
 #[cfg(feature = "schema")]
 mod dynamic;
 mod error;
+#[cfg(any(feature = "avro", feature = "protobuf"))]
+mod fault;
 #[cfg(feature = "json")]
 mod json;
 #[cfg(feature = "json-schema")]

@@ -16,7 +16,7 @@ macro_rules! tuples {
 
         impl<$($field: Codable),*> Codec<($($field,)*)> for Tuple<($($field::Codec,)*)> {
             fn encode(&self, value: &($($field,)*), out: &mut Vec<u8>, to: &mut Destination<'_>) -> Result<(), CodecError> {
-                $(write_field(&self.0.$index, &value.$index, out, to)?;)*
+                $(write_field($index, &self.0.$index, &value.$index, out, to)?;)*
                 Ok(())
             }
 
@@ -44,6 +44,7 @@ tuples! {
 }
 
 fn write_field<T>(
+    index: u32,
     codec: &impl Codec<T>,
     value: &T,
     out: &mut Vec<u8>,
@@ -51,8 +52,11 @@ fn write_field<T>(
 ) -> Result<(), CodecError> {
     out.extend((-1i32).to_be_bytes());
     if !codec.is_null(value) {
-        let start = out.len();
-        codec.encode(value, out, to)?;
+        let (start, outer) = (out.len(), to.field);
+        to.field = outer.wrapping_mul(10).wrapping_add(index + 1);
+        let outcome = codec.encode(value, out, to);
+        to.field = outer;
+        outcome?;
         let length = i32::try_from(out.len() - start)?;
         out[start - 4..start].copy_from_slice(&length.to_be_bytes());
     }

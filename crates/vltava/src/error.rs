@@ -1,5 +1,6 @@
 //! The one error type.
 
+use std::cell::Cell;
 use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
@@ -28,6 +29,11 @@ struct Details {
     origin: Option<Origin>,
     operator: Option<Arc<str>>,
     stage: Option<Stage>,
+}
+
+thread_local! {
+    /// The last failure of the schema registry that a codec has met on this thread.
+    static REGISTRY_FAILURE: Cell<Option<Error>> = const { Cell::new(None) };
 }
 
 /// The broad cause of an [`Error`].
@@ -131,9 +137,13 @@ impl Error {
     #[cold]
     pub(crate) fn of_codec(kind: ErrorKind, action: fmt::Arguments<'_>, cause: &CodecError) -> Self {
         let kind = cause.downcast_ref::<registry::Error>().map_or(kind, |_| ErrorKind::SchemaRegistry);
-        cause
+        let error = cause
             .downcast_ref::<Pending>()
-            .map_or_else(|| Self::new(kind, format!("cannot {action}: {cause}")), Self::waiting)
+            .map_or_else(|| Self::new(kind, format!("cannot {action}: {cause}")), Self::waiting);
+        if error.kind() == ErrorKind::SchemaRegistry {
+            REGISTRY_FAILURE.set(Some(error.repeated()));
+        }
+        error
     }
 
     fn waiting(pending: &Pending) -> Self {
@@ -174,6 +184,15 @@ pub(crate) fn catching<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
     catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|payload| {
         let text = payload.downcast_ref::<&str>().copied().or(payload.downcast_ref::<String>().map(String::as_str));
         Err(Error::new(ErrorKind::Panic, format!("a panic: {}", text.unwrap_or("(no message)"))))
+    })
+}
+
+/// As [`catching`]. If the registry has failed the work, that is its error, however the user's code has passed it on.
+pub(crate) fn catching_blameless(work: impl FnOnce() -> Result<()>) -> Result<()> {
+    REGISTRY_FAILURE.take();
+    catching(work).map_err(|error| match REGISTRY_FAILURE.take() {
+        Some(cause) if error.kind() != ErrorKind::SchemaRegistry => cause,
+        _ => error,
     })
 }
 

@@ -12,7 +12,7 @@ import sys
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaException, Producer, TopicPartition
 from confluent_kafka.schema_registry import Schema, SchemaReference, SchemaRegistryClient
@@ -48,9 +48,9 @@ def message_class(name: str) -> type:
 
 def serializer(language: str, registry: SchemaRegistryClient) -> Coder:
     if language == "avro":
-        return AvroSerializer(registry, order_schema(registry, "AVRO", "avsc", "shop.Money"))
+        return cast(Coder, AvroSerializer(registry, order_schema(registry, "AVRO", "avsc", "shop.Money")))
     if language == "json":
-        return JSONSerializer(order_schema(registry, "JSON", "json", "money.json"), registry)
+        return cast(Coder, JSONSerializer(order_schema(registry, "JSON", "json", "money.json"), registry))
     message = message_class(language.removeprefix("protobuf:"))
     serialize = ProtobufSerializer(message, registry)
     return lambda value, context: serialize(ParseDict(value, message()), context)
@@ -58,9 +58,9 @@ def serializer(language: str, registry: SchemaRegistryClient) -> Coder:
 
 def deserializer(language: str, registry: SchemaRegistryClient) -> Coder:
     if language == "avro":
-        return AvroDeserializer(registry)
+        return cast(Coder, AvroDeserializer(registry))
     if language == "json":
-        return JSONDeserializer(None, schema_registry_client=registry)
+        return cast(Coder, JSONDeserializer(None, schema_registry_client=registry))
     deserialize = ProtobufDeserializer(message_class(language.removeprefix("protobuf:")), None, registry)
     return lambda data, context: MessageToDict(deserialize(data, context))
 

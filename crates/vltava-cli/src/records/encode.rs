@@ -22,6 +22,10 @@ pub(crate) enum Encoder {
 }
 
 impl Encoder {
+    pub(crate) fn wants_json(&self) -> bool {
+        matches!(self, Self::Schema(_) | Self::Plain(Format::Json))
+    }
+
     /// Reads a line or a part of one, in which text has no quotes.
     pub(crate) fn text(&self, text: &str) -> Result<Option<Datum>> {
         match self {
@@ -39,6 +43,10 @@ impl Encoder {
         let json = json.trim();
         Ok(Some(match (self, Binary::parse(json)) {
             _ if json == "null" => return Ok(None),
+            (Self::Schema(_), Some(_)) => {
+                let failure = Exit::BadData.because("it is bytes, and not JSON for the schema");
+                return Err(failure.and("give `consume` the registry, or give the format `bytes` here"));
+            }
             (_, Some(binary)) => Datum::Bytes(binary.bytes()?),
             (Self::Schema(of), _) => Datum::Typed(of.value(&json::parse_exactly(json)?)?.into()),
             (Self::Plain(format), _) if *format != Format::Json && json.starts_with('"') => {

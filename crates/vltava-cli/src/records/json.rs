@@ -23,7 +23,9 @@ pub(crate) fn parse_exactly(json: &str) -> Result<Value> {
     // This comes first, since it bounds the depth.
     let value = parse(json)?;
     let Some((path, number)) = find_inexact(json.trim()) else { return Ok(value) };
-    let failure = Exit::BadData.because(format_args!("{number} would be rounded; give a decimal as a string"));
+    let rounded = number.parse::<f64>().unwrap_or_default();
+    let failure = Exit::BadData.because(format_args!("{number} would be rounded to {rounded:?}"));
+    let failure = failure.and("write that, or give a decimal as a string");
     Err(if path.is_empty() { failure } else { failure.at(format_args!("field `{}`", path.trim_start_matches('.'))) })
 }
 
@@ -50,15 +52,29 @@ pub(crate) fn survives(number: &str, double: f64) -> bool {
     digits(number) == digits(&format!("{double:e}"))
 }
 
-/// Valid JSON, without the white space between its tokens.
-pub(crate) fn compact(json: &str) -> String {
-    let (mut compact, mut is_in_string, mut is_escaped) = (json.to_owned(), false, false);
-    compact.retain(|character| {
+/// Each character of some JSON, and whether it is within a string.
+fn characters(json: &str) -> impl Iterator<Item = (char, bool)> {
+    let (mut is_in_string, mut is_escaped) = (false, false);
+    json.chars().map(move |character| {
         is_in_string ^= character == '"' && !is_escaped;
         is_escaped = character == '\\' && !is_escaped;
-        is_in_string || !character.is_ascii_whitespace()
-    });
-    compact
+        (character, is_in_string)
+    })
+}
+
+/// Valid JSON, without the white space between its tokens.
+pub(crate) fn compact(json: &str) -> String {
+    characters(json).filter(|(it, is_in_string)| *is_in_string || !it.is_ascii_whitespace()).map(|(it, _)| it).collect()
+}
+
+/// How many more objects and arrays a line of JSON opens than it closes.
+pub(crate) fn deepening(line: &str) -> i64 {
+    let step = |character| match character {
+        ('{' | '[', false) => 1,
+        ('}' | ']', false) => -1,
+        _ => 0,
+    };
+    characters(line).map(step).sum()
 }
 
 pub(crate) fn quote(text: &str) -> String {

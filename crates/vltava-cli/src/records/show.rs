@@ -117,19 +117,21 @@ impl Viewer {
 
     /// A Java long begins with a zero too. One below 2^24 would have the id 0, which no schema has. A larger one
     /// cannot be told from a frame by its bytes, so a key of that size counts as one only if its subject exists.
+    /// So does whatever else is not text, which is then a damaged frame.
     async fn is_framed(&mut self, bytes: &[u8]) -> Result<bool> {
-        if !matches!(bytes, [0, a, b, c, d, ..] if [*a, *b, *c, *d] != [0; 4]) {
-            return Ok(false);
-        }
+        let has_id = matches!(bytes, [0, a, b, c, d, ..] if [*a, *b, *c, *d] != [0; 4]);
         let could_be_long = bytes.len() == 8;
         let Some((registry, _)) = &self.registry else {
-            if !could_be_long && !std::mem::replace(&mut self.has_warned, true) {
+            if has_id && !could_be_long && !std::mem::replace(&mut self.has_warned, true) {
                 output::warn(format_args!("a {} seems to have a schema; --registry would decode it", self.part));
             }
             return Ok(false);
         };
-        if self.part == Part::Value || !could_be_long {
+        if has_id && (self.part == Part::Value || !could_be_long) {
             return Ok(true);
+        }
+        if !bytes.contains(&0) && str::from_utf8(bytes).is_ok() {
+            return Ok(false);
         }
         if self.has_subject.is_none() {
             self.has_subject = match registry.versions(&self.subject).await {

@@ -120,3 +120,24 @@ fn a_registry_that_is_down_is_no_bad_record_and_no_empty_topic() {
     assert!(outcome.stderr.starts_with("warning: cannot fetch schema 1"), "{}", outcome.stderr);
     assert_eq!(outcome.fails(3, &["offset 1", "schema registry"]), "plain\n");
 }
+
+#[test]
+fn it_ends_when_its_reader_has_gone_though_no_record_comes() {
+    let dev = Dev::start();
+    dev.send_values("t", &[b"only"]);
+    let mut consume = Running::start(&mut dev.command("consume t --from-beginning"));
+    assert_eq!(consume.line(), "only");
+    consume.close_output();
+    wait_until(|| consume.child.try_wait().unwrap().is_some());
+    consume.finish().ok();
+}
+
+#[test]
+fn a_damaged_frame_is_an_error_where_the_topic_has_a_subject() {
+    let dev = Dev::start();
+    dev.send_values("t", &[b"plain", &[1, 0, 0, 0, 1, 2], &[0, 0, 0]]);
+    assert_eq!(dev.read("t --registry URL").ok().lines().count(), 3);
+    dev.register("t-value", "person.avsc", PERSON);
+    assert_eq!(dev.read("t --registry URL").fails(6, &["offset 1", "magic byte"]), "plain\n");
+    dev.run("consume t --registry URL --exit -o 2").fails(6, &["offset 2", "ends before"]);
+}

@@ -109,3 +109,43 @@ fn it_never_shuts_out_a_transactional_producer() {
     let dev = Dev::start();
     run(dev.command("produce t").env("VLTAVA_TRANSACTIONAL_ID", "shop"), "a").fails(2, &["transactional.id"]);
 }
+
+#[test]
+fn json_may_be_spread_over_lines() {
+    let dev = Dev::start();
+    dev.register("t-value", "person.avsc", PERSON);
+    let pretty = "{\r\n  \"name\": \"A}\\\"\",\r\n\r\n  \"age\": 36\r\n}\r\n";
+    dev.feed("produce t --registry URL", pretty.repeat(2)).ok();
+    assert_eq!(dev.column("t --registry URL", "value"), json!(vec![json!({ "name": "A}\"", "age": 36 }); 2]));
+    dev.feed("produce t --registry URL", format!("{pretty}{{\n")).fails(6, &["line 6", "not JSON", "1 record"]);
+    dev.feed("produce u", pretty).fails(6, &["line 1", "--value-format json", "0 records"]);
+    assert_eq!(dev.feed("produce u --value-format text", pretty).ok(), "wrote 4 records to `u`\n");
+}
+
+#[test]
+fn a_missing_partition_and_bytes_under_a_schema_are_refused() {
+    let dev = Dev::start();
+    dev.feed("produce t --partition 9", "a").fails(4, &["no partition 9"]);
+    dev.register("t-value", "person.avsc", PERSON);
+    dev.feed("produce t --registry URL", r#"{"$base64":"AAAAAAcA"}"#).fails(6, &["bytes, and not JSON"]);
+}
+
+#[test]
+fn records_that_the_topic_will_not_keep_are_warned_of_once() {
+    let dev = Dev::start();
+    let old = "{\"value\":1,\"timestamp\":5}\n".repeat(2);
+    assert_eq!(dev.feed("produce t --input records", &old).stderr.matches("`retention.ms`").count(), 1);
+    dev.run("topics create kept --set retention.ms=-1").ok();
+    assert_eq!(dev.feed("produce kept --input records", &old).stderr, "");
+}
+
+#[test]
+fn a_key_and_a_value_may_have_schemas_in_different_languages() {
+    let dev = Dev::start();
+    dev.write_file("key.avsc", r#""string""#);
+    dev.write_file("a.proto", "syntax = 'proto3'; message A { int32 n = 1; }");
+    dev.write_file("b.proto", "syntax = 'proto3'; import 'a.proto'; message B { A a = 1; }");
+    let schemas = "--key-schema key.avsc --schema b.proto --reference a.proto=a.proto";
+    dev.feed(&format!("produce t --registry URL -K = {schemas}"), r#"k={"a":{"n":1}}"#).ok();
+    assert_eq!(dev.column("t --registry URL", "key"), json!(["k"]));
+}

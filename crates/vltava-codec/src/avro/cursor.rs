@@ -1,8 +1,8 @@
 //! Takes Avro's binary encoding apart, within the limits.
 
-use super::fault::{Fault, Result, refuse};
 use super::limits::{Depth, values_in};
 use super::schema::{Kind, Model, Node, Record};
+use crate::fault::{Fault, Result, refuse};
 
 /// The unread part of one value's bytes, and the schema that they were written in.
 pub(super) struct Cursor<'a> {

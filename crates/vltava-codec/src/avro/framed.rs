@@ -7,10 +7,10 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::cursor::read_long;
-use super::fault::Result;
 use super::resolve::Plan;
 use super::schema::{Kind, Model, Rigor, normalize};
 use super::{Avro, append, de, json, output, own, ser};
+use crate::fault::Result;
 use crate::schema::{Language, Transcoder};
 use crate::{CodecError, Format, HasSchema, Input, Schema, SchemaKind};
 

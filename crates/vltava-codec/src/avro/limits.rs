@@ -1,6 +1,6 @@
 //! The bounds on time, memory and stack. `docs/avro.md` states them.
 
-use super::fault::{Result, refuse};
+use crate::fault::{Result, refuse};
 
 /// Records, arrays and maps within each other, and schemas that refer to each other.
 pub(super) const DEPTH: usize = 100;

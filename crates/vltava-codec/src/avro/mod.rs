@@ -6,7 +6,6 @@
 
 mod cursor;
 mod de;
-mod fault;
 mod framed;
 mod json;
 mod limits;
@@ -22,7 +21,7 @@ mod tests;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use self::fault::Result;
+use crate::fault::Result;
 use crate::{Codec, CodecError, Destination, HasSchema, Input};
 
 /// Avro, for serde types that have a schema.

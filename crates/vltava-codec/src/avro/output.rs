@@ -6,9 +6,9 @@ use std::ops::Range;
 use uuid::Uuid;
 use vltava_wire::varint;
 
-use super::fault::{Fault, Result, refuse};
 use super::logical::Logical;
 use super::schema::{Kind, Node};
+use crate::fault::{Fault, Result, refuse};
 
 /// A length, a count or an index.
 #[inline(always)]

@@ -5,8 +5,8 @@ use std::sync::OnceLock;
 
 use bytes::Bytes;
 
-use super::fault::{Fault, Result};
 use super::schema::{Model, Rigor};
+use crate::fault::{Fault, Result};
 use crate::{HasSchema, Schema, Text};
 
 /// The parsed schema of a type. Rust has no static for each `T`, so these form a list that only grows, and that is

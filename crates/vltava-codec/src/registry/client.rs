@@ -145,19 +145,24 @@ impl Client {
 
     async fn call(&self, method: &str, path: &str, body: Option<&Value>) -> Result<Value, Error> {
         let body = body.map_or_else(Default::default, |body| body.to_string().into());
-        let (first, mut outcome) = (self.favourite.load(Relaxed), Err(Error::new(Cause::Lasting, "it has no URL")));
+        let (first, mut failure) = (self.favourite.load(Relaxed), Error::new(Cause::Lasting, "it has no URL"));
         for (index, server) in self.servers.iter().enumerate().cycle().skip(first).take(self.servers.len()) {
-            outcome = match server.request(&self.host, self.timeout, (method, path, Clone::clone(&body))).await {
+            let outcome = match server.request(&self.host, self.timeout, (method, path, Clone::clone(&body))).await {
                 Ok((status, body)) => interpret(status, &body),
                 Err(error) => Err(Error::new(if error.is_passing() { Cause::Passing } else { Cause::Lasting }, error)),
             };
-            outcome = outcome.map_err(|error| error.context(format_args!("the schema registry at {server}")));
-            if !outcome.as_ref().is_err_and(Error::is_passing) {
-                self.favourite.store(index, Relaxed);
-                break;
+            match outcome.map_err(|error| error.context(format_args!("the schema registry at {server}"))) {
+                // Another server may be in better order, and one that is down is worth waiting for.
+                Err(error) if !error.is_not_found() && !error.is_incompatible() => {
+                    failure = if failure.is_passing() { failure } else { error };
+                }
+                answer => {
+                    self.favourite.store(index, Relaxed);
+                    return answer;
+                }
             }
         }
-        outcome
+        Err(failure)
     }
 }
 

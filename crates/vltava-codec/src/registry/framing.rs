@@ -8,7 +8,7 @@ use bytes::Bytes;
 use super::Error;
 use super::error::Cause;
 use super::schemas::misfit;
-use crate::{Codable, Codec, CodecError, Destination, Dynamic, DynamicType, Format, Input, Part};
+use crate::{Codable, Codec, CodecError, Destination, Dynamic, DynamicType, Format, Input, Part, Schema};
 
 const MAGIC: u8 = 0;
 
@@ -38,6 +38,7 @@ struct Reading<T, F: Format<T>> {
 struct Writing<W> {
     topic: String,
     part: Part,
+    field: u32,
     id: u32,
     writer: W,
 }
@@ -45,7 +46,7 @@ struct Writing<W> {
 impl<W> Writing<W> {
     #[inline]
     fn is_for(&self, to: &Destination<'_>) -> bool {
-        self.part == to.part() && self.topic == to.topic()
+        self.part == to.part() && self.field == to.field && self.topic == to.topic()
     }
 
     #[inline]
@@ -61,12 +62,11 @@ struct Typed<T, F: Format<T>>(F::Writer, PhantomData<fn() -> T>);
 impl<T: 'static, F: Format<T>> Codec<T> for Registered<F> {
     fn encode(&self, value: &T, out: &mut Vec<u8>, to: &mut Destination<'_>) -> Result<(), CodecError> {
         let make = || {
-            let invalid = |why| Error::new(Cause::Lasting, format_args!("the schema of `{}`: {why}", type_name::<T>()));
-            let (own, record) = F::own().map_err(invalid)?;
+            let (own, record) = own_schema::<T, F>()?;
             let subject = to.schemas.subject(to, record.as_deref())?;
             let (id, schema) = to.schemas.chosen(&subject, &own)?;
             let writer = Typed::<T, F>(F::writer(&schema).map_err(|why| misfit(&subject, why))?, PhantomData);
-            Ok(Writing { topic: to.topic().into(), part: to.part(), id, writer })
+            Ok(Writing { topic: to.topic().into(), part: to.part(), field: to.field, id, writer })
         };
         let writing = to.schemas.plan((to.topic(), to.part()), |writing: &Writing<_>| writing.is_for(to), make)?;
         writing.begin(out);
@@ -76,6 +76,7 @@ impl<T: 'static, F: Format<T>> Codec<T> for Registered<F> {
     fn decode(&self, input: &Input<'_>) -> Result<T, CodecError> {
         let (id, rest) = unframe(input.bytes())?;
         let make = || {
+            own_schema::<T, F>()?;
             let written = input.schemas.written(id)?;
             let reader = match written.kind() {
                 kind if kind == F::KIND => F::reader(&written).map_err(|why| why.to_string()),
@@ -98,6 +99,11 @@ impl<T: 'static, F: Format<T>> Codec<T> for Registered<F> {
         let fingerprint = F::own().map_or("invalid".into(), |(own, _)| own.fingerprint());
         format!("registered({}/{fingerprint})", F::KIND.name().to_lowercase())
     }
+}
+
+/// A fault in it is the program's, and no record's.
+fn own_schema<T, F: Format<T>>() -> Result<(Schema, Option<String>), Error> {
+    F::own().map_err(|why| Error::new(Cause::Lasting, format_args!("the schema of `{}`: {why}", type_name::<T>())))
 }
 
 /// One of the types of one schema.
@@ -123,7 +129,7 @@ impl Codec<Dynamic> for Registered<AnyFormat> {
                 None => DynamicType::new(&schema),
             };
             let writer = (own.clone(), target.map_err(|why| misfit(&subject, why))?);
-            Ok(Writing { topic: to.topic().into(), part: to.part(), id, writer })
+            Ok(Writing { topic: to.topic().into(), part: to.part(), field: to.field, id, writer })
         };
         let is_wanted = |writing: &Writing<(DynamicType, DynamicType)>| writing.is_for(to) && writing.writer.0 == *own;
         let key = (to.topic(), to.part(), own.name(), own.schema.text().len());

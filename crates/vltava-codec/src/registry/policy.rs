@@ -2,7 +2,7 @@
 
 use super::Error;
 use super::error::Cause;
-use crate::Part;
+use crate::{Destination, Part};
 
 /// How values are matched with a registry's schemas.
 #[derive(Clone, Copy, Debug, Default)]
@@ -40,9 +40,11 @@ pub enum SchemaChoice {
 }
 
 impl Policy {
-    pub(super) fn subject(&self, topic: &str, part: Part, record: Option<&str>) -> Result<String, Error> {
+    pub(super) fn subject(&self, to: &Destination<'_>, record: Option<&str>) -> Result<String, Error> {
+        let (topic, part) = (to.topic(), to.part());
         match (if part == Part::Key { self.keys } else { self.values }, record) {
-            (SubjectNaming::Topic, _) => Ok(format!("{topic}-{part}")),
+            (SubjectNaming::Topic, _) if to.field == 0 => Ok(format!("{topic}-{part}")),
+            (SubjectNaming::Topic, _) => Ok(format!("{topic}-{part}-{}", to.field)),
             (SubjectNaming::Record, Some(record)) => Ok(record.into()),
             (SubjectNaming::TopicRecord, Some(record)) => Ok(format!("{topic}-{record}")),
             (_, None) => Err(Error::new(

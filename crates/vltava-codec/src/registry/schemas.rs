@@ -1,6 +1,7 @@
 //! What the codecs of one application or client know of its registry.
 
 use std::any::Any;
+use std::collections::BTreeMap;
 use std::fmt;
 use std::hash::{BuildHasher, Hash};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -28,6 +29,8 @@ pub struct Schemas {
 struct Shared {
     source: Source,
     policy: Policy,
+    /// The schemas that have been written in, which need no fetching to be read.
+    chosen: Mutex<BTreeMap<u32, Schema>>,
     /// Whatever codecs have worked out from the answers.
     plans: Memo<Box<dyn Any + Send + Sync>>,
 }
@@ -49,7 +52,7 @@ impl Schemas {
     }
 
     fn new(source: Source, policy: Policy) -> Self {
-        let shared = Shared { source, policy, plans: Memo::default() };
+        let shared = Shared { source, policy, chosen: Mutex::default(), plans: Memo::default() };
         Self { shared: Some(Arc::new(shared)), patience: Duration::ZERO }
     }
 
@@ -84,6 +87,9 @@ impl Schemas {
 
     /// The schema that a record's id stands for. Only if the registry has none is that the record's fault.
     pub(super) fn written(&self, id: u32) -> Result<Schema, CodecError> {
+        if let Some(schema) = lock(&self.shared()?.chosen).get(&id) {
+            return Ok(schema.clone());
+        }
         let answer = match &self.shared()?.source {
             Source::Memory(memory) => lock(memory).schema(id),
             Source::Remote { client, written, .. } => self.patiently(client, || {
@@ -98,7 +104,7 @@ impl Schemas {
     }
 
     pub(super) fn subject(&self, to: &Destination<'_>, record: Option<&str>) -> Result<String, Error> {
-        self.shared()?.policy.subject(to.topic(), to.part(), record)
+        self.shared()?.policy.subject(to, record)
     }
 
     /// The schema of `subject` in which to write a type whose own is `own`, and its id.
@@ -114,6 +120,7 @@ impl Schemas {
         if schema.kind() != own.kind() {
             return Err(misfit(subject, format_args!("it is {}, and not {}", schema.kind(), own.kind())).into());
         }
+        lock(&self.shared()?.chosen).insert(id, schema.clone());
         Ok((id, schema))
     }
 

@@ -14,7 +14,6 @@ use crate::{GlobalStore, GlobalWriter, Record, Result, Store, Stores, Topic};
 /// regard for the times of the records that are joined with it. Its topic is its changelog, and should be compacted.
 pub struct GlobalTable<K, V> {
     store: Store<K, V>,
-    topic: Arc<str>,
 }
 
 impl Builder {
@@ -55,9 +54,11 @@ impl Builder {
             let problem = "a global table cannot be versioned or LRU, or have a time to live; use a plain store";
             graph.problems.push(format!("`{}`: {problem}", definition.name));
         }
-        let (rows, name, fill) = (store.codecs.clone(), topic.clone(), Arc::new(fill));
-        let open: OpenFill = Box::new(move |schemas| {
-            let (reader, mut writer) = (codecs.bind(&name, schemas), GlobalWriter::new(rows.bind(&name, schemas)));
+        let (rows, name, fill) = (store.clone(), topic.clone(), Arc::new(fill));
+        let open: OpenFill = Box::new(move |shared| {
+            let schemas = shared.impatient_schemas();
+            let reader = codecs.bind(&name, &schemas);
+            let mut writer = GlobalWriter::new(rows.definition.coders(&rows.codecs, shared, &schemas));
             let fill = fill.clone();
             Box::new(move |raw, buffer, writes| {
                 writer.writes.clear();
@@ -65,13 +66,13 @@ impl Builder {
             })
         });
         graph.globals.push(GlobalDef { topic: topic.clone(), store: definition, open });
-        GlobalTable { store, topic: topic.clone() }
+        GlobalTable { store }
     }
 }
 
 impl<K, V> Clone for GlobalTable<K, V> {
     fn clone(&self) -> Self {
-        Self { store: self.store.clone(), topic: self.topic.clone() }
+        Self { store: self.store.clone() }
     }
 }
 
@@ -80,7 +81,7 @@ impl<K: 'static, V: 'static> Stores for &GlobalTable<K, V> {
     type Handles = GlobalStore<K, V>;
 
     fn attach(self) -> Attached<Self::Handles> {
-        let GlobalTable { store, topic } = self.clone();
-        Attached::new(Vec::new(), move |stores| GlobalStore::open(&store, &topic, stores))
+        let store = self.store.clone();
+        Attached::new(Vec::new(), move |stores| GlobalStore::open(&store, stores))
     }
 }

@@ -54,16 +54,12 @@ impl StoreSet {
 
     /// A coder for one part of a store's rows.
     pub(crate) fn coder<T: 'static>(&self, store: &StoreDef, codec: &Arc<dyn Codec<T>>, part: Part) -> Coder<T> {
-        let shared = &self.scope.shared;
-        Coder::new(codec, &store.changelog().resolve(&shared.settings.application_id), part, &shared.schemas)
+        store.coder(codec, part, &self.scope.shared, &self.scope.shared.schemas)
     }
 
-    /// Coders for what an operator keeps in a store as bytes.
+    /// Coders for a store's rows, or for what an operator keeps in it as bytes.
     pub(crate) fn coders<K: 'static, V: 'static>(&self, store: &StoreDef, codecs: &Codecs<K, V>) -> RecordCoder<K, V> {
-        RecordCoder {
-            key: self.coder(store, &codecs.key, Part::Key),
-            value: self.coder(store, &codecs.value, Part::Value),
-        }
+        store.coders(codecs, &self.scope.shared, &self.scope.shared.schemas)
     }
 
     pub(crate) fn rows<K: 'static, V: 'static>(

@@ -7,7 +7,7 @@
 use std::sync::Arc;
 
 use bytes::{BufMut, Bytes};
-use vltava_codec::{Codable, Part};
+use vltava_codec::Codable;
 
 use super::layout::prefix_span;
 use super::{KeyValueStore, Scan, Store, StoreSet, kind, misshapen};
@@ -45,7 +45,7 @@ impl<K: 'static, V: 'static> Elements<K, V> {
         let places = Arc::new(<Bytes as Codable>::Codec::default());
         Ok(Self {
             rows: KeyValueStore::open(&store.with_types(Codecs { key: places, value: codecs.value.clone() }), stores)?,
-            key: stores.coder(definition, &codecs.key, Part::Key),
+            key: stores.coders(definition, codecs).key,
         })
     }
 
@@ -173,7 +173,9 @@ impl<K: 'static, F: Codable, V: 'static> MapStore<K, F, V> {
     }
 
     pub(super) fn open(store: &Store<K, V, kind::Maps<F>>, stores: &mut StoreSet) -> Result<Self> {
-        let field = stores.coder(&store.definition, &Codecs::<F, ()>::of_types().key, Part::Key);
+        let shared = &stores.scope.shared;
+        let fields = format!("{}-field", store.definition.changelog().resolve(&shared.settings.application_id));
+        let field = Codecs::<F, ()>::of_types().bind(&fields.into(), &shared.schemas).key;
         Ok(Self { elements: Elements::open(store, stores)?, field })
     }
 

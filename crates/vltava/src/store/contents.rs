@@ -11,7 +11,7 @@ use vltava_codec::{Codable, Codec, Part};
 use vltava_wire::records::RawRecord;
 
 use super::{Layout, Scratch, Store, StoreDef};
-use crate::coder::{Codecs, Coder};
+use crate::coder::{Codecs, Coder, RecordCoder};
 use crate::error::catching;
 use crate::task::{Queue, Shared};
 use crate::{Error, ErrorKind, Headers, Result};
@@ -28,13 +28,19 @@ type Migration = Arc<dyn Fn(Changelog<'_>, &[u8]) -> Result<Option<Vec<u8>>> + S
 fn migration<A: 'static, B: 'static>(
     part: Part,
     from: Arc<dyn Codec<A>>,
-    to: Arc<dyn Codec<B>>,
+    (to, version): (Arc<dyn Codec<B>>, usize),
     migrate: impl Fn(A) -> B + Send + Sync + 'static,
 ) -> Migration {
     Arc::new(move |(changelog, schemas), bytes| {
         let next = migrate(Coder::new(&from, changelog, part, schemas).decode_copy(bytes)?);
-        Ok(Coder::new(&to, changelog, part, schemas).encode_internal(&next, &mut Headers::new())?.map(Vec::from))
+        let mut coder = Coder::new(&to, &versioned(changelog, version), part, schemas);
+        Ok(coder.encode_internal(&next, &mut Headers::new())?.map(Vec::from))
     })
+}
+
+/// The topic that the codec of a migrated value is told of. Its schema need not fit the subject of the last.
+fn versioned(changelog: &Arc<str>, migrations: usize) -> Arc<str> {
+    if migrations == 0 { changelog.clone() } else { format!("{changelog}-v{}", migrations + 1).into() }
 }
 
 #[derive(Clone)]
@@ -73,7 +79,7 @@ impl Contents {
             title: None,
             stamp: Headers::new(),
             migrations: vec![],
-            recode_key: Some(migration(Part::Key, codecs.key.clone(), codecs.key.clone(), |key| key)),
+            recode_key: Some(migration(Part::Key, codecs.key.clone(), (codecs.key.clone(), 0), |key| key)),
         }
     }
 
@@ -88,6 +94,11 @@ impl Contents {
         !self.migrations.is_empty()
     }
 
+    /// Whether its keys' bytes depend on what a schema registry says, and not on their format alone.
+    pub(crate) fn has_registered_keys(&self) -> bool {
+        self.key.contains("registered(")
+    }
+
     /// Differs between versions that could not read each other's files.
     pub(super) fn fingerprint(&self) -> u64 {
         let formats = [&self.key].into_iter().chain(&self.values).flat_map(|format| format.bytes().chain([0]));
@@ -99,6 +110,30 @@ impl StoreDef {
     /// What the topology calls it.
     pub(crate) fn title(&self) -> &Arc<str> {
         self.contents.title.as_ref().unwrap_or(&self.name)
+    }
+
+    pub(super) fn coder<T: 'static>(
+        &self,
+        codec: &Arc<dyn Codec<T>>,
+        part: Part,
+        shared: &Shared,
+        schemas: &Schemas,
+    ) -> Coder<T> {
+        let changelog = self.changelog().resolve(&shared.settings.application_id);
+        let migrations = if part == Part::Value { self.contents.migrations.len() } else { 0 };
+        Coder::new(codec, &versioned(&changelog, migrations), part, schemas)
+    }
+
+    pub(crate) fn coders<K: 'static, V: 'static>(
+        &self,
+        codecs: &Codecs<K, V>,
+        shared: &Shared,
+        schemas: &Schemas,
+    ) -> RecordCoder<K, V> {
+        RecordCoder {
+            key: self.coder(&codecs.key, Part::Key, shared, schemas),
+            value: self.coder(&codecs.value, Part::Value, shared, schemas),
+        }
     }
 
     /// The record's key within a row's, unless its rows are kept under keys of their own.
@@ -115,17 +150,11 @@ impl StoreDef {
         self.contents.recode_key.as_ref().map_or(Ok(None), |recode| catching(|| recode(changelog, key)))
     }
 
-    /// Applies a queue of its changelog's records, and gives the offset to go on from.
-    pub(crate) async fn restore(
-        &self,
-        mut queue: Queue,
-        bytes: &mut vltava_state::Store,
-        shared: &Shared,
-    ) -> Result<i64> {
+    /// Applies a queue of its changelog's records. If one has to [wait](Error::pending), the queue stands before it.
+    pub(crate) fn restore(&self, queue: &mut Queue, bytes: &mut vltava_state::Store, shared: &Shared) -> Result<()> {
         let (changelog, mut scratch) =
             ((&queue.partition().topic.clone(), &shared.impatient_schemas()), Scratch::default());
-        queue.drain(|_, record, _| self.apply(bytes, changelog, record, &mut scratch)).await?;
-        Ok(queue.position())
+        queue.take_all(|_, record, _| self.apply(bytes, changelog, record, &mut scratch))
     }
 
     /// Applies one record, whichever version wrote it.
@@ -195,7 +224,8 @@ impl<K: 'static, V: 'static, Kind> Store<K, V, Kind> {
         migrate: impl Fn(V) -> Next + Send + Sync + 'static,
     ) -> Store<K, Next, Kind> {
         let codecs = Codecs { key: self.codecs.key.clone(), value: Arc::new(codec) };
-        let migration = migration(Part::Value, self.codecs.value.clone(), codecs.value.clone(), migrate);
+        let next = (codecs.value.clone(), self.definition.contents.migrations.len() + 1);
+        let migration = migration(Part::Value, self.codecs.value.clone(), next, migrate);
         let format = codecs.value.format();
         let next = self.with_types(codecs).with(|StoreDef { contents, .. }| {
             contents.values.push(format);

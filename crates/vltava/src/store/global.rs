@@ -113,9 +113,9 @@ impl<K: 'static, V: 'static> GlobalStore<K, V> {
         Self { replica, coder, place: vec![ROWS] }
     }
 
-    pub(crate) fn open(store: &Store<K, V>, topic: &Arc<str>, stores: &StoreSet) -> Result<Self> {
-        let shared = &stores.scope.shared;
-        Ok(Self::new(shared.replica(&store.definition.name)?.clone(), store.codecs.bind(topic, &shared.schemas)))
+    pub(crate) fn open(store: &Store<K, V>, stores: &StoreSet) -> Result<Self> {
+        let replica = stores.scope.shared.replica(&store.definition.name)?.clone();
+        Ok(Self::new(replica, stores.coders(&store.definition, &store.codecs)))
     }
 
     fn scan(&self, span: Span) -> Scan<(K, V)> {

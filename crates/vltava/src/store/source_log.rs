@@ -53,8 +53,7 @@ impl SourceLog {
         let name = topic.clone();
         let open = move |shared: &Shared| -> Apply {
             let (definition, schemas, time) = (store.definition.clone(), shared.impatient_schemas(), time.clone());
-            let changelog = definition.changelog().resolve(&shared.settings.application_id);
-            let (source, mut rows) = (codecs.bind(&name, &schemas), store.codecs.bind(&changelog, &schemas));
+            let (source, mut rows) = (codecs.bind(&name, &schemas), definition.coders(&store.codecs, shared, &schemas));
             let (policy, mut scratch) = (shared.settings.policies.at(Stage::Decoding), Scratch::default());
             Box::new(move |raw, buffer, bytes| {
                 match catching(|| source.decode(raw, buffer).and_then(|record| Ok((time(&record)?, record)))) {
@@ -71,21 +70,20 @@ impl SourceLog {
         Self { topic, open: Arc::new(open) }
     }
 
-    /// Applies those of the queue's records that lie below `limit`, and gives the offset to go on from.
-    pub(crate) async fn restore(
+    /// As [`StoreDef::restore`], for those of the queue's records that lie below `limit`.
+    pub(crate) fn restore(
         &self,
-        mut queue: Queue,
+        queue: &mut Queue,
         limit: i64,
         bytes: &mut vltava_state::Store,
         shared: &Shared,
-    ) -> Result<i64> {
-        let (mut apply, partition, limit) =
-            ((self.open)(shared), queue.partition().clone(), limit.max(queue.position()));
+    ) -> Result<()> {
+        let (mut apply, partition) = ((self.open)(shared), queue.partition().clone());
         let below_the_limit = |offset, raw: &RawRecord<'_>, buffer: &Bytes| {
             let outcome = if offset < limit { apply(raw, buffer, bytes) } else { Ok(()) };
             outcome.map_err(|error| error.at(Some(Origin::new(partition.clone(), offset))))
         };
-        queue.drain(below_the_limit).await.map(|()| queue.position().min(limit))
+        queue.take_all(below_the_limit)
     }
 }
 

@@ -6,7 +6,7 @@
 use std::cell::{Cell, RefCell};
 
 use super::{Mark, Raw, Scope};
-use crate::error::catching;
+use crate::error::catching_blameless;
 use crate::{OnError, Result};
 
 type Undo = Box<dyn FnOnce() -> Result<()>>;
@@ -63,7 +63,7 @@ impl Scope {
         let withheld = batches.map(|batches| batches.borrow_mut().withhold());
 
         let depth = journal.depth.replace(journal.depth.get() + 1);
-        let outcome = catching(work);
+        let outcome = catching_blameless(work);
         journal.depth.set(depth);
 
         let undone = if outcome.is_err() { journal.undo(steps, stood) } else { Ok(()) };

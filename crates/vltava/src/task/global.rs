@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use vltava_client::Chunk;
-use vltava_codec::registry::Schemas;
 use vltava_state::Position;
 use vltava_wire::BufferPool;
 use vltava_wire::records::RawRecord;
@@ -17,7 +16,7 @@ use crate::{Origin, Result};
 /// Decodes a record that lies in a buffer, and adds the writes that it causes to a list.
 type Fill = Box<dyn FnMut(&RawRecord<'_>, &Bytes, &mut Vec<Write>) -> Result<()>>;
 
-pub(crate) type OpenFill = Box<dyn Fn(&Schemas) -> Fill + Send + Sync>;
+pub(crate) type OpenFill = Box<dyn Fn(&Shared) -> Fill + Send + Sync>;
 
 pub(crate) struct GlobalDef {
     pub(crate) topic: Arc<str>,
@@ -38,7 +37,7 @@ impl GlobalDef {
         let partition = chunk.partition().clone();
         let (mut queue, mut writes) = (Queue::new(partition.clone(), offset, buffers.clone()), Vec::new());
         queue.push(chunk);
-        let mut fill = (self.open)(&shared.impatient_schemas());
+        let mut fill = (self.open)(shared);
         let fill = |offset, record: &RawRecord<'_>, buffer: &Bytes| {
             let filled = catching(|| fill(record, buffer, &mut writes));
             filled.map_err(|error| error.at(Some(Origin::new(partition.clone(), offset))).in_operator(&self.store.name))

@@ -93,18 +93,22 @@ impl Queue {
         }
     }
 
-    /// Shows all its records to `read`, and waits whenever one needs the schema registry.
+    /// Shows all its records to `read`, up to one that fails.
+    #[inline]
+    pub(crate) fn take_all(&mut self, mut read: impl FnMut(i64, &RawRecord<'_>, &Bytes) -> Result<()>) -> Result<()> {
+        while self.take(&mut read)?.is_some() {}
+        Ok(())
+    }
+
+    /// The same, and waits whenever one needs the schema registry.
     pub(crate) async fn drain(
         &mut self,
         mut read: impl FnMut(i64, &RawRecord<'_>, &Bytes) -> Result<()>,
     ) -> Result<()> {
-        loop {
-            match self.take(&mut read) {
-                Ok(Some(())) => {}
-                Ok(None) => return Ok(()),
-                Err(error) => error.pending().ok_or(error)?.wait().await,
-            }
+        while let Err(error) = self.take_all(&mut read) {
+            error.pending().ok_or(error)?.wait().await;
         }
+        Ok(())
     }
 
     #[cold]

@@ -215,6 +215,139 @@ fn a_global_table_waits_for_the_registry() {
 }
 
 #[test]
+fn a_global_table_leaves_its_topics_subject_alone() {
+    let shop = Shop::new();
+    let (table, input) = (shop.rig.topic::<Text, Shipped>("table", 1), shop.rig.topic::<Text, i64>("in", 1));
+    shop.send(&table, [Shipped::default()]);
+    shop.send(&input, [10]);
+    drain(shop.config(), |builder| {
+        let rows = builder.global_table(&shop.rig.named::<Text, Order>("table"), "rows");
+        let by_key = rows.by(|key: &Text, _: &i64| Some(key.clone()));
+        builder.stream(&input).join("join", by_key, |_, row| row.cents).to(&shop.rig.topic("out", 1));
+    });
+    let registry = shop.direct().schema_registry().unwrap();
+    assert_eq!(block_on(registry.versions(&format!("{}-value", table.name()))).unwrap(), [1]);
+}
+
+#[test]
+fn unrelated_types_of_one_operator_have_subjects_of_their_own() {
+    let shop = Shop::new();
+    let (left, right) = (shop.rig.topic::<Text, Order>("left", 1), shop.rig.topic::<Text, Worded>("right", 1));
+    let output = shop.rig.topic::<Text, (Order, Worded)>("out", 1);
+    shop.send(&right, [Worded { cents: "five".into() }]);
+    shop.send(&left, orders(5..6));
+    drain(shop.config(), |builder| {
+        let (left, right) = (builder.table(&left, "left"), builder.table(&right, "right"));
+        left.join_by_foreign_key("both", right, |key, _| Some(key.clone()), |a, b| (a.clone(), b.clone())).to(&output);
+    });
+    assert_eq!(shop.values(&output).last(), Some(&(Order { cents: 5 }, Worded { cents: "five".into() })));
+    assert!(shop.subjects().ends_with(
+        &["app-out-value-1", "app-out-value-2", "app-right-changelog-value", "app-right-value"].map(String::from)
+    ));
+}
+
+/// The first version of an application, with `more` beside it, has totalled 2 cents, and 3 more are waiting.
+fn before_migration(shop: &Shop, more: impl Fn(&Builder)) -> (Topic<Text, i64>, Topic<Text, Worded>) {
+    let input = shop.rig.topic::<Text, i64>("in", 1);
+    shop.send(&input, [2]);
+    drain(shop.config(), |builder| {
+        _ = builder.stream(&input).group_by_key().aggregate("totals", Order::default, |sum, cents| sum.cents += cents);
+        more(builder);
+    });
+    shop.send(&input, [3]);
+    (input, shop.rig.topic("out", 1))
+}
+
+fn migrated(builder: &Builder, (input, output): &(Topic<Text, i64>, Topic<Text, Worded>)) {
+    let words = Store::<Text, Order>::new("totals").migrate(|total| Worded { cents: total.cents.to_string() });
+    let add = |total: &mut Worded, cents: i64| total.cents += &format!("+{cents}");
+    builder.stream(input).group_by_key().aggregate(words, Worded::default, add).to(output);
+}
+
+#[test]
+fn a_store_migrates_to_a_schema_that_cannot_read_the_last() {
+    let shop = Shop::new();
+    let topics = before_migration(&shop, |_| ());
+    drain(shop.config(), |builder| migrated(builder, &topics));
+    assert_eq!(shop.values(&topics.1), [Worded { cents: "2+3".into() }]);
+}
+
+#[test]
+fn a_restore_that_waits_for_the_registry_holds_up_no_other() {
+    let shop = Shop::new();
+    let other = shop.rig.topic::<Text, i64>("other", 1);
+    let visits = |builder: &Builder| _ = builder.stream(&other).group_by_key().count(Store::new("visits").in_memory());
+    shop.send(&other, [1]);
+    let topics = before_migration(&shop, visits);
+    shop.is_shut.store(true, SeqCst);
+    let both = |builder: &Builder| {
+        migrated(builder, &topics);
+        visits(builder);
+    };
+    let running = app(shop.config(), both).start().unwrap();
+    shop.send(&other, [1]);
+    shop.rig.await_committed(&other);
+
+    shop.is_shut.store(false, SeqCst);
+    shop.rig.await_committed(&topics.0);
+    running.close().unwrap();
+    assert_eq!(shop.values(&topics.1), [Worded { cents: "2+3".into() }]);
+}
+
+#[test]
+fn keys_of_state_may_not_follow_a_later_version_of_their_subject() {
+    let shop = Shop::new();
+    let (input, registry) = (shop.rig.topic::<Text, i64>("in", 1), shop.direct().schema_registry().unwrap());
+    let count = |builder: &Builder| _ = builder.stream(&input).group_by(|_, &cents| Order { cents }).count("counts");
+    shop.send(&input, [1]);
+    drain(shop.config(), count);
+    block_on(registry.register(&format!("{}-counts-changelog-key", shop.rig.id), &Shipped::schema())).unwrap();
+    let outcome = app(shop.config().set("use.latest.version", true), count).run_until_drained();
+    assert_fails(outcome, ErrorKind::Incompatible, &["`counts` would not find its rows"]);
+}
+
+#[test]
+fn a_fault_in_a_types_own_schema_blames_no_record() {
+    order!(Mistyped { cents: i64 }, r#"{"name":"cents","type":"lnog"}"#);
+    let shop = Shop::new();
+    shop.send(&shop.rig.topic("in", 1), orders(0..1));
+    let read = |builder: &Builder| builder.stream(&shop.rig.named::<Text, Mistyped>("in")).for_each(|_, _| ());
+    assert_fails(app(shop.config(), read).run_until_drained(), ErrorKind::SchemaRegistry, &["Mistyped", "lnog"]);
+}
+
+#[test]
+fn a_refusal_blames_no_record_even_if_a_processor_unwraps_it() {
+    struct Careless(KeyValueStore<Text, Order>);
+
+    impl Processor<Text, i64> for Careless {
+        type Key = ();
+        type Value = ();
+
+        fn process(&mut self, record: Record<Text, i64>, _: &mut Context<(), ()>) -> vltava::Result<()> {
+            self.0.put(&record.key, Order { cents: record.value }).unwrap();
+            Ok(())
+        }
+    }
+
+    let shop = Shop::new();
+    let (input, store) = (shop.rig.topic::<Text, i64>("in", 1), Store::<Text, Order>::new("rows").uncached());
+    shop.send(&input, [1]);
+    let keep = |builder: &Builder| _ = builder.stream(&input).process(&store, Careless);
+    let outcome = app(shop.config().set("auto.register.schemas", false), keep).run_until_drained();
+    assert_fails(outcome, ErrorKind::SchemaRegistry, &["rows-changelog-value"]);
+}
+
+#[test]
+fn a_url_that_leads_nowhere_is_passed_over_and_a_registered_schema_is_not_fetched() {
+    let shop = Shop::new();
+    let (topic, urls) = (shop.rig.topic::<Text, Order>("in", 1), format!("{0}/nowhere,{0}", shop.door));
+    let cluster = Cluster::connect(&shop.direct().set("schema.registry.url", urls)).unwrap();
+    cluster.send(&topic, [("k".into(), Order { cents: 7 })]).unwrap();
+    assert_eq!(cluster.read(&topic).unwrap().next().unwrap().unwrap().value.cents, 7);
+    assert_eq!(shop.calls.get(), 2);
+}
+
+#[test]
 fn a_record_that_is_at_fault_is_a_dead_letter_that_says_why() {
     let shop = Shop::new();
     let (input, output) = (shop.rig.topic::<Text, Order>("in", 1), shop.rig.topic::<Text, Order>("out", 1));

@@ -90,6 +90,7 @@ impl Args {
         let mut wanted = self.position(&mut consumer).await?;
         let mut left = self.count.unwrap_or(u64::MAX);
         while left > 0 && drop_finished(&mut consumer, &mut wanted).await? {
+            out.check()?;
             for received in out.flush_before(consumer.poll(POLL)).await?? {
                 signals.check()?;
                 let origin = &received.origin;

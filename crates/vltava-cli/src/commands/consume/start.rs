@@ -45,8 +45,13 @@ impl Start {
 
 /// Milliseconds since the epoch. Brokers give negative times other meanings, so there are none.
 fn time(text: &str, now: Timestamp) -> Result<i64, &'static str> {
+    if (8..=10).contains(&text.len()) && text.parse::<u64>().is_ok() {
+        return Err("as milliseconds, that is in 1970; add 000 to seconds, or write a date as 2026-03-01");
+    }
     let in_utc = || text.parse::<civil::DateTime>().ok()?.to_zoned_datetime(TimeZone::UTC).ok();
-    let ago = || now.to_zoned_datetime(TimeZone::UTC).checked_sub(text.parse::<Span>().ok()?.abs()).ok();
+    // A time of day would be read as a span too.
+    let span = || text.parse::<Span>().ok().filter(|_| !text.contains(':'));
+    let ago = || now.to_zoned_datetime(TimeZone::UTC).checked_sub(span()?.abs()).ok();
     // A zone's name alone would be dropped, and the time read as UTC.
     let moment =
         || text.parse().ok().or_else(|| Some(in_utc().filter(|_| !text.contains('[')).or_else(ago)?.timestamp()));
@@ -67,7 +72,16 @@ mod tests {
         }
         let earlier = ["2026-03-01", "10m ago", "1h 30m", "2 days ago", "1969-01-01"].map(read);
         assert_eq!(earlier, [-720, -10, -90, -2880, -noon / 60_000].map(Ok));
-        for wrong in ["", "yesterday", "01/02/2026", "2026-02-30", "2026-03-01T12:00[Europe/Prague]"] {
+        for wrong in [
+            "",
+            "yesterday",
+            "01/02/2026",
+            "2026-02-30",
+            "14:30:00",
+            "1772366400",
+            "20260301",
+            "2026-03-01T12:00[Europe/Prague]",
+        ] {
             assert!(read(wrong).is_err(), "{wrong}");
         }
     }

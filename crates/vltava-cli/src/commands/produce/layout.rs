@@ -3,7 +3,9 @@
 use vltava::client::Outgoing;
 use vltava::{Headers, Record};
 
+use super::target::Target;
 use crate::failure::{Exit, Result};
+use crate::records::Format;
 use crate::records::encode::{Datum, Encoder};
 use crate::records::envelope::Envelope;
 use crate::records::json::{self, Members};
@@ -43,10 +45,16 @@ enum Kind {
 }
 
 impl Layout {
+    pub(super) fn wants_json(&self, values: &Encoder) -> bool {
+        let has_fields = self.key_field.is_some() || matches!(self.input, Some(Kind::Records));
+        has_fields || self.key_separator.is_none() && values.wants_json()
+    }
+
     pub(super) fn record(
         &self,
         line: &str,
         (keys, values): &(Encoder, Encoder),
+        target: &Target,
     ) -> Result<Outgoing<Option<Datum>, Option<Datum>>> {
         let envelope = match self.input {
             Some(Kind::Records) => Some(Envelope::parse(line)?),
@@ -62,6 +70,10 @@ impl Layout {
                 (keys.text(key), values.text(value))
             }
             (None, None, Some(name)) => (keys.json(field(line, name)?), values.text(line)),
+            (None, None, None) if matches!((values, line.trim()), (Encoder::Plain(Format::Auto), "{" | "[")) => {
+                let failure = Exit::BadData.because("it seems to begin JSON that is spread over lines");
+                return Err(failure.and("give --value-format json to write that whole, or text to write each line"));
+            }
             (None, None, None) => (Ok(None), values.text(line)),
         };
         let (key, value) = (key.map_err(|it| it.at("in the key"))?, value.map_err(|it| it.at("in the value"))?);
@@ -73,13 +85,15 @@ impl Layout {
         let own = headers.iter().map(|(name, value)| (name.as_str(), value.as_deref()));
         let added = self.headers.iter().map(|(name, value)| (name.as_str(), Some(value.as_bytes())));
         // Kafka shows a record without a timestamp as having -1.
-        let record = match timestamp.filter(|&timestamp| timestamp != -1) {
+        let record = match timestamp.filter(|&timestamp| timestamp != -1).inspect(|&it| target.note_timestamp(it)) {
             Some(timestamp) => Record::new(key, value, timestamp).into(),
             None => Outgoing::new(key, value),
         };
         let record = record.headers(Headers::from_iter(own.chain(added)));
         match (self.keep_partitions, partition, self.partition) {
-            (true, Some(partition), _) | (false, _, Some(partition)) => Ok(record.partition(partition)),
+            (true, Some(partition), _) | (false, _, Some(partition)) => {
+                Ok(record.partition(target.check_partition(partition)?))
+            }
             (true, None, _) => Err(Exit::BadData.because("it names no partition to keep")),
             (false, _, None) => Ok(record),
         }

@@ -3,9 +3,10 @@
 mod encoding;
 mod layout;
 mod lines;
+mod target;
 
 use std::fs::File;
-use std::io;
+use std::io::{self, Read};
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
@@ -16,6 +17,7 @@ use vltava::{Config, Origin, Topic};
 
 use self::encoding::Encoding;
 use self::layout::Layout;
+use self::target::Target;
 use super::topics;
 use crate::connection::registry_in;
 use crate::failure::{Exit, Failure, Result};
@@ -29,7 +31,8 @@ Examples:
   echo 'boots:12' | vltava produce stock -b localhost:9092 --key-separator : --value-format long
   echo '{"id": 7}' | vltava produce orders -b localhost:9092 --registry http://localhost:8081
   vltava produce orders --config dev.properties --file orders.jsonl --schema order.avsc --key-field id
-  vltava consume orders -b old:9092 --from-beginning --exit --json | vltava produce orders -b new:9092"#;
+  vltava consume orders -b old:9092 --from-beginning --exit --json --key-format bytes --value-format bytes |
+    vltava produce orders -b new:9092"#;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -60,13 +63,15 @@ impl Args {
         if ["transactional.id", "producer.transactional.id"].iter().any(|key| config.get(key).is_some()) {
             return Err(Exit::Usage.because("`produce` makes no transactions; remove `transactional.id`"));
         }
-        let mut runs = match self.file.as_ref().filter(|path| path.as_os_str() != "-") {
-            Some(path) => lines::read(File::open(path).map_err(|error| unreadable(path, &error))?)?,
-            None => lines::read(io::stdin())?,
+        let input: Box<dyn Read + Send> = match self.file.as_ref().filter(|path| path.as_os_str() != "-") {
+            Some(path) => Box::new(File::open(path).map_err(|error| unreadable(path, &error))?),
+            None => Box::new(io::stdin()),
         };
         let encoders = self.encoding.encoders(&self.topic, registry_in(&config)?.as_ref()).await?;
+        let mut runs = lines::read(input, self.layout.wants_json(&encoders.1))?;
         let admin = Admin::connect(&config).await?;
         topics::create_on_first_use(&admin, &self.topic).await?;
+        let target = Target::survey(&admin, &self.topic).await?;
         let (producer, topic, tally) =
             (Producer::connect(&config).await?, Topic::new(&self.topic), Arc::<Tally>::default());
 
@@ -77,7 +82,8 @@ impl Args {
                     signals.check().and(tally.check())?;
                     let (tally, at_line) =
                         (tally.clone(), |failure: Failure| failure.at(format_args!("line {number}")));
-                    let record = line.and_then(|line| self.layout.record(&line, &encoders)).map_err(at_line)?;
+                    let record =
+                        line.and_then(|line| self.layout.record(&line, &encoders, &target)).map_err(at_line)?;
                     let sent = producer.send_then(&topic, record, move |outcome| tally.note(number, outcome)).await;
                     sent.map_err(|error| at_line(error.into()))?;
                 }

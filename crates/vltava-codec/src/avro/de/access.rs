@@ -5,8 +5,8 @@ use serde::de::{DeserializeSeed, MapAccess, SeqAccess};
 
 use super::Decoder;
 use crate::avro::cursor::{Cursor, key_at};
-use crate::avro::fault::{Fault, Result, refuse};
 use crate::avro::schema::{Field, Id, KEY, Node, Record};
+use crate::fault::{Fault, Result, refuse};
 
 pub(super) struct Fields<'c, 'de> {
     cursor: &'c mut Cursor<'de>,

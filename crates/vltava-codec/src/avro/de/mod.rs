@@ -9,9 +9,9 @@ use uuid::Uuid;
 
 use self::access::{Fields, Items};
 use super::cursor::{Cursor, utf8};
-use super::fault::{Fault, Result, refuse};
 use super::logical::Logical;
 use super::schema::{Kind, Model, Node};
+use crate::fault::{Fault, Result, refuse};
 
 #[inline]
 pub(super) fn read<'de, T: Deserialize<'de>>(model: &'de Model, bytes: &'de [u8]) -> Result<T> {

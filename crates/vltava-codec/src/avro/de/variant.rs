@@ -7,8 +7,8 @@ use serde::de::{Deserialize, DeserializeSeed, Deserializer, EnumAccess, VariantA
 
 use super::Decoder;
 use crate::avro::cursor::read_long;
-use crate::avro::fault::{Fault, Result, refuse};
 use crate::avro::schema::{Kind, Node};
+use crate::fault::{Fault, Result, refuse};
 
 impl<'de> Decoder<'_, 'de> {
     #[inline]

@@ -5,10 +5,10 @@ use serde::Serialize;
 use uuid::Uuid;
 
 use crate::avro::cursor::Cursor;
-use crate::avro::fault::{Fault, Result, refuse};
 use crate::avro::limits::GROWTH_BYTES;
 use crate::avro::logical::Logical;
 use crate::avro::schema::{Kind, Model, Node, Record};
+use crate::fault::{Fault, Result, refuse};
 
 pub(in crate::avro) fn print(model: &Model, bytes: &[u8], out: &mut Vec<u8>) -> Result<()> {
     // Escaping makes a byte into six at most.

@@ -3,11 +3,11 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Map, Number, Value};
 
-use crate::avro::fault::{Fault, Result, refuse};
 use crate::avro::limits::{Depth, Effort};
 use crate::avro::logical::Logical;
 use crate::avro::output::{self, Count, misfit};
 use crate::avro::schema::{Field, Kind, Model, Node, Record};
+use crate::fault::{Fault, Result, refuse};
 
 pub(in crate::avro) fn write(model: &Model, value: &Value, out: &mut Vec<u8>) -> Result<()> {
     let mut writer = Writer { model, dialect: Dialect::Plain, out, effort: &mut Effort::default() };

@@ -4,8 +4,8 @@ use std::fmt;
 
 use serde_json::{Map, Value};
 
-use crate::avro::fault::{Result, refuse};
 use crate::avro::limits::DIGITS;
+use crate::fault::{Result, refuse};
 
 /// A byte holds more than two digits, so this is room for the largest precision.
 const MAX_BYTES: usize = DIGITS / 2;

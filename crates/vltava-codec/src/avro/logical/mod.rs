@@ -9,8 +9,8 @@ pub(super) use decimal::Decimal;
 use serde_json::{Map, Value};
 pub(super) use time::Time;
 
-use super::fault::Result;
 use super::schema::Kind;
+use crate::fault::Result;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Logical {

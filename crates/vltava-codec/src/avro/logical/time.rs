@@ -3,8 +3,8 @@
 use jiff::tz::Offset;
 use jiff::{SignedDuration, Timestamp, civil};
 
-use crate::avro::fault::{Fault, Result, refuse};
 use crate::avro::schema::Kind;
+use crate::fault::{Fault, Result, refuse};
 
 const DAY: i64 = 86_400_000_000_000;
 

@@ -8,10 +8,10 @@ mod planner;
 use vltava_wire::varint;
 
 use super::cursor::Cursor;
-use super::fault::{Fault, Result, refuse};
 use super::limits::GROWTH_BYTES;
 use super::output::{self, Order};
 use super::schema::{Id, Model};
+use crate::fault::{Fault, Result, refuse};
 
 /// The steps from a writer's schema to a reader's. The first is for the whole value.
 ///

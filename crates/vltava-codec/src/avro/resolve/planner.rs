@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use super::{Move, Plan, Step, StepId, unknown_symbol};
-use crate::avro::fault::{Fault, Result};
 use crate::avro::limits::{DEPTH, Effort};
 use crate::avro::logical::Logical;
 use crate::avro::schema::{Id, Kind, Model, Node, Record, Symbols};
+use crate::fault::{Fault, Result};
 
 /// More would not help anyone.
 const MAX_OBSTACLES: usize = 100;

@@ -2,8 +2,8 @@
 
 use serde_json::{Map, Value};
 
-use crate::avro::fault::{Result, refuse};
 use crate::avro::limits::NAME_BYTES;
+use crate::fault::{Result, refuse};
 
 #[derive(Clone)]
 pub(in crate::avro) struct Name {

@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 use super::name::qualify;
 use super::{Kind, Model, Name, Node, Rigor};
 use crate::Schema;
-use crate::avro::fault::{Fault, Result};
+use crate::fault::{Fault, Result};
 
 /// These come first, in this order. The others follow by the alphabet.
 const TYPE_KEYS: [&str; 8] = ["type", "name", "namespace", "fields", "symbols", "items", "values", "size"];

@@ -7,10 +7,10 @@ use serde_json::{Map, Value};
 
 use super::name::{check_identifier, qualify, strings};
 use super::{Field, Id, Kind, Model, Name, Node, Record, Symbols};
-use crate::avro::fault::{Fault, Result, refuse};
 use crate::avro::json::write_default;
 use crate::avro::limits::{Depth, Effort, SCHEMA_BYTES};
 use crate::avro::logical::Logical;
+use crate::fault::{Fault, Result, refuse};
 use crate::{Schema, SchemaKind};
 
 type Object = Map<String, Value>;

@@ -8,10 +8,10 @@ use serde::ser::{
 
 use super::{Encoder, Sink, preferring};
 use crate::avro::cursor::{key_at, read_long};
-use crate::avro::fault::{Fault, Result, refuse};
 use crate::avro::logical::Logical;
 use crate::avro::output::{self, Count, Order};
 use crate::avro::schema::{Field, Id, KEY, Kind, Model, Node, Record};
+use crate::fault::{Fault, Result, refuse};
 
 pub(super) struct Fields<'s, 'm> {
     sink: &'s mut Sink<'m>,

@@ -9,11 +9,11 @@ use serde::{Serialize, Serializer};
 use vltava_wire::varint;
 
 use self::compound::{Entries, Fields, Items};
-use super::fault::{Fault, Result, refuse};
 use super::limits::{Depth, Effort, values_in};
 use super::logical::Logical;
 use super::output::{self, misfit};
 use super::schema::{Kind, Model, Node};
+use crate::fault::{Fault, Result, refuse};
 
 #[inline]
 pub(super) fn write<T: Serialize>(model: &Model, value: &T, out: &mut Vec<u8>) -> Result<()> {

@@ -3,9 +3,9 @@
 use serde::Serializer;
 
 use super::Encoder;
-use crate::avro::fault::{Result, refuse};
 use crate::avro::output;
 use crate::avro::schema::Kind;
+use crate::fault::{Result, refuse};
 
 impl Encoder<'_, '_> {
     #[inline]

@@ -11,9 +11,9 @@ use prost_reflect::Kind;
 use prost_reflect::prost_types::Any;
 use serde_json::{Map, Value};
 
-use super::fault::{Fault, Result, shown};
 use super::known::Text;
 use super::{Field, Known, Layout, Plan, Shape};
+use crate::fault::{Fault, Result, quoted};
 use crate::protobuf::wire::{self, DEPTH, Raw, zigzag};
 
 pub(super) fn message(plan: &Plan, layout: &Layout, value: &Value, depth: usize) -> Result<Vec<u8>> {
@@ -51,7 +51,7 @@ fn members<'a>(
     let (mut set, mut oneofs) = (BTreeMap::new(), BTreeMap::new());
     for (name, value) in object {
         let Some(field) = layout.by_name.get(name).map(|&index| &layout.fields[index]) else {
-            return Err(Fault::new("the message has no such field").in_field(shown(name).trim_matches('"')));
+            return Err(Fault::new("the message has no such field").in_field(name));
         };
         if value.is_null() && !(field.holds_null() && matches!(field.shape, Shape::Implicit | Shape::Optional)) {
             continue;
@@ -87,8 +87,8 @@ fn any(plan: &Plan, object: &Map<String, Value>, depth: usize) -> Result<Vec<u8>
             message(plan, layout, value, depth + 1).map_err(|fault| fault.in_field("value"))?
         }
         (None, Some(value)) => bytes(value).map_err(|fault| fault.in_field("value"))?,
-        (Some(_), None) => refuse!("an `Any` of {} has just \"@type\" and \"value\"", shown(url)),
-        (None, None) => refuse!("the schema has no message for {}", shown(url)),
+        (Some(_), None) => refuse!("an `Any` of {} has just \"@type\" and \"value\"", quoted(url)),
+        (None, None) => refuse!("the schema has no message for {}", quoted(url)),
     };
     Ok(Any { type_url: url.clone(), value }.encode_to_vec())
 }
@@ -155,7 +155,7 @@ fn single<'a>(plan: &Plan, field: &Field, value: &'a Value, depth: usize, scratc
         (Kind::Enum(_), Value::Null) if field.holds_null() => 0,
         (Kind::Enum(enumeration), Value::String(name)) => match enumeration.get_value_by_name(name) {
             Some(named) => named.number() as u64,
-            None => refuse!("`{}` has no value {}", enumeration.full_name(), shown(name)),
+            None => refuse!("`{}` has no value {}", enumeration.full_name(), quoted(name)),
         },
         (Kind::Enum(_) | Kind::Int32 | Kind::Sfixed32, _) => integer::<i32>(field, value)? as u64,
         (Kind::Int64 | Kind::Sfixed64, _) => integer::<i64>(field, value)? as u64,
@@ -200,7 +200,7 @@ fn bytes(value: &Value) -> Result<Vec<u8>> {
 
 fn expected(what: &str, found: &Value) -> Fault {
     let found = match found {
-        Value::String(text) => shown(text),
+        Value::String(text) => quoted(text),
         Value::Array(_) => "an array".into(),
         Value::Object(_) => "an object".into(),
         _ => found.to_string(),

@@ -4,7 +4,7 @@ use prost::Message;
 use prost_reflect::MessageDescriptor;
 use prost_reflect::prost_types::{Duration, FieldMask, Timestamp};
 
-use super::fault::{Fault, Result, shown};
+use crate::fault::{Fault, Result, quoted};
 use crate::protobuf::file::local_name;
 use crate::protobuf::print::camel_case;
 
@@ -90,7 +90,7 @@ impl Text {
                 (Decimal::parse(text).map(|decimal| decimal.encode_to_vec()), "a decimal of up to 38 digits")
             }
         };
-        body.ok_or_else(|| Fault::new(format_args!("{} is not {expected}", shown(text))))
+        body.ok_or_else(|| Fault::new(format_args!("{} is not {expected}", quoted(text))))
     }
 }
 

@@ -3,7 +3,6 @@
 //! It works on the wire format itself. Prost-reflect's dynamic messages name no field in their errors, and write maps
 //! in a random order, which would scatter equal keys over partitions.
 
-mod fault;
 mod from_json;
 mod known;
 mod to_json;

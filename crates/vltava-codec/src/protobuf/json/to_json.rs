@@ -11,8 +11,8 @@ use prost_reflect::Kind;
 use prost_reflect::prost_types::Any;
 use serde::Serialize;
 
-use super::fault::{Fault, Result};
 use super::{Field, Known, Layout, Plan, Shape};
+use crate::fault::{Fault, Result};
 use crate::protobuf::wire::{self, DEPTH, Raw, unzigzag};
 
 /// How much longer than its record a text may be, beside a fixed factor. Defaults take no bytes, but are printed.
@@ -33,7 +33,7 @@ fn values<'a>(layout: &Layout, mut body: &'a [u8]) -> Result<Values<'a>> {
         let (number, wire_type) = decode_key(&mut body).map_err(Fault::new)?;
         let value = wire::read(number, wire_type, &mut body).map_err(Fault::from);
         let Some(&index) = layout.by_number.get(&number) else {
-            value.map_err(|fault| fault.in_field(number))?;
+            value.map_err(|fault| fault.in_field(&number.to_string()))?;
             continue;
         };
         let field = &layout.fields[index];

@@ -105,6 +105,7 @@ impl Follower {
     }
 
     /// A standby's target moves on with the log.
+    /// After an error that means [waiting](crate::Error::pending), it can be halted and begun again.
     pub(super) async fn apply(&mut self, site: &Site, chunk: Chunk, is_standby: bool) -> Result<()> {
         let (host, Some(reading)) = (site.client.host(), &mut self.reading) else { return Ok(()) };
         let acceptable_lag = site.settings().placement.acceptable_lag;
@@ -115,22 +116,22 @@ impl Follower {
             false => reachable(&site.client, &chunk, reading.target).await?,
         };
         let mut queue = Queue::new(self.changelog.clone(), reading.position.offset, site.client.buffers().clone());
-        if chunk.size() > 0 {
-            reading.position.epoch = chunk.leader_epoch();
-        }
+        let (epoch, shared) = ((chunk.size() > 0).then(|| chunk.leader_epoch()), &site.blueprint.shared);
         queue.push(chunk);
-        let restored = match &self.source {
-            Some(source) => source.restore(queue, reading.target, &mut self.store, &site.blueprint.shared).await,
-            None => self.definition.restore(queue, &mut self.store, &site.blueprint.shared).await,
+        let (limit, restored) = match &self.source {
+            Some(source) => (reading.target, source.restore(&mut queue, reading.target, &mut self.store, shared)),
+            None => (i64::MAX, self.definition.restore(&mut queue, &mut self.store, shared)),
         };
-        reading.position.offset = match restored {
+        reading.position.offset = queue.position().min(limit.max(reading.position.offset));
+        match restored {
             // A later version runs the task, so this instance is about to lose the standby.
             Err(error) if is_standby && error.kind() == ErrorKind::Incompatible => {
                 self.halt();
                 return Ok(());
             }
             restored => restored?,
-        };
+        }
+        reading.position.epoch = epoch.unwrap_or(reading.position.epoch);
         if reading.position.offset >= reading.target {
             reading.position.time_ms = host.unix_millis();
         }

@@ -193,6 +193,10 @@ impl<'a> Keeper<'a> {
     }
 
     fn survey(&mut self, tasks: &[TaskId]) {
+        self.survey_after(async {}, tasks);
+    }
+
+    fn survey_after(&mut self, wait: impl Future<Output = ()> + 'static, tasks: &[TaskId]) {
         self.last_survey += 1;
         let (mut starting, mut checkpoints) = (Vec::new(), BTreeMap::new());
         for task in tasks {
@@ -203,8 +207,10 @@ impl<'a> Keeper<'a> {
         }
         let (host, count) = (self.site.client.host().clone(), tasks.len());
         let survey = Survey::take(self.site.clone(), starting, checkpoints);
-        let survey =
-            async move { if count > 1 { host.within(SHARED_SURVEY_LIMIT, survey).await } else { Some(survey.await) } };
+        let survey = async move {
+            wait.await;
+            if count > 1 { host.within(SHARED_SURVEY_LIMIT, survey).await } else { Some(survey.await) }
+        };
         if count > 0 {
             self.surveys.insert(self.last_survey, Box::pin(survey));
         }
@@ -252,7 +258,12 @@ impl<'a> Keeper<'a> {
         let Some(&task) = self.routes.get(chunk.partition()) else { return Ok(()) };
         let Some(kept) = self.kept.get_mut(&task) else { return Ok(()) };
         if let Some(follower) = kept.followers.iter_mut().find(|follower| follower.changelog == *chunk.partition()) {
-            follower.apply(&self.site, chunk, kept.role == Some(Role::Standby)).await?;
+            if let Err(error) = follower.apply(&self.site, chunk, kept.role == Some(Role::Standby)).await {
+                let (role, schema) = (kept.role, error.pending().ok_or(error)?);
+                self.halt(task, role);
+                self.survey_after(schema.wait(), &[task]);
+                return Ok(());
+            }
             if follower.reuses_source() && follower.is_caught_up() {
                 self.consumer.unassign(&follower.changelog);
             }

@@ -1,4 +1,5 @@
-//! Checks that the keys in the changelogs of an application without a manifest, such as Java's, are the codecs' own.
+//! Checks that the keys in changelogs are the codecs' own, where no manifest can tell: those that Java has written, and
+//! those that carry a schema registry's id.
 //!
 //! A row is found by its key's bytes. A codec that reads Java's key and writes it otherwise would miss every such row
 //! without any error, and start each total afresh.
@@ -23,7 +24,8 @@ const SHOWN: usize = 200;
 impl Upgrade<'_> {
     pub(in crate::runtime) async fn refuse_other_keys(&self, topics: &Topics) -> Result<()> {
         let schemas = self.blueprint.shared.impatient_schemas();
-        for store in self.blueprint.topology.stores().filter(|store| store.logged && self.head.manifest.is_none()) {
+        let is_in_doubt = |store: &StoreDef| self.head.manifest.is_none() || store.contents.has_registered_keys();
+        for store in self.blueprint.topology.stores().filter(|store| store.logged && is_in_doubt(store)) {
             let (changelog, mut left) = (self.blueprint.log_of(store), SAMPLE);
             for number in 0..topics.get(&*changelog).map_or(0, |found| found.partitions.get() as i32) {
                 let mut scanner = Scanner::of_all(self.client, &TopicPartition::new(changelog.clone(), number));

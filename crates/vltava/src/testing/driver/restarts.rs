@@ -77,12 +77,12 @@ impl TestDriver {
         };
         let shared = &self.blueprint.shared;
         for (changelog, definition) in self.blueprint.stores(id) {
-            let (mut store, queue) = (definition.open(None, id.partition)?, self.logs.queue(&changelog)?);
+            let (mut store, mut queue) = (definition.open(None, id.partition)?, self.logs.queue(&changelog)?);
             store.clear()?;
             match self.blueprint.source_log(definition, id.partition).zip(start.inputs.get(&changelog)) {
-                Some((source, &(committed, _))) => block_on(source.restore(queue, committed, &mut store, shared))?,
-                None => block_on(definition.restore(queue, &mut store, shared))?,
-            };
+                Some((source, &(committed, _))) => source.restore(&mut queue, committed, &mut store, shared)?,
+                None => definition.restore(&mut queue, &mut store, shared)?,
+            }
             store.commit(POSITION);
             start.stores.insert(definition.name.clone(), store);
         }

@@ -17,19 +17,19 @@ mod right;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use vltava_codec::Part;
+use vltava_codec::{Codec, Part};
 use vltava_wire::partition_for;
 
 use self::left::{Extract, Join, Outcome, Resolve, Subscribe};
 use self::messages::{Response, Subscription};
 use self::right::{Notify, Register, RightSide};
 use super::Unmatched;
-use crate::coder::{Codecs, Coder};
+use crate::coder::{Codecs, Coder, RecordCoder};
 use crate::dsl::port::{Port, Spec};
 use crate::dsl::sink::{Keys, Partitioner, partitioner};
 use crate::dsl::{Sink, Source};
 use crate::joins::Tally;
-use crate::store::{StoreDef, StoreSet};
+use crate::store::StoreSet;
 use crate::topology::TopicName;
 use crate::{Codable, ErrorKind, KeyValueStore, Record, Result, Store, Table};
 
@@ -88,7 +88,8 @@ impl<K: 'static, V: Codable> Table<K, V> {
         let subscribers = subscribers.uncached().with(|store| store.logs_headers = true);
         let sides = Arc::new(Sides {
             name: store.definition.title().clone(),
-            store: subscribers.definition.clone(),
+            requests: requests_topic.clone(),
+            responses: responses_topic.clone(),
             left: Codecs { key: left.traits.key_codec.clone(), value: Codecs::<(), V>::of_types().value },
             right: Codecs { key: right.traits.key_codec.clone(), value: Codecs::<(), V2>::of_types().value },
             extract,
@@ -120,9 +121,9 @@ impl<K: 'static, V: Codable> Table<K, V> {
         Sink::internal(responses_topic, Codecs::of_types(), Keys::Required, to_subscriber).end(answers.merge(notices));
 
         let to_right_row = right.traits.placement.map(|partition| -> Partitioner<Option<Bytes>, Subscription> {
-            let (codec, store) = (sides.right.key.clone(), sides.store.name.clone());
+            let (codec, name) = (sides.right.key.clone(), sides.name.clone());
             Arc::new(move |key, _, count, scope, chosen| {
-                let coder = Coder::new(&codec, &store, Part::Key, &scope.shared.schemas);
+                let coder = Coder::new(&codec, &name, Part::Key, &scope.shared.schemas);
                 match key.as_ref().map(|key| coder.decode_stored(key, key)) {
                     Some(Ok(key)) => chosen.push(partition(&key, count)),
                     Some(Err(error)) if error.kind() == ErrorKind::SchemaRegistry => return Err(error),
@@ -142,7 +143,7 @@ impl<K: 'static, V: Codable> Table<K, V> {
             let (rows, results) = ((view.open)(stores)?, KeyValueStore::open(&results, stores)?);
             Ok(Resolve {
                 left: sides.left_side(stores),
-                right: stores.coders(&sides.store, &sides.right).value,
+                right: sides.right_coder(stores).value,
                 rows,
                 results,
                 join: join.clone(),
@@ -166,7 +167,8 @@ impl<K: 'static, V: Codable> Table<K, V> {
 /// What the join's nodes know about its two tables.
 struct Sides<K, V, K2, V2> {
     name: Arc<str>,
-    store: Arc<StoreDef>,
+    requests: TopicName,
+    responses: TopicName,
     left: Codecs<K, V>,
     right: Codecs<K2, V2>,
     extract: Extract<K, V, K2>,
@@ -174,17 +176,30 @@ struct Sides<K, V, K2, V2> {
 }
 
 impl<K: 'static, V: 'static, K2: 'static, V2: 'static> Sides<K, V, K2, V2> {
+    /// As in Java, each codec is told of a topic of its own, so that each type has its own subject in a registry.
+    fn coder<T: 'static>(&self, codec: &Arc<dyn Codec<T>>, part: Part, role: &str, stores: &StoreSet) -> Coder<T> {
+        let shared = &stores.scope.shared;
+        let topic = format!("{}-{role}", self.requests.resolve(&shared.settings.application_id));
+        Coder::new(codec, &topic.into(), part, &shared.schemas)
+    }
+
+    fn right_coder(&self, stores: &StoreSet) -> RecordCoder<K2, V2> {
+        let shared = &stores.scope.shared;
+        let value = self.right.bind(&self.responses.resolve(&shared.settings.application_id), &shared.schemas).value;
+        RecordCoder { key: self.coder(&self.right.key, Part::Key, "fk", stores), value }
+    }
+
     fn left_side(&self, stores: &StoreSet) -> Subscribe<K, V, K2> {
-        let (coder, foreign_key) =
-            (stores.coders(&self.store, &self.left), stores.coders(&self.store, &self.right).key);
+        let coder = RecordCoder {
+            key: self.coder(&self.left.key, Part::Key, "pk", stores),
+            value: self.coder(&self.left.value, Part::Value, "vh", stores),
+        };
+        let foreign_key = self.right_coder(stores).key;
         let tally = Tally::new(&self.name, &stores.scope);
         Subscribe { coder, foreign_key, extract: self.extract.clone(), unmatched: self.unmatched, tally }
     }
 
     fn right_side(&self, subscribers: &Store<Bytes, Subscription>, stores: &mut StoreSet) -> Result<RightSide<K2, V2>> {
-        Ok(RightSide {
-            coder: stores.coders(&self.store, &self.right),
-            subscribers: KeyValueStore::open(subscribers, stores)?,
-        })
+        Ok(RightSide { coder: self.right_coder(stores), subscribers: KeyValueStore::open(subscribers, stores)? })
     }
 }

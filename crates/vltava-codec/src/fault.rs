@@ -2,71 +2,83 @@
 
 use std::fmt::{self, Display};
 
+use crate::CodecError;
+
 /// What is wrong, and where.
 #[derive(Clone, Debug)]
-pub(super) struct Fault(Box<Details>);
+pub(crate) struct Fault(Box<Details>);
 
-pub(super) type Result<T, E = Fault> = std::result::Result<T, E>;
+pub(crate) type Result<T, E = Fault> = std::result::Result<T, E>;
 
 #[derive(Clone, Debug)]
 struct Details {
     message: String,
     /// Innermost first.
     path: Vec<String>,
+    #[cfg_attr(not(feature = "avro"), expect(dead_code))]
     undecided: bool,
 }
 
 /// Returns a [`Fault`] with a formatted message.
 macro_rules! refuse {
     ($($message:tt)*) => {
-        return Err($crate::avro::fault::Fault::new(format_args!($($message)*)))
+        return Err($crate::fault::Fault::new(format_args!($($message)*)))
     };
 }
-pub(super) use refuse;
+pub(crate) use refuse;
 
 impl Fault {
     #[cold]
     #[inline(never)]
-    pub(super) fn new(message: impl Display) -> Self {
+    pub(crate) fn new(message: impl Display) -> Self {
         Self(Box::new(Details { message: printable(&message.to_string(), 400), path: Vec::new(), undecided: false }))
     }
 
-    /// Several branches of a union might take the value, and only trying them will tell.
     #[cold]
-    pub(super) fn undecided() -> Self {
-        let mut fault = Self::new("the value fits several branches of the union");
-        fault.0.undecided = true;
-        fault
-    }
-
-    pub(super) fn is_undecided(&self) -> bool {
-        self.0.undecided
-    }
-
-    #[cold]
-    pub(super) fn in_field(self, name: &str) -> Self {
+    pub(crate) fn in_field(self, name: &str) -> Self {
         self.within(format!(".{}", printable(name, 100)))
     }
 
     #[cold]
-    pub(super) fn in_item(self, index: impl Display) -> Self {
+    pub(crate) fn in_item(self, index: impl Display) -> Self {
         self.within(format!("[{index}]"))
     }
 
     #[cold]
-    pub(super) fn in_entry(self, key: &str) -> Self {
-        self.in_item(format_args!("\"{}\"", printable(key, 100)))
-    }
-
-    /// Of two attempts at one value, the one that got further says more.
-    pub(super) fn or_deeper(self, earlier: Option<Self>) -> Self {
-        earlier.filter(|earlier| earlier.0.path.len() >= self.0.path.len()).unwrap_or(self)
+    pub(crate) fn in_entry(self, key: &str) -> Self {
+        self.in_item(quoted(key))
     }
 
     fn within(mut self, step: String) -> Self {
         self.0.path.push(step);
         self
     }
+}
+
+/// For choosing among the branches of a union.
+#[cfg(feature = "avro")]
+impl Fault {
+    /// Several branches of a union might take the value, and only trying them will tell.
+    #[cold]
+    pub(crate) fn undecided() -> Self {
+        let mut fault = Self::new("the value fits several branches of the union");
+        fault.0.undecided = true;
+        fault
+    }
+
+    pub(crate) fn is_undecided(&self) -> bool {
+        self.0.undecided
+    }
+
+    /// Of two attempts at one value, the one that got further says more.
+    pub(crate) fn or_deeper(self, earlier: Option<Self>) -> Self {
+        earlier.filter(|earlier| earlier.0.path.len() >= self.0.path.len()).unwrap_or(self)
+    }
+}
+
+/// A user's text, as a message may show it.
+pub(crate) fn quoted(text: &str) -> String {
+    format!("\"{}\"", printable(text, 100))
 }
 
 /// Messages quote records and schemas, which may be long and may hold control characters.
@@ -94,6 +106,12 @@ impl Display for Fault {
 }
 
 impl std::error::Error for Fault {}
+
+impl From<CodecError> for Fault {
+    fn from(cause: CodecError) -> Self {
+        Self::new(cause)
+    }
+}
 
 impl serde::de::Error for Fault {
     fn custom<T: Display>(message: T) -> Self {
