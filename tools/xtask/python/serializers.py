@@ -56,12 +56,14 @@ def serializer(language: str, registry: SchemaRegistryClient) -> Coder:
     return lambda value, context: serialize(ParseDict(value, message()), context)
 
 
-def deserializer(language: str, registry: SchemaRegistryClient) -> Coder:
+def deserializer(language: str, registry: SchemaRegistryClient, url: str) -> Coder:
     if language == "avro":
         return cast(Coder, AvroDeserializer(registry))
     if language == "json":
         return cast(Coder, JSONDeserializer(None, schema_registry_client=registry))
-    deserialize = ProtobufDeserializer(message_class(language.removeprefix("protobuf:")), None, registry)
+    # Apicurio cannot give back a schema that this client has registered, so there it reads by the class alone.
+    source = None if "/apis/ccompat/" in url else registry
+    deserialize = ProtobufDeserializer(message_class(language.removeprefix("protobuf:")), None, source)
     return lambda data, context: MessageToDict(deserialize(data, context))
 
 
@@ -93,7 +95,7 @@ def main() -> None:
     if action == "write":
         write(serializer(language, registry), context, brokers)
     else:
-        read(deserializer(language, registry), context, brokers)
+        read(deserializer(language, registry, url), context, brokers)
 
 
 if __name__ == "__main__":

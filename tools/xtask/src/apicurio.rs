@@ -23,8 +23,10 @@ pub(crate) struct Apicurio {
 
 impl Apicurio {
     pub(crate) fn start() -> Result<Self> {
-        let dir = Jars::apicurio()?.dir().to_owned();
-        let archive = fs::read_dir(dir.join("lib"))?.next().context("Maven fetched no archive")??.path();
+        let jars = Jars::apicurio()?;
+        let archive = fs::read_dir(jars.dir().join("lib"))?.next().context("Maven fetched no archive")??.path();
+        let dir = jars.dir().join("unpacked");
+        fs::create_dir_all(&dir)?;
         process::run("unpack Apicurio", Command::new("tar").current_dir(&dir).arg("-xzf").arg(archive))?;
 
         let (addresses, log_path) = (free_addresses(2)?, dir.join("log"));

@@ -11,7 +11,7 @@ use crate::{process, python, workspace};
 /// Passes `test_args` to the suite's harness.
 pub(crate) fn run_peers(test_args: &[&str]) -> Result<()> {
     process::require("go", "golang-go")?;
-    let (jars, franz) = (Jars::pinned()?, workspace::target_dir()?.join("franz"));
+    let (jars, franz) = (Jars::connect()?, workspace::target_dir()?.join("franz"));
     let mut go = Command::new("go");
     go.current_dir(workspace::xtask_dir().join("go")).args(["build", "-buildvcs=false", "-o"]).arg(&franz);
     process::run("build the franz-go program, which needs the Go that its go.mod names", &mut go)?;
@@ -19,8 +19,8 @@ pub(crate) fn run_peers(test_args: &[&str]) -> Result<()> {
     let (interpreter, apicurio) = (python::interpreter()?, Apicurio::start()?);
 
     let mut cargo = workspace::cargo();
-    cargo.args(["test", "--package", "vltava-cli", "--test", "command", "--", "--ignored"]).args(test_args);
-    cargo.env("TEST_KAFKA_CLASSPATH", jars.class_path()).env("TEST_FRANZ_GO", franz);
+    cargo.args(["test", "--workspace", "--test", "command", "--", "--ignored"]).args(test_args);
+    cargo.env("TEST_CONNECT_CLASSPATH", jars.class_path()).env("TEST_FRANZ_GO", franz);
     cargo.env("TEST_PYTHON", interpreter).env("TEST_SERIALIZERS", python::sources().join("serializers.py"));
     cargo.env("TEST_APICURIO", &apicurio.url);
     process::run("run other people's programs against `vltava dev`", &mut cargo)

@@ -23,7 +23,7 @@ pub(crate) fn run(test_args: &[&str]) -> Result<()> {
     let _cluster = Cluster::start(&jars, 1, &(listeners.settings()? + QUICK_CLEANING))?;
     let suite = |name: &str| {
         let mut cargo = workspace::cargo();
-        cargo.args(["test", "--package", "vltava", "--test", name, "--"]).args(test_args);
+        cargo.args(["test", "--workspace", "--test", name, "--"]).args(test_args);
         cargo.envs(listeners.variables()).env("TEST_KAFKA_CLASSPATH", jars.class_path());
         cargo
     };

@@ -74,7 +74,8 @@ where
     T: Codable<Codec: Codec<T>> + Clone + Debug + PartialEq + DeserializeOwned,
 {
     let typed: T = serde_json::from_value(value.clone()).unwrap();
-    let cluster = Cluster::connect(&dev.config().set("schema.registry.url", registry)).unwrap();
+    let cluster =
+        Cluster::connect(&dev.config().set("application.id", "ours").set("schema.registry.url", registry)).unwrap();
     let topics =
         ["theirs", "ours"].map(|writer| Topic::<(), T>::new(format!("{writer}-{}", language.replace(':', "-"))));
     topics.iter().for_each(|topic| cluster.create_topic(topic, 1).unwrap());

@@ -8,7 +8,7 @@ use crate::support::*;
 /// Runs Connect's standalone worker until the file `out` is `expected`, and then stops it.
 fn run_connect(dev: &Dev, expected: &str) {
     let mut java = Command::new("java");
-    java.current_dir(&dev.dir).arg("-cp").arg(provided("TEST_KAFKA_CLASSPATH"));
+    java.current_dir(&dev.dir).arg("-cp").arg(provided("TEST_CONNECT_CLASSPATH"));
     java.args(["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"]);
     java.args(["-Dorg.slf4j.simpleLogger.logFile=log", "org.apache.kafka.connect.cli.ConnectStandalone"]);
     let mut worker = Running::start(java.args(["worker.properties", "source.properties", "sink.properties"]));
@@ -24,7 +24,7 @@ fn run_connect(dev: &Dev, expected: &str) {
 }
 
 #[test]
-#[ignore = "needs Apache Kafka's jars"]
+#[ignore = "needs Kafka Connect's jars"]
 fn connect_copies_a_file_through_a_topic_and_resumes() {
     let dev = Dev::start();
     let worker = format!(
