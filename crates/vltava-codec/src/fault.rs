@@ -20,11 +20,13 @@ struct Details {
 }
 
 /// Returns a [`Fault`] with a formatted message.
+#[cfg(feature = "avro")]
 macro_rules! refuse {
     ($($message:tt)*) => {
         return Err($crate::fault::Fault::new(format_args!($($message)*)))
     };
 }
+#[cfg(feature = "avro")]
 pub(crate) use refuse;
 
 impl Fault {

@@ -93,6 +93,7 @@ impl File {
         });
         match found {
             Some(message) if !message.is_map_entry() => Ok(message),
+            None if self.descriptor.messages().len() == 0 => refuse!("the schema declares no message"),
             _ => refuse!("the schema has no message at the indexes {positions:?}"),
         }
     }
