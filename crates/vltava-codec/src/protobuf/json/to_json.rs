@@ -88,8 +88,10 @@ impl Writer<'_> {
                 Some((&index, values)) => self.field(&layout.fields[index], values, depth),
                 None => self.put(&()),
             },
-            Some(Known::Any) if !body.is_empty() => self.any(&Any::decode(body).map_err(Fault::new)?, depth),
-            Some(Known::Any) => self.put(&BTreeMap::<u8, u8>::new()),
+            Some(Known::Any) => match Any::decode(body).map_err(Fault::new)? {
+                any if any == Any::default() => self.put(&BTreeMap::<u8, u8>::new()),
+                any => self.any(&any, depth),
+            },
             Some(Known::Text(kind)) if let Some(text) = kind.show(body) => self.put(&text),
             _ => {
                 self.out.push(b'{');

@@ -92,3 +92,16 @@ fn json_that_does_not_fit_names_the_field() {
         refused(from_json(&Schema::protobuf(SHOP), text), expected);
     }
 }
+
+#[test]
+fn a_schema_without_messages_is_named_as_such() {
+    refused(from_json(&proto3("enum E { A = 0; }"), "{}"), "the schema declares no message");
+}
+
+#[test]
+fn an_any_with_nothing_in_it_is_empty_however_it_was_written() {
+    let schema = proto3(r#"import "google/protobuf/any.proto"; message M { google.protobuf.Any a = 1; }"#);
+    for body in [&b"\x0a\0"[..], b"\x0a\x02\x0a\0", b"\x0a\x02\x18\x01"] {
+        assert_eq!(to_json(&schema, body).unwrap(), r#"{"a":{}}"#);
+    }
+}

@@ -121,7 +121,6 @@ fn bad_indexes_are_refused() {
     ] {
         refused(read::<First>(&proto3(THREE), indexes), expected);
     }
-    refused(read::<First>(&proto3(""), b"\0"), "declares no message");
 }
 
 #[test]
