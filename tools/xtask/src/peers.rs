@@ -26,13 +26,13 @@ pub(crate) fn schemas_dir() -> PathBuf {
 
 /// `kafka`, with the two formats' jars, the classes that their compilers make of the schemas, and our peer.
 pub(crate) fn formats_class_path(kafka: &OsStr) -> Result<OsString> {
-    let (jars, schemas) = (Jars::formats()?, schemas_dir());
+    let (jars, schemas, ours) = (Jars::formats()?, schemas_dir(), workspace::xtask_dir().join("java/race/formats"));
     let (sources, classes) = (jars.dir().join("generated"), jars.dir().join("classes"));
     let class_path = env::join_paths(env::split_paths(kafka).chain([jars.class_path(), classes.clone()]))?;
     fs::create_dir_all(&sources)?;
 
     let mut avro = java::jvm(&class_path, "256m", "error");
-    avro.arg("org.apache.avro.compiler.specific.SpecificCompiler").arg(schemas.join("bid.avsc")).arg(&sources);
+    avro.arg(ours.join("GenerateAvro.java")).arg(schemas.join("bid.avsc")).arg(&sources);
     process::run("generate Avro's classes", &mut avro)?;
 
     let mut fetched = fs::read_dir(jars.dir().join("lib"))?.flatten().map(|entry| entry.path());
@@ -44,6 +44,6 @@ pub(crate) fn formats_class_path(kafka: &OsStr) -> Result<OsString> {
 
     let mut javac = Command::new("javac");
     javac.args(["--release", "17", "-proc:none", "-cp"]).arg(&class_path).arg("-sourcepath").arg(sources);
-    javac.arg("-d").arg(classes).arg(workspace::xtask_dir().join("java/race/formats/Peer.java"));
+    javac.arg("-d").arg(classes).arg(ours.join("Peer.java"));
     process::run("compile the peer", &mut javac).map(|()| class_path)
 }
