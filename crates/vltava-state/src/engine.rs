@@ -41,4 +41,23 @@ pub trait Engine: Send + Sync + 'static {
 
     /// Removes the data and the position. Whatever fails or crashes, either both go or neither.
     fn clear(&mut self) -> Result<()>;
+
+    /// A way for other threads to read it. Without one, a store that is queried keeps a copy of all its data in memory.
+    fn reader(&self) -> Option<Box<dyn EngineReader>> {
+        None
+    }
+
+    /// The space that it takes, for the metrics.
+    fn disk_bytes(&self) -> u64 {
+        0
+    }
+}
+
+/// Reads an [`Engine`]'s latest checkpoint, even while the next is being written, of which it may see any part.
+pub trait EngineReader: Send + Sync + 'static {
+    /// As [`Engine::get`].
+    fn get(&self, key: &[u8]) -> Result<Option<Bytes>>;
+
+    /// As [`Engine::range`].
+    fn range(&self, bounds: Bounds<'_>) -> Entries<'_>;
 }

@@ -39,13 +39,15 @@ mod shape;
 mod shard;
 mod slots;
 mod store;
+mod view;
 
 pub use ahead::AHEAD;
 pub use cache::{Cache, Key, Place};
 pub use dir::StateDir;
-pub use engine::{Bounds, Engine, Entries, Writes};
+pub use engine::{Bounds, Engine, EngineReader, Entries, Writes};
 pub use error::{Error, Result};
 pub use position::Position;
 pub use scan::Scan;
 pub use shape::{Shape, Span, borrow, prefix_span};
 pub use store::Store;
+pub use view::{Committed, View};

@@ -2,7 +2,7 @@
 
 use std::ops::Bound::{self, Excluded, Included, Unbounded};
 
-use crate::Bounds;
+use crate::{Bounds, Store};
 
 /// A range of keys that owns its ends.
 pub type Span = (Bound<Vec<u8>>, Bound<Vec<u8>>);
@@ -58,4 +58,24 @@ pub fn prefix_span(prefix: &[u8]) -> Span {
 /// A span's ends, as a scan takes them.
 pub fn borrow(span: &Span) -> Bounds<'_> {
     (span.0.as_ref().map(Vec::as_slice), span.1.as_ref().map(Vec::as_slice))
+}
+
+/// The same range in the form that engines are promised, or `None` if its bounds leave no room for a key.
+pub(crate) fn normalize((lower, upper): Bounds<'_>) -> Option<Bounds<'_>> {
+    // No legal key sorts between an over-long bound and its longest legal prefix.
+    const MAX: usize = Store::MAX_KEY_BYTES;
+    let lower = match lower {
+        Included(key) | Excluded(key) if key.len() > MAX => Excluded(&key[..MAX]),
+        legal => legal,
+    };
+    let upper = match upper {
+        Included(key) | Excluded(key) if key.len() > MAX => Included(&key[..MAX]),
+        legal => legal,
+    };
+    let has_room = match (lower, upper) {
+        (Included(low), Included(high)) => low <= high,
+        (Included(low) | Excluded(low), Included(high) | Excluded(high)) => low < high,
+        _ => true,
+    };
+    has_room.then_some((lower, upper))
 }

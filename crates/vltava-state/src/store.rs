@@ -12,10 +12,11 @@ use std::{fmt, iter};
 
 use bytes::Bytes;
 
-use crate::shape::borrow;
+use crate::shape::{borrow, normalize};
 use crate::shard::{Found, Shard};
 use crate::slots::same;
-use crate::{Bounds, Engine, Entries, Error, Position, Result, Scan, Shape};
+use crate::view::Publisher;
+use crate::{Bounds, Engine, Entries, Error, Position, Result, Scan, Shape, View};
 
 /// An ordered map of bytes whose writes can be committed, rolled back and checkpointed.
 ///
@@ -24,6 +25,8 @@ pub struct Store {
     shape: Shape,
     /// In the order of their prefixes.
     shards: Vec<Shard>,
+    /// Before the engine, so that all reading has ended before anyone else can open the files.
+    publisher: Option<Publisher>,
     engine: Option<Box<dyn Engine>>,
     /// Whether the engine may have keys that belong to no shard yet.
     has_inherited: bool,
@@ -45,7 +48,8 @@ impl Store {
 
     /// An empty store that never touches the disk, and so never evicts.
     pub fn in_memory() -> Self {
-        Self { shape: Shape::default(), shards: Vec::new(), engine: None, has_inherited: false, position: None }
+        let (shape, shards) = Default::default();
+        Self { shape, shards, publisher: None, engine: None, has_inherited: false, position: None }
     }
 
     /// Tells a store that has not been used yet how its keys are built.
@@ -180,8 +184,19 @@ impl Store {
         Ok(prefixes)
     }
 
+    /// Lets other threads read what is committed. From then on, each commit copies its writes.
+    pub fn view(&mut self) -> Result<View> {
+        if let Some(publisher) = &self.publisher {
+            return Ok(publisher.view.clone());
+        }
+        let publisher = self.publisher.insert(Publisher::new(self.engine.as_deref())?);
+        publisher.publish(self.shards.iter().flat_map(Shard::unsaved));
+        Ok(publisher.view.clone())
+    }
+
     /// Makes the writes since the last commit final, as of `position`. Does no I/O.
     pub fn commit(&mut self, position: Position) {
+        self.publisher.iter_mut().for_each(|it| it.publish(self.shards.iter().flat_map(Shard::uncommitted)));
         self.shards.iter_mut().for_each(Shard::commit);
         self.position = Some(position);
     }
@@ -209,6 +224,7 @@ impl Store {
             drop(writes);
         }
         self.shards.iter_mut().filter(|shard| !shard.is_saved()).for_each(Shard::note_saved);
+        self.publisher.iter_mut().for_each(Publisher::note_saved);
         Ok(())
     }
 
@@ -233,12 +249,13 @@ impl Store {
     pub fn forget_below(&mut self, floor: &[u8]) -> Result<()> {
         let shape = self.shape;
         self.shards.retain(|shard| *shard.prefix >= *shape.prefix_of(floor));
+        self.publisher.iter_mut().for_each(|publisher| publisher.forget_below(floor));
         self.engine.as_mut().map_or(Ok(()), |engine| engine.forget_below(floor))
     }
 
     /// Wipes the data and the position. A failure or a crash leaves either the last checkpoint or nothing.
     pub fn clear(&mut self) -> Result<()> {
-        self.shards.clear();
+        (self.shards, self.publisher) = Default::default();
         let cleared = self.engine.as_mut().map_or(Ok(()), |engine| engine.clear());
         self.position = self.engine.as_ref().and_then(|engine| engine.position());
         self.has_inherited = self.position.is_some();
@@ -255,19 +272,34 @@ impl Store {
         self.shards.iter().map(Shard::uncommitted_bytes).sum()
     }
 
-    /// An estimate of all the memory that it takes, or 0 if it has no engine to evict to.
+    /// An estimate of the memory that its entries take.
+    pub fn resident_bytes(&self) -> usize {
+        self.shards.iter().map(Shard::memory_bytes).sum::<usize>() + self.published_bytes()
+    }
+
+    /// The space that its engine takes.
+    pub fn disk_bytes(&self) -> u64 {
+        self.engine.as_ref().map_or(0, |engine| engine.disk_bytes())
+    }
+
+    /// As [`Store::resident_bytes`], or 0 if it has no engine to evict to.
     pub fn memory_bytes(&self) -> usize {
-        self.shards.iter().filter(|_| self.engine.is_some()).map(Shard::memory_bytes).sum()
+        if self.engine.is_some() { self.resident_bytes() } else { 0 }
     }
 
     /// The part of that which [`Store::evict`] can free.
     pub fn evictable_bytes(&self) -> usize {
-        self.shards.iter().filter(|_| self.engine.is_some()).map(Shard::evictable_bytes).sum()
+        self.shards.iter().filter(|_| self.engine.is_some()).map(Shard::evictable_bytes).sum::<usize>()
+ + self.published_bytes()
     }
 
     /// The part which says what keys the engine has, and which eviction makes larger.
     pub fn filter_bytes(&self) -> usize {
         self.shards.iter().map(Shard::filter_bytes).sum()
+    }
+
+    fn published_bytes(&self) -> usize {
+        self.publisher.as_ref().map_or(0, |publisher| publisher.unsaved_bytes)
     }
 
     /// The place of a key's shard, or where that would go.
@@ -321,24 +353,4 @@ impl fmt::Debug for Store {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Store").field("position", &self.position()).finish_non_exhaustive()
     }
-}
-
-/// The same range in the form that engines are promised, or `None` if its bounds leave no room for a key.
-fn normalize((lower, upper): Bounds<'_>) -> Option<Bounds<'_>> {
-    // No legal key sorts between an over-long bound and its longest legal prefix.
-    const MAX: usize = Store::MAX_KEY_BYTES;
-    let lower = match lower {
-        Included(key) | Excluded(key) if key.len() > MAX => Excluded(&key[..MAX]),
-        legal => legal,
-    };
-    let upper = match upper {
-        Included(key) | Excluded(key) if key.len() > MAX => Included(&key[..MAX]),
-        legal => legal,
-    };
-    let has_room = match (lower, upper) {
-        (Included(low), Included(high)) => low <= high,
-        (Included(low) | Excluded(low), Included(high) | Excluded(high)) => low < high,
-        _ => true,
-    };
-    has_room.then_some((lower, upper))
 }

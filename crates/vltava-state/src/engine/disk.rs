@@ -24,7 +24,7 @@ use self::range::Range;
 pub(crate) use self::run::Caches;
 use self::tree::{Runs, Tree};
 use crate::dir::Lease;
-use crate::{Bounds, Engine, Entries, Position, Result, Writes};
+use crate::{Bounds, Engine, EngineReader, Entries, Position, Result, Writes};
 
 /// How often reads see whether a merge is due, since a table that is only read has no write to do that.
 const READS_PER_LOOK: u64 = 4096;
@@ -60,9 +60,7 @@ impl Disk {
 
 impl Engine for Disk {
     fn get(&self, key: &[u8]) -> Result<Option<Bytes>> {
-        let hash = entry::hash(key);
-        let newest = self.runs_to_read().iter().rev().find_map(|run| run.get(key, hash).transpose());
-        Ok(newest.transpose()?.flatten())
+        newest(&self.runs_to_read(), key)
     }
 
     fn range(&self, bounds: Bounds<'_>) -> Entries<'_> {
@@ -92,4 +90,27 @@ impl Engine for Disk {
         self.position = self.tree.position();
         cleared
     }
+
+    fn reader(&self) -> Option<Box<dyn EngineReader>> {
+        Some(Box::new(self.tree.clone()))
+    }
+
+    fn disk_bytes(&self) -> u64 {
+        self.tree.runs().iter().map(|run| run.size()).sum()
+    }
+}
+
+impl EngineReader for Arc<Tree> {
+    fn get(&self, key: &[u8]) -> Result<Option<Bytes>> {
+        newest(&self.runs(), key)
+    }
+
+    fn range(&self, bounds: Bounds<'_>) -> Entries<'_> {
+        Box::new(Range::new(self.runs(), bounds))
+    }
+}
+
+fn newest(runs: &Runs, key: &[u8]) -> Result<Option<Bytes>> {
+    let hash = entry::hash(key);
+    Ok(runs.iter().rev().find_map(|run| run.get(key, hash).transpose()).transpose()?.flatten())
 }

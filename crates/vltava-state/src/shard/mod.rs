@@ -169,6 +169,14 @@ impl Shard {
         self.index.range(&self.log, bounds).map(|at| self.change(at))
     }
 
+    /// The changes since the last commit, in no order.
+    pub(crate) fn uncommitted(&self) -> impl Iterator<Item = Change<'_>> {
+        let is_gone = |key: &&[u8]| self.index.find(&self.log, key).is_none_or(|at| self.log.get(at).is(CLEAN));
+        let vanished = self.undo.iter().map(|&at| self.log.get(at).key).filter(is_gone).map(|key| (key, None));
+        let written = self.log.iter(self.committed_end).filter(|entry| !entry.is(DEAD | CLEAN));
+        vanished.chain(written.map(|entry| (entry.key, entry.value())))
+    }
+
     pub(crate) fn commit(&mut self) {
         self.undo.clear();
         if self.garbage > LEAST_GARBAGE.max(self.log.size() / 2) {

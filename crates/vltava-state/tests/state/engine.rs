@@ -52,3 +52,12 @@ fn an_engine_is_read_only_for_what_has_been_evicted() {
     assert_eq!(store.get(&[0; 4]).unwrap_err().to_string(), "the storage engine failed: write-only");
     assert!(matches!(contents(&store), Err(Error::Engine(_))));
 }
+
+#[test]
+fn the_view_of_an_engine_with_no_reader_keeps_its_own_copy() {
+    let mut store = Store::new(WriteOnly(None));
+    let view = store.view().unwrap();
+    save(&mut store, 1, 1).unwrap();
+    store.evict().unwrap();
+    assert!(view.read(|committed| committed.get(&[0; 4]).unwrap()).unwrap().is_some());
+}

@@ -6,7 +6,7 @@ use std::ops::RangeBounds;
 
 use bytes::Bytes;
 use fastrand::Rng;
-use vltava_state::{Position, Shape, Store};
+use vltava_state::{Bounds, Position, Scan, Shape, Store, View};
 
 use crate::{Fixture, at};
 
@@ -39,7 +39,7 @@ fn run(seed: u64, disk: Option<Fixture>) {
     let shape = [Shape::default(), Shape { prefix: 1, suffix: 8 }, Shape { prefix: 2, suffix: 0 }][seed as usize % 3];
     let open = || disk.as_ref().map_or_else(Store::in_memory, Fixture::open).shaped(shape);
     let mut store = open();
-    let mut model = Model::default();
+    let (mut model, mut view) = (Model::default(), None);
     for step in 0..4_000 {
         match rng.u32(0..1_000) {
             0..500 => {
@@ -63,7 +63,7 @@ fn run(seed: u64, disk: Option<Fixture>) {
                 );
             }
             790..850 if shape.suffix > 0 => check_group(rng, &mut store, &model.latest),
-            790..890 => check_range(rng, &store, &model.latest),
+            790..890 => check_range(rng, |bounds| store.range(bounds), &model.latest),
             890..899 => {
                 let before = store.memory_bytes() - store.filter_bytes();
                 // Only some evictions need a checkpoint, which the model would not know of.
@@ -92,24 +92,42 @@ fn run(seed: u64, disk: Option<Fixture>) {
                     continue;
                 }
                 drop(store);
+                assert!(view.take().is_none_or(is_closed));
                 store = open();
                 model.committed = model.checkpointed.clone();
                 model.latest = model.checkpointed.clone();
             }
             _ => {
                 store.clear().unwrap();
+                assert!(view.take().is_none_or(is_closed));
                 model = Model::default();
             }
         }
         assert_eq!(store.position(), model.latest.position);
+        if step % 7 == 0 && (view.is_some() || rng.u8(0..8) == 0) {
+            check_view(rng, view.get_or_insert_with(|| store.view().unwrap()), &model.committed);
+        }
     }
 }
 
+fn is_closed(view: View) -> bool {
+    view.read(|_| ()).is_none()
+}
+
+fn check_view(rng: &mut Rng, view: &View, model: &Stage) {
+    let check = |committed: &vltava_state::Committed| {
+        let key = key(rng);
+        assert_eq!(committed.get(&key).unwrap().as_ref(), model.entries.get(&key), "{key:?}");
+        check_range(rng, |bounds| committed.range(bounds), model);
+    };
+    view.read(check).unwrap();
+}
+
 /// Scans forwards, backwards or from both ends at once.
-fn check_range(rng: &mut Rng, store: &Store, model: &Stage) {
+fn check_range<'a>(rng: &mut Rng, range: impl Fn(Bounds<'_>) -> Scan<'a>, model: &Stage) {
     let bounds = (bound(rng), bound(rng));
     let mut expected: VecDeque<_> = model.entries.clone().into_iter().filter(|(key, _)| bounds.contains(key)).collect();
-    let mut scan = store.range((bounds.0.as_ref().map(|key| &key[..]), bounds.1.as_ref().map(|key| &key[..])));
+    let mut scan = range((bounds.0.as_ref().map(|key| &key[..]), bounds.1.as_ref().map(|key| &key[..])));
     let forward_odds = rng.u8(0..=2);
     while !expected.is_empty() {
         if rng.u8(0..2) < forward_odds {
