@@ -13,7 +13,7 @@ use vltava_wire::{BufferPool, Uuid};
 use crate::candidates::Candidates;
 use crate::connection::{Connections, Dialer, Terms};
 use crate::metadata::Metadata;
-use crate::patience::Patience;
+use crate::patience::{Failures, Patience};
 use crate::security::{Sasl, Tls};
 use crate::{Error, Result};
 
@@ -68,6 +68,7 @@ impl ClientOptions {
 #[derive(Clone, Debug)]
 pub struct Client {
     pub(crate) dialer: Dialer,
+    pub(crate) failures: Failures,
     shared: Arc<Mutex<Shared>>,
 }
 
@@ -84,7 +85,7 @@ impl Client {
         let buffers = BufferPool::new(options.idle_buffer_bytes);
         let dialer = Dialer { host: host.clone(), options: Arc::new(options), buffers };
         let shared = Shared { candidates, connections: Connections::new(&dialer) };
-        let client = Self { dialer, shared: Arc::new(Mutex::new(shared)) };
+        let client = Self { dialer, failures: Failures::default(), shared: Arc::new(Mutex::new(shared)) };
         client.retry_for(client.options().connect_timeout, || client.metadata([])).await?;
         Ok(client)
     }
@@ -97,6 +98,11 @@ impl Client {
     /// The pool that responses are read into.
     pub fn buffers(&self) -> &BufferPool {
         &self.dialer.buffers
+    }
+
+    /// How many failures it has met, tried again or not, by kind: `unreachable`, `refused` and `other`.
+    pub fn failures(&self) -> impl Iterator<Item = (&'static str, u64)> {
+        self.failures.counts()
     }
 
     /// Sends one request to one broker, once. It is the way to whatever has no method here.
@@ -185,6 +191,7 @@ impl Client {
 
     pub(crate) fn patience(&self, limit: Duration) -> Patience {
         Patience::new(Backoff::new(self.options().retry_backoff, self.options().retry_backoff_max), limit)
+            .counted_in(&self.failures)
     }
 
     /// Repeats `attempt` while it fails in ways that may pass.

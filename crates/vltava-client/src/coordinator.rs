@@ -63,7 +63,8 @@ impl Coordinator {
         read: impl Fn(R::Response) -> Result<T>,
     ) -> Result<T> {
         let (host, options) = (self.client.host(), self.client.options());
-        let mut patience = Patience::new(Backoff::new(FIRST_PAUSE, options.retry_backoff_max), options.retry_timeout);
+        let mut patience = Patience::new(Backoff::new(FIRST_PAUSE, options.retry_backoff_max), options.retry_timeout)
+            .counted_in(&self.client.failures);
         loop {
             let before = std::mem::replace(strays, true);
             let answered = |response| {

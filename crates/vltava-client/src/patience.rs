@@ -1,5 +1,7 @@
 //! When to try again, and when to give up.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use vltava_host::Backoff;
@@ -9,10 +11,30 @@ use crate::{Error, Result};
 /// A new topic takes a moment to reach every broker. One that stays unknown for longer does not exist.
 const UNKNOWN_TOPIC_LIMIT: Duration = Duration::from_secs(5);
 
+/// How often a client has met each kind of failure.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Failures(Arc<[AtomicU64; 3]>);
+
+impl Failures {
+    fn add(&self, error: &Error) {
+        let kind = match error {
+            Error::Unreachable { .. } => 0,
+            Error::Refused { .. } => 1,
+            _ => 2,
+        };
+        self.0[kind].fetch_add(1, Relaxed);
+    }
+
+    pub(crate) fn counts(&self) -> impl Iterator<Item = (&'static str, u64)> {
+        ["unreachable", "refused", "other"].into_iter().zip(self.0.iter().map(|count| count.load(Relaxed)))
+    }
+}
+
 /// Follows a run of failures. The limit counts from the first of them, so a process that was frozen for an hour does
 /// not give up on waking.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Patience {
+    failures: Failures,
     backoff: Backoff,
     limit: Duration,
     failing_since: Option<Instant>,
@@ -22,12 +44,17 @@ pub(crate) struct Patience {
 
 impl Patience {
     pub(crate) fn new(backoff: Backoff, limit: Duration) -> Self {
-        Self { backoff, limit, failing_since: None, unknown_since: None, retry_at: None }
+        Self { failures: Failures::default(), backoff, limit, failing_since: None, unknown_since: None, retry_at: None }
+    }
+
+    pub(crate) fn counted_in(self, failures: &Failures) -> Self {
+        Self { failures: failures.clone(), ..self }
     }
 
     /// Schedules the next try, or gives the error back if there should be none.
     pub(crate) fn fail(&mut self, error: Error, now: Instant, random: u64) -> Result<()> {
         if !error.is_retriable() {
+            self.failures.add(&error);
             self.reset();
             return Err(error);
         }
@@ -36,6 +63,7 @@ impl Patience {
 
     /// As [`Patience::fail`], for an error that the caller knows how to get past.
     pub(crate) fn fail_anyway(&mut self, error: Error, now: Instant, random: u64) -> Result<()> {
+        self.failures.add(&error);
         let after = now - *self.failing_since.get_or_insert(now);
         self.unknown_since = matches!(error, Error::UnknownTopic { .. }).then(|| self.unknown_since.unwrap_or(now));
         if after >= self.limit || self.unknown_since.is_some_and(|since| now - since >= UNKNOWN_TOPIC_LIMIT) {

@@ -290,7 +290,7 @@ impl Store {
     /// The part of that which [`Store::evict`] can free.
     pub fn evictable_bytes(&self) -> usize {
         self.shards.iter().filter(|_| self.engine.is_some()).map(Shard::evictable_bytes).sum::<usize>()
- + self.published_bytes()
+            + self.published_bytes()
     }
 
     /// The part which says what keys the engine has, and which eviction makes larger.

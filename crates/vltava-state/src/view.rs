@@ -72,7 +72,8 @@ impl Publisher {
         let mut committed = Committed { newer: BTreeMap::new(), checkpoint: engine.and_then(Engine::reader) };
         if let Some(engine) = engine.filter(|engine| committed.checkpoint.is_none() && engine.position().is_some()) {
             let copy = |(key, value): (Bytes, Bytes)| (key[..].into(), Some(value[..].into()));
-            committed.newer = engine.range((Unbounded, Unbounded)).map(|entry| entry.map(copy)).collect::<Result<_>>()?;
+            committed.newer =
+                engine.range((Unbounded, Unbounded)).map(|entry| entry.map(copy)).collect::<Result<_>>()?;
         }
         Ok(Self { view: View(Arc::new(RwLock::new(Some(committed)))), unsaved_bytes: 0 })
     }
@@ -103,10 +104,11 @@ impl Publisher {
     }
 
     pub(crate) fn forget_below(&mut self, floor: &[u8]) {
-        let _forgotten = self.view.write().as_mut().filter(|it| it.checkpoint.is_none()).map(|Committed { newer, .. }| {
-            let kept = newer.split_off(floor);
-            std::mem::replace(newer, kept)
-        });
+        let _forgotten =
+            self.view.write().as_mut().filter(|it| it.checkpoint.is_none()).map(|Committed { newer, .. }| {
+                let kept = newer.split_off(floor);
+                std::mem::replace(newer, kept)
+            });
     }
 }
 

@@ -78,6 +78,12 @@ pub enum ErrorKind {
     Timeout,
     /// Another instance failed, and chose [`Remedy::StopApplication`](crate::Remedy::StopApplication).
     StoppedByPeer,
+    /// A query does not fit its store, or is past a limit.
+    BadQuery,
+    /// No instance can answer a query just now: the store is moving or being restored, or its owner is not reachable.
+    InMotion,
+    /// A store has yet to reach the record that a query asked it to reflect.
+    Behind,
 }
 
 impl Error {
@@ -109,6 +115,11 @@ impl Error {
             Some(other) => matches!(other, Unreachable { .. }),
             None => self.pending().is_some() || self.downcast_ref().is_some_and(registry::Error::is_passing),
         }
+    }
+
+    /// Whether the same call may succeed later, with nothing changed by the caller.
+    pub fn is_retriable(&self) -> bool {
+        matches!(self.kind(), ErrorKind::InMotion | ErrorKind::Behind | ErrorKind::Timeout) || self.is_unreachable()
     }
 
     /// The underlying error, if it is a `T`.

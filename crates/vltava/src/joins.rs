@@ -34,13 +34,24 @@ pub enum MissReason {
     Late,
 }
 
-const REASONS: [(MissReason, &str); 5] = [
-    (MissReason::NoRow, "no row"),
-    (MissReason::NullKey, "null key"),
-    (MissReason::NullValue, "null value"),
-    (MissReason::OutsideWindow, "outside the window"),
-    (MissReason::Late, "late"),
+const REASONS: [(MissReason, &str, &str); 5] = [
+    (MissReason::NoRow, "no row", "no_row"),
+    (MissReason::NullKey, "null key", "null_key"),
+    (MissReason::NullValue, "null value", "null_value"),
+    (MissReason::OutsideWindow, "outside the window", "outside_window"),
+    (MissReason::Late, "late", "late"),
 ];
+
+impl MissReason {
+    /// As the metrics have it.
+    pub fn label(self) -> &'static str {
+        REASONS[self as usize].2
+    }
+
+    pub(crate) fn all() -> impl Iterator<Item = Self> {
+        REASONS.into_iter().map(|(reason, ..)| reason)
+    }
+}
 
 impl fmt::Display for MissReason {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -118,7 +129,7 @@ impl fmt::Display for JoinReport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "join `{}`: {} matched", self.name, self.matched)?;
         let mut missed = REASONS.iter().zip(self.missed).filter(|&(_, count)| count > 0);
-        missed.try_for_each(|((_, reason), count)| write!(f, ", {count} missed ({reason})"))?;
+        missed.try_for_each(|((_, reason, _), count)| write!(f, ", {count} missed ({reason})"))?;
         self.recent.iter().try_for_each(|miss| write!(f, "\n  {miss}"))
     }
 }
@@ -150,7 +161,7 @@ pub(crate) struct Tally {
 impl Tally {
     pub(crate) fn new(name: &Arc<str>, scope: &Rc<Scope>) -> Self {
         let news = JoinReport { name: name.clone(), ..JoinReport::default() };
-        scope.shared.joins.lock().entry(name.clone()).or_insert_with(|| news.clone());
+        scope.shared.findings.joins.lock().entry(name.clone()).or_insert_with(|| news.clone());
         Self { news, scope: scope.clone() }
     }
 
@@ -179,7 +190,7 @@ impl Tally {
         if self.news.matched > 0 || !self.news.recent.is_empty() {
             let nothing = JoinReport { name: self.news.name.clone(), ..JoinReport::default() };
             let news = std::mem::replace(&mut self.news, nothing);
-            self.scope.shared.joins.lock().entry(news.name.clone()).or_default().add(news);
+            self.scope.shared.findings.joins.lock().entry(news.name.clone()).or_default().add(news);
         }
         Ok(())
     }

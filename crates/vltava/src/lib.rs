@@ -33,11 +33,15 @@ mod error;
 mod joins;
 mod link;
 mod manifest;
+pub mod metrics;
+mod monitor;
 mod notices;
 mod policy;
 mod processor;
+pub mod query;
 mod record;
 mod runtime;
+pub mod service;
 mod store;
 mod task;
 pub mod testing;
@@ -50,11 +54,12 @@ pub use app::{App, Remedy, RestoreProgress, Running, State};
 pub use bytes::Bytes;
 pub use cluster::{Cluster, TopicReader};
 pub use config::Config;
-pub use drops::DropReason;
+pub use drops::{DropReason, DroppedRecord};
 pub use dsl::*;
 pub use error::{BoxError, Error, ErrorKind, Result};
 pub use joins::{JoinReport, Miss, MissReason};
 pub use manifest::Manifest;
+pub use monitor::{Monitor, TaskReport, TaskRole};
 pub use notices::{Notice, NoticeKind};
 pub use policy::OnError;
 pub use processor::{Clock, Context, FixedKey, Processor, Schedule};
@@ -78,7 +83,7 @@ pub mod codec {
 
 /// What it takes to keep a [`Store`]'s bytes in an engine of one's own; see [`Store::engine`].
 pub mod engine {
-    pub use vltava_state::{Bounds, Engine, Entries, Error, Position, Result, Writes};
+    pub use vltava_state::{Bounds, Engine, EngineReader, Entries, Error, Position, Result, Writes};
 }
 
 /// The names that most programs use.

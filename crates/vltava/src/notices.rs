@@ -55,6 +55,10 @@ impl Notices {
         }
     }
 
+    pub(crate) fn has(&self, kind: NoticeKind, topic: &Arc<str>) -> bool {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).contains_key(&(kind, topic.clone()))
+    }
+
     pub(crate) fn all(&self) -> Vec<Notice> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner).values().cloned().collect()
     }

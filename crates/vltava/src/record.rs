@@ -49,7 +49,8 @@ pub struct Origin {
 }
 
 impl Origin {
-    pub(crate) fn new(partition: TopicPartition, offset: i64) -> Self {
+    /// The record at this offset.
+    pub fn new(partition: TopicPartition, offset: i64) -> Self {
         Self { partition, offset }
     }
 

@@ -3,6 +3,7 @@
 mod running;
 mod status;
 
+use std::any::Any;
 use std::fmt;
 use std::sync::Arc;
 
@@ -13,19 +14,26 @@ pub use self::running::Running;
 pub use self::status::{Remedy, RestoreProgress, State};
 use crate::config::Settings;
 use crate::link::{Link, system_host};
+use crate::metrics::Instrument;
+use crate::monitor::Board;
 use crate::runtime::{self, Bridge, Until};
 use crate::task::Shared;
-use crate::{Config, Error, ErrorKind, Result, Topology};
+use crate::{Config, Error, ErrorKind, Monitor, Result, Topology};
 
 /// A topology and its settings, ready to run.
 ///
 /// An application brings its own threads. It needs no async runtime, and does not mind one.
 #[derive(Debug)]
 pub struct App {
-    topology: Topology,
-    settings: Arc<Settings>,
+    pub(crate) topology: Topology,
+    pub(crate) config: Config,
+    pub(crate) board: Arc<Board>,
+    pub(crate) attachments: Vec<Attachment>,
     hooks: Hooks,
 }
+
+/// What a service has asked to be kept until the application has stopped.
+pub(crate) type Attachment = Box<dyn Any + Send + Sync>;
 
 pub(crate) struct Hooks {
     pub(crate) on_state_change: Box<dyn Fn(State, State) + Send + Sync>,
@@ -37,7 +45,18 @@ impl App {
     pub fn new(topology: Topology, config: Config) -> Result<Self> {
         let hooks =
             Hooks { on_state_change: Box::new(|_, _| {}), on_thread_failure: Box::new(|_| Remedy::StopInstance) };
-        Ok(Self { topology, settings: Arc::new(Settings::new(&config)?), hooks })
+        let board = Arc::new(Board::new(Arc::new(Settings::new(&config)?), &topology));
+        Ok(Self { topology, config, board, attachments: Vec::new(), hooks })
+    }
+
+    /// A window on this instance, for probes, metrics and reports.
+    pub fn monitor(&self) -> Monitor {
+        Monitor { board: self.board.clone() }
+    }
+
+    /// Adds a counter, a gauge or a histogram to the metrics. One name can have several, with different labels.
+    pub fn measure(&self, name: &str, help: &str, labels: &[(&str, &str)], of: impl Into<Instrument>) -> Result<()> {
+        self.board.findings.metrics.add(name, help, labels, of.into())
     }
 
     /// Calls `listener` with the old state and the new at each change. Rebalances wait for it, so it should be quick.
@@ -99,21 +118,33 @@ impl App {
     /// is none, and otherwise needs all instances to be stopped. If it fails or is killed, it can be called again.
     pub fn move_state(self) -> Result<()> {
         block_on(async {
-            let link = Link::open(&system_host()?, &self.settings.connection).await?;
-            let shared = Arc::new(Shared::new(self.settings.clone(), &link.schemas, &self.topology, None)?);
+            let link = Link::open(&system_host()?, &self.board.settings.connection).await?;
+            let shared = Arc::new(Shared::new(self.board.settings.clone(), &link.schemas, &self.topology, None)?);
             runtime::move_state(&link.client, &self.topology, &shared).await
         })
     }
 
     async fn launch(self, host: Host, until: Until) -> Result<Running> {
-        let Self { topology, settings, hooks } = self;
+        let board = self.board.clone();
+        board.desk.prepare(&host);
+        self.set_off(host, until).await.inspect_err(|error| {
+            board.note_end(Some(error));
+            board.state.send_replace(State::Failed);
+        })
+    }
+
+    async fn set_off(self, host: Host, until: Until) -> Result<Running> {
+        let Self { topology, config, board, attachments, hooks } = self;
+        let settings = board.settings.clone();
+        if config.get("application.server").is_some() && board.desk.server().is_none() {
+            tracing::warn!("`application.server` is set, but nothing serves it; that takes the crate `vltava-http`");
+        }
         let state_dir = StateDir::open(&settings.state_dir, settings.budget.indexes as u64)?;
         let link = Link::open(&host, &settings.connection).await?;
-        let shared = Arc::new(Shared::new(settings.clone(), &link.schemas, &topology, Some(&state_dir))?);
-        let (drops, notices, joins) = (shared.drops.clone(), shared.notices.clone(), shared.joins.clone());
-        let bridge = Arc::new(Bridge::new(settings.threads, hooks));
+        let shared = Shared::new(settings, &link.schemas, &topology, Some(&state_dir))?.reporting_to(&board.findings);
+        let (shared, bridge) = (Arc::new(shared), Arc::new(Bridge::new(board, hooks)));
         let supervisor = runtime::start(&link.client, topology, shared, state_dir, until, bridge.clone()).await?;
-        Ok(Running::new(supervisor, bridge, drops, notices, joins, link))
+        Ok(Running::new(supervisor, bridge, attachments, link))
     }
 }
 

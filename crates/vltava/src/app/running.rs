@@ -1,32 +1,31 @@
 //! The handle to an application at work.
 
+use std::ops::Deref;
 use std::sync::Arc;
 use std::time::Duration;
 
 use vltava_host::{Task, block_on};
 
+use super::Attachment;
 use crate::config::Settings;
-use crate::drops::Drops;
-use crate::joins::Joins;
 use crate::link::Link;
-use crate::notices::Notices;
 use crate::runtime::{Bridge, CLOSE_TIMEOUT};
-use crate::{DropReason, Error, ErrorKind, JoinReport, Notice, RestoreProgress, Result, State};
+use crate::{Error, ErrorKind, Monitor, Result, State};
 
 /// Longer waits are as good as endless, and a clock could not add them.
 const LONGEST_WAIT: Duration = Duration::from_secs(u32::MAX as u64);
 
 /// An application at work. Dropping the handle closes it, and blocks until that is done.
 ///
-/// The async methods run on any executor. Of the others, only those that say so wait.
+/// The async methods run on any executor. Of the others, only those that say so wait. It also has the methods of its
+/// [`Monitor`].
 #[derive(Debug)]
 #[must_use = "dropping the handle closes the application"]
 pub struct Running {
     supervisor: Option<Task<Result<()>>>,
     bridge: Arc<Bridge>,
-    drops: Arc<Drops>,
-    notices: Arc<Notices>,
-    joins: Arc<Joins>,
+    monitor: Monitor,
+    _attachments: Vec<Attachment>,
     link: Link,
 }
 
@@ -34,17 +33,11 @@ impl Running {
     pub(super) fn new(
         supervisor: Task<Result<()>>,
         bridge: Arc<Bridge>,
-        drops: Arc<Drops>,
-        notices: Arc<Notices>,
-        joins: Arc<Joins>,
+        attachments: Vec<Attachment>,
         link: Link,
     ) -> Self {
-        Self { supervisor: Some(supervisor), bridge, drops, notices, joins, link }
-    }
-
-    /// Where it stands now.
-    pub fn state(&self) -> State {
-        *self.bridge.state.borrow()
+        let monitor = Monitor { board: bridge.board.clone() };
+        Self { supervisor: Some(supervisor), bridge, monitor, _attachments: attachments, link }
     }
 
     /// Whether it is still at work. If not, [`Running::close`] says why.
@@ -65,31 +58,6 @@ impl Running {
         block_on(self.link.client.host().within(limit.min(LONGEST_WAIT), self.ready())).unwrap_or_else(|| {
             Err(Error::new(ErrorKind::Timeout, format!("the application is still {:?} after {limit:?}", self.state())))
         })
-    }
-
-    /// The stores that are reading their changelogs: those of tasks that wait to run, and the standbys.
-    pub fn restore_progress(&self) -> Vec<RestoreProgress> {
-        self.bridge.ledger().restoring.values().cloned().collect()
-    }
-
-    /// How many records this instance has dropped for this reason since it started.
-    pub fn dropped(&self, reason: DropReason) -> u64 {
-        self.drops.count(reason)
-    }
-
-    /// What this instance has found out about its topics since it started, such as keys in the wrong partitions.
-    pub fn notices(&self) -> Vec<Notice> {
-        self.notices.all()
-    }
-
-    /// What each join has matched and missed in this instance since it started, as of the last commit.
-    pub fn joins(&self) -> Vec<JoinReport> {
-        self.joins.all()
-    }
-
-    /// One of [`Running::joins`], unless this instance has had no task with a join of that name.
-    pub fn join(&self, name: &str) -> Option<JoinReport> {
-        self.joins.get(name)
     }
 
     /// Has processing stop, which it has once the state is [`State::Paused`]. The instance still commits what it has
@@ -161,7 +129,7 @@ impl Running {
     }
 
     pub(super) async fn reach(&self, wanted: impl Fn(State) -> bool) -> State {
-        self.bridge.state.subscribe().wait_for(|&state| wanted(state)).await.map_or(State::Failed, |state| *state)
+        self.bridge.board.state.subscribe().wait_for(|&state| wanted(state)).await.map_or(State::Failed, |state| *state)
     }
 
     /// Stops without a commit, and without waiting.
@@ -186,6 +154,14 @@ impl Running {
         };
         self.supervisor = None;
         outcome
+    }
+}
+
+impl Deref for Running {
+    type Target = Monitor;
+
+    fn deref(&self) -> &Monitor {
+        &self.monitor
     }
 }
 

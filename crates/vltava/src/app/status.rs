@@ -1,5 +1,7 @@
 //! What an application says of itself, and what it can be told about a failure.
 
+use std::time::Duration;
+
 /// Where an instance stands.
 ///
 /// ```text
@@ -29,6 +31,17 @@ pub enum State {
 }
 
 impl State {
+    pub(crate) const ALL: [Self; 8] = [
+        Self::Starting,
+        Self::Rebalancing,
+        Self::Restoring,
+        Self::Running,
+        Self::Paused,
+        Self::Closing,
+        Self::Closed,
+        Self::Failed,
+    ];
+
     /// Whether all its tasks are restored: it is running or paused.
     pub fn is_ready(self) -> bool {
         matches!(self, Self::Running | Self::Paused)
@@ -68,4 +81,6 @@ pub struct RestoreProgress {
     pub offset: i64,
     /// Where the changelog ends, as far as is known.
     pub end_offset: i64,
+    /// How long the rest would take at the pace so far, once there is a pace.
+    pub time_left: Option<Duration>,
 }

@@ -53,7 +53,7 @@ const READ: &[Key] = &[
     ("errors.dead.letter.queue.topic.name", None),
     ("state.dir", None),
     ("state.checkpoint.interval.ms", Some("60000")),
-    ("memory.max.bytes", Some("268435456")),
+    ("memory.max.bytes", None),
     ("statestore.cache.max.bytes", None),
     ("replication.factor", Some("-1")),
     ("repartition.purge.interval.ms", Some("30000")),
@@ -74,6 +74,15 @@ const READ: &[Key] = &[
     ("task.timeout.ms", None),
     ("delivery.timeout.ms", None),
     ("metadata.max.age.ms", Some("300000")),
+    ("thread.stuck.ms", Some("60000")),
+    // These are for `vltava-http`.
+    ("application.server", None),
+    ("http.listen", None),
+    ("http.token", None),
+    ("http.allow.anonymous", None),
+    ("http.tls.certificate.location", None),
+    ("http.tls.key.location", None),
+    ("http.tls.ca.location", None),
 ];
 
 const FIXED: &[(&str, &[&str])] = &[
@@ -87,7 +96,6 @@ const FIXED: &[(&str, &[&str])] = &[
 const IGNORED: &[&str] = &[
     "allow.auto.create.topics",
     "allow.os.group.write.access",
-    "application.server",
     "auto.commit.interval.ms",
     "buffered.records.per.partition",
     "built.in.metrics.version",

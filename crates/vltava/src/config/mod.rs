@@ -2,6 +2,7 @@
 
 mod clients;
 mod connection;
+mod container;
 mod keys;
 mod policies;
 mod registry;

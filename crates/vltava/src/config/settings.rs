@@ -7,16 +7,19 @@ use std::time::Duration;
 use vltava_client::{BatchOptions, ConsumerOptions, Isolation, MemberOptions, ProducerOptions};
 use vltava_wire::check_topic_name;
 
-use super::clients;
 use super::keys::APPLICATION;
 use super::values::{LONGEST, Values, bytes, millis, number, one_of, text};
-use super::{Config, Connection};
+use super::{Config, Connection, clients, container};
 use crate::policy::Policies;
 use crate::runtime::Placement;
 use crate::{Error, ErrorKind, OffsetReset, Result};
 
 /// For one thread. It leaves room for the slice of records that passes it.
 const LARGEST_CACHE: usize = vltava_state::Cache::<()>::MAX_BYTES / 2;
+
+/// `memory.max.bytes`. In a container it is by default no more than half the limit.
+const USUAL_MEMORY: usize = 256 << 20;
+const LEAST_MEMORY: usize = 8 << 20;
 
 /// It is by a heartbeat that a member learns of a rebalance, so this is most of the time that a failover takes.
 const HEARTBEAT_INTERVAL: Duration = Duration::from_millis(250);
@@ -46,6 +49,8 @@ pub(crate) struct Settings {
     /// How much longer than its store a changelog of windows keeps its records.
     pub(crate) window_margin_ms: i64,
     pub(crate) topic_settings: BTreeMap<String, String>,
+    pub(crate) stuck_after: Duration,
+    pub(crate) memory_bytes: usize,
     pub(crate) budget: Budget,
     pub(crate) consumer: ConsumerOptions,
     pub(crate) producer: ProducerOptions,
@@ -93,7 +98,10 @@ impl Settings {
         let state_dir =
             values.optional("state.dir", text)?.map_or_else(|| std::env::temp_dir().join("vltava"), PathBuf::from);
         let threads = values.required("num.stream.threads", number(1..=Self::MOST_THREADS))?;
-        let budget = budget(&values, threads)?;
+        let usual =
+            || container::memory_limit().map_or(USUAL_MEMORY, |limit| (limit / 2).clamp(LEAST_MEMORY, USUAL_MEMORY));
+        let memory_bytes = values.optional("memory.max.bytes", bytes(LEAST_MEMORY))?.unwrap_or_else(usual);
+        let budget = budget(&values, memory_bytes / 8, threads)?;
         let mut connection = Connection::new(&values, &application_id)?;
         connection.client.retry_timeout = values.optional("task.timeout.ms", millis(0))?.unwrap_or(LONGEST);
         let (transaction_timeout, commit_interval) = guarantee(&values)?;
@@ -126,6 +134,8 @@ impl Settings {
             batch: clients::batch(&values)?,
             member: member(&values)?,
             topic_settings: std::mem::take(&mut values.topic_settings),
+            stuck_after: values.required("thread.stuck.ms", millis(1))?,
+            memory_bytes,
             budget,
             connection,
         })
@@ -156,8 +166,7 @@ fn zones(values: &Values<'_>) -> Result<BTreeMap<String, String>> {
     Ok(chosen.into_iter().flatten().chain(rack).collect())
 }
 
-fn budget(values: &Values<'_>, threads: usize) -> Result<Budget> {
-    let eighth = values.required("memory.max.bytes", bytes(8 << 20))? / 8;
+fn budget(values: &Values<'_>, eighth: usize, threads: usize) -> Result<Budget> {
     Ok(Budget {
         fetched: eighth / threads,
         unsent: values.optional("buffer.memory", bytes(1))?.unwrap_or(eighth) / threads,

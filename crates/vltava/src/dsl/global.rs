@@ -58,7 +58,7 @@ impl Builder {
         let open: OpenFill = Box::new(move |shared| {
             let schemas = shared.impatient_schemas();
             let reader = codecs.bind(&name, &schemas);
-            let mut writer = GlobalWriter::new(rows.definition.coders(&rows.codecs, shared, &schemas));
+            let mut writer = GlobalWriter::new(rows.definition.coders(&rows.codecs, &shared.settings, &schemas));
             let fill = fill.clone();
             Box::new(move |raw, buffer, writes| {
                 writer.writes.clear();

@@ -14,24 +14,28 @@ pub(crate) trait Lifecycle {
     fn init(&mut self) -> Result<()>;
     fn punctuate(&mut self, schedule: &Schedule, now: i64) -> Result<()>;
     fn flush(&mut self) -> Result<()>;
+    /// How many records it has received since the last call.
+    fn take_count(&mut self) -> u64;
 }
 
 pub(crate) struct Node<K, V, P: Processor<K, V>> {
     name: Arc<str>,
     processor: P,
     context: Context<P::Key, P::Value>,
+    count: u64,
     input: PhantomData<fn(K, V)>,
 }
 
 impl<K, V, P: Processor<K, V>> Node<K, V, P> {
     pub(crate) fn new(name: Arc<str>, processor: P, context: Context<P::Key, P::Value>) -> Self {
-        Self { name, processor, context, input: PhantomData }
+        Self { name, processor, context, count: 0, input: PhantomData }
     }
 }
 
 impl<K: 'static, V: 'static, P: Processor<K, V>> Receive<K, V> for Rc<RefCell<Node<K, V, P>>> {
     fn receive(&self, record: Record<K, V>) -> Result<()> {
-        let Node { name, processor, context, .. } = &mut *self.borrow_mut();
+        let Node { name, processor, context, count, .. } = &mut *self.borrow_mut();
+        *count += 1;
         processor.process(record, context).map_err(|error| error.in_operator(name))
     }
 
@@ -51,6 +55,10 @@ impl<K, V, P: Processor<K, V>> Lifecycle for Node<K, V, P> {
 
     fn flush(&mut self) -> Result<()> {
         self.processor.flush(&mut self.context).map_err(|error| error.in_operator(&self.name))
+    }
+
+    fn take_count(&mut self) -> u64 {
+        std::mem::take(&mut self.count)
     }
 }
 

@@ -1,17 +1,14 @@
 //! What an application's handle and its threads both see.
 
-use std::collections::BTreeMap;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, MutexGuard};
 use std::time::Instant;
 
 use tokio::sync::watch;
-use vltava_wire::TopicPartition;
 
-use super::assignor::Holding;
 use crate::app::Hooks;
 use crate::error::catching;
-use crate::task::TaskId;
-use crate::{Error, Remedy, RestoreProgress, State};
+use crate::monitor::{Board, Ledger};
+use crate::{Error, Remedy, State};
 
 /// What the handle has asked for.
 #[derive(Clone, Copy, Debug)]
@@ -27,28 +24,14 @@ pub(crate) struct Wishes {
 #[derive(Debug)]
 pub(crate) struct Bridge {
     pub(crate) wishes: watch::Sender<Wishes>,
-    pub(crate) state: watch::Sender<State>,
+    pub(crate) board: Arc<Board>,
     hooks: Hooks,
-    ledger: Mutex<Ledger>,
-}
-
-/// How far the state on this instance has got.
-#[derive(Debug, Default)]
-pub(crate) struct Ledger {
-    pub(super) holdings: BTreeMap<TaskId, Holding>,
-    /// By changelog.
-    pub(crate) restoring: BTreeMap<TopicPartition, RestoreProgress>,
 }
 
 impl Bridge {
-    pub(crate) fn new(threads: usize, hooks: Hooks) -> Self {
-        let wishes = Wishes { threads, is_paused: false, close_by: None, is_for_good: false };
-        Self {
-            wishes: watch::Sender::new(wishes),
-            state: watch::Sender::new(State::Starting),
-            hooks,
-            ledger: Mutex::default(),
-        }
+    pub(crate) fn new(board: Arc<Board>, hooks: Hooks) -> Self {
+        let wishes = Wishes { threads: board.settings.threads, is_paused: false, close_by: None, is_for_good: false };
+        Self { wishes: watch::Sender::new(wishes), board, hooks }
     }
 
     pub(crate) fn wished(&self) -> Wishes {
@@ -56,12 +39,12 @@ impl Bridge {
     }
 
     pub(crate) fn ledger(&self) -> MutexGuard<'_, Ledger> {
-        self.ledger.lock().unwrap_or_else(PoisonError::into_inner)
+        self.board.ledger()
     }
 
     /// The listener hears first, so whoever waits for a state finds that it has been told.
     pub(super) fn enter(&self, new: State) {
-        let old = *self.state.borrow();
+        let old = *self.board.state.borrow();
         if old != new {
             tracing::info!("{old:?} -> {new:?}");
             let tell = || {
@@ -71,7 +54,7 @@ impl Bridge {
             if let Err(error) = catching(tell) {
                 tracing::error!("in the state listener: {error}");
             }
-            self.state.send_replace(new);
+            self.board.state.send_replace(new);
         }
     }
 

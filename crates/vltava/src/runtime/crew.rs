@@ -12,7 +12,7 @@ use vltava_codec::registry::Pending;
 use vltava_host::Task;
 
 use super::Site;
-use super::pulse::Monitor;
+use super::pulse::Sentry;
 use super::report::{Report, Reporter, Returned, Thread};
 use super::worker::{self, Order, Shift};
 use crate::Result;
@@ -34,7 +34,7 @@ struct Hand {
     /// Dropped to dismiss it, whatever it is waiting for.
     employment: Option<oneshot::Sender<()>>,
     thread: Task<()>,
-    monitor: Monitor,
+    sentry: Sentry,
     tasks: BTreeSet<TaskId>,
     /// Tasks that it has been told to give back.
     leaving: BTreeSet<TaskId>,
@@ -83,7 +83,7 @@ impl Crew {
             return Ok(());
         }
         let ((orders, inbox), (employment, dismissal)) = (mpsc::unbounded_channel(), oneshot::channel());
-        let (monitor, reporter) = (Monitor::default(), Reporter::new(Thread::Stream(number), &self.reports));
+        let (sentry, reporter) = (Sentry::default(), Reporter::new(Thread::Stream(number), &self.reports));
         let transactions = super::identity::transactions(self.site.settings(), &self.process, number);
         let (follows_a_loss, delay) = (delay.is_some(), delay.unwrap_or_default());
         let shift = Shift {
@@ -94,7 +94,7 @@ impl Crew {
             transactions,
             orders: inbox,
             reporter,
-            pulse: monitor.pulse.clone(),
+            pulse: sentry.pulse.clone(),
         };
         let thread =
             self.site.spawn_thread(&format!("vltava-stream-{number}"), |site| worker::run(site, shift, dismissal))?;
@@ -102,7 +102,7 @@ impl Crew {
             orders,
             employment: Some(employment),
             thread,
-            monitor,
+            sentry,
             tasks: BTreeSet::new(),
             leaving: BTreeSet::new(),
             may_commit: self.generation.is_some(),
@@ -206,8 +206,7 @@ impl Crew {
 
     /// Takes a look at each thread's pulse.
     pub(super) fn find_stuck(&mut self) -> Option<usize> {
-        let stuck =
-            self.hands.iter_mut().find_map(|(&number, hand)| hand.monitor.finds_it_stuck().then_some(number))?;
+        let stuck = self.hands.iter_mut().find_map(|(&number, hand)| hand.sentry.finds_it_stuck().then_some(number))?;
         self.hands.remove(&stuck).map(|_| stuck)
     }
 

@@ -12,7 +12,8 @@ use super::changelogs::{describe, reachable, staleness};
 use super::report::{Report, Reporter};
 use super::{Site, room};
 use crate::Result;
-use crate::task::GlobalDef;
+use crate::query::{Claim, Copies};
+use crate::task::{GlobalDef, StoreMeter};
 
 /// One partition of a global store's topic.
 struct Followed<'a> {
@@ -48,8 +49,21 @@ async fn keep_following(site: &Site, reporter: &Reporter) -> Result<Infallible> 
     let replicas = site.blueprint.topology.globals.iter().map(|global| shared.replica(&global.store.name));
     let replicas: Vec<_> = replicas.collect::<Result<_>>()?;
     let (mut is_loaded, mut checkpoint_at) = (false, host.now() + settings.checkpoint_interval);
+    let globals = &site.blueprint.topology.globals;
+    let mut meters = Vec::from_iter(globals.iter().map(|global| StoreMeter::new(shared, &global.store)));
+    let mut claims: Vec<(&GlobalDef, Claim)> = Vec::new();
     loop {
-        if !is_loaded && partitions.values().all(|followed| followed.offset >= followed.target) {
+        let has_loaded = !is_loaded && partitions.values().all(|followed| followed.offset >= followed.target);
+        for (global, replica) in globals.iter().zip(&replicas).filter(|_| has_loaded) {
+            let claim = shared.findings.copies.claim(&global.store, Copies::GLOBAL, &mut replica.write())?;
+            claims.extend(claim.map(|claim| (global, claim)));
+        }
+        for (global, claim) in &claims {
+            let inputs = partitions.iter().filter(|(at, _)| at.topic == global.topic);
+            claim.renew(inputs.map(|(at, followed)| (at.clone(), followed.offset)).collect(), 0);
+        }
+        meters.iter_mut().zip(&replicas).for_each(|(meter, replica)| meter.measure(&replica.read()));
+        if has_loaded {
             is_loaded = true;
             reporter.send(Report::Loaded);
         }

@@ -2,12 +2,14 @@
 
 use std::collections::BTreeMap;
 
+use bytes::Bytes;
+use ring::rand::{SystemRandom, generate};
 use vltava_wire::messages::{JoinedMember, MemberAssignment};
 
 use super::assignor::{Entrant, Policy, Share, assign_across};
 use super::identity::Process;
-use super::protocol::{Announcement, Protocol, Verdict};
-use crate::Result;
+use super::protocol::{Announcement, Peer, Protocol, Verdict};
+use crate::{Error, ErrorKind, Result};
 
 /// How many others each member looks out for. Telling all of all would not fit a large group's record at the broker.
 const WARDS: usize = 3;
@@ -42,12 +44,25 @@ pub(super) fn lead(policy: Policy, mut members: Vec<JoinedMember>) -> Result<Rul
         true => vec![Share::default(); heard.len()],
         false => assign_across(&Vec::from_iter(protocols.iter().map(Protocol::version)), &entrants, policy),
     };
+    let servers = || heard.iter().zip(&versions).zip(&shares).filter(|((member, _), _)| !member.server.is_empty());
+    let peers_of = |reader: &Protocol| {
+        Vec::from_iter(servers().map(|((member, &version), share)| Peer {
+            server: member.server.clone(),
+            active: reader.counterparts(&protocols[version], &share.active),
+            standby: reader.counterparts(&protocols[version], &share.standby),
+        }))
+    };
+    let (peers, password) = (Vec::from_iter(protocols.iter().map(peers_of)), password(&heard)?);
     let assignment = |((index, member), share): ((usize, JoinedMember), Share)| {
         let others = heard[index + 1..].iter().chain(&heard[..index]);
         let wards = others.take(WARDS).map(|ward| ward.process.clone()).collect();
         let protocol = &protocols[versions[index]];
         let (answers, tasks_differ) = (protocol.digest(&heard[index]), protocols.len() > 1);
-        let verdict = Verdict { share, wards, answers, stops_all, tasks_differ };
+        let (peers, password) = match heard[index].server.is_empty() {
+            true => Default::default(),
+            false => (peers[versions[index]].clone(), password.clone()),
+        };
+        let verdict = Verdict { share, wards, answers, stops_all, tasks_differ, peers, password };
         Ok(MemberAssignment { member_id: member.member_id, assignment: protocol.write_verdict(&verdict)? })
     };
 
@@ -59,4 +74,16 @@ pub(super) fn lead(policy: Policy, mut members: Vec<JoinedMember>) -> Result<Rul
         departed: departed.into_values().cloned().collect(),
         is_of_one_version: heard.iter().all(|member| member.manifest == heard[0].manifest),
     })
+}
+
+/// The one that the group has, so that queries go on through a rebalance, or else a new one if any member needs it.
+fn password(heard: &[Announcement]) -> Result<Bytes> {
+    let known = heard.iter().filter(|member| !member.password.is_empty());
+    match known.max_by_key(|member| member.candidate.generation) {
+        Some(member) => Ok(member.password.clone()),
+        None if heard.iter().all(|member| member.server.is_empty()) => Ok(Bytes::new()),
+        None => generate::<[u8; 16]>(&SystemRandom::new())
+            .map(|random| Bytes::copy_from_slice(&random.expose()))
+            .map_err(|_| Error::new(ErrorKind::Runtime, "the system gives no random numbers")),
+    }
 }

@@ -13,6 +13,7 @@ mod assignor;
 #[cfg(test)]
 mod assignor_tests;
 mod bridge;
+mod bulletin;
 mod changelogs;
 mod chores;
 mod commit;
@@ -44,11 +45,13 @@ use vltava_host::Task;
 use vltava_state::StateDir;
 use vltava_wire::check_topic_name;
 
-pub(crate) use self::assignor::Policy as Placement;
+pub(crate) use self::assignor::{Holding, Policy as Placement};
 pub(crate) use self::bridge::{Bridge, Wishes};
+pub(crate) use self::pulse::Watch;
 use self::supervisor::{Ending, Supervisor};
 pub(crate) use self::upgrade::{Journal, move_state};
 use crate::config::{Budget, Settings};
+use crate::query::Atlas;
 use crate::task::{Blueprint, Shared, TaskId};
 use crate::{Error, ErrorKind, Manifest, Result, State, Topology};
 
@@ -87,6 +90,8 @@ impl Site {
         let group = Group::new(client, &blueprint.settings().application_id);
         let manifest = internal_topics::prepare(client, &group, &blueprint).await?.map(Arc::new);
         let logs = Arc::new(describe_logs(client, &blueprint).await?);
+        bridge.board.describe(&blueprint.topology);
+        bridge.board.desk.open(Some(Atlas::new(client, &group, &blueprint)));
         Ok(Self { client: client.clone(), group, blueprint: Arc::new(blueprint), logs, manifest, until, bridge })
     }
 
@@ -98,6 +103,11 @@ impl Site {
         }
         blueprint.refuse_moved_keys(&self.blueprint)?;
         Self::prepare(&self.client, blueprint, self.until, self.bridge.clone()).await.map(Some)
+    }
+
+    /// Whether the error may only mean that one of a pattern's topics is gone.
+    fn may_get_past(&self, error: &Error) -> bool {
+        error.kind() == ErrorKind::MissingTopic && self.blueprint.topology.has_patterns()
     }
 
     fn settings(&self) -> &Settings {
@@ -140,6 +150,7 @@ pub(crate) async fn start(
     site.spawn_thread("vltava-group", move |site| async move {
         let bridge = site.bridge.clone();
         let outcome = run(site, Arc::new(state_dir)).await;
+        bridge.board.note_end(outcome.as_ref().err());
         bridge.enter(if outcome.is_ok() { State::Closed } else { State::Failed });
         outcome
     })
@@ -152,9 +163,7 @@ async fn run(mut site: Site, state_dir: Arc<StateDir>) -> Result<()> {
         let outcome = Supervisor::start(site.clone(), state_dir.clone())?.run().await;
         let may_have_changed = match &outcome {
             Ok(ending) => *ending == Ending::TopicsChanged,
-            // One of a pattern's topics is gone.
-            Err(error) if error.kind() == ErrorKind::MissingTopic => site.blueprint.topology.has_patterns(),
-            Err(_) => false,
+            Err(error) => site.may_get_past(error),
         };
         if !may_have_changed {
             return outcome.map(drop);

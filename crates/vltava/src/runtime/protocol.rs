@@ -1,7 +1,8 @@
 //! What members tell each other during a rebalance.
 //!
 //! It is the standard consumer protocol, so Kafka's tools can show who reads what. A task is named by its input
-//! partitions, never by its place in the topology, and each member outlines its own tasks. Our fields go in the user
+//! partitions, never by its place in the topology, and each member outlines its own tasks. Only the list of peers, which
+//! everyone gets, is by places in its reader's outline, to keep it small. Our fields go in the user
 //! data, in Kafka's encoding, after a version; a later version may only add to the end.
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -32,6 +33,18 @@ pub(super) struct Announcement {
     /// Whether it has found another manifest recorded in place of its own.
     pub(super) is_outdated: bool,
     pub(super) stops_all: bool,
+    /// Where it answers queries. It is empty if it does not.
+    pub(super) server: String,
+    /// That of the last verdict that it has had.
+    pub(super) password: Bytes,
+}
+
+/// A member that answers queries, and its tasks.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct Peer {
+    pub(super) server: String,
+    pub(super) active: BTreeSet<usize>,
+    pub(super) standby: BTreeSet<usize>,
 }
 
 /// What the leader answers.
@@ -44,6 +57,10 @@ pub(super) struct Verdict {
     pub(super) stops_all: bool,
     /// Whether the members have different tasks: their topologies differ, or some have yet to see that a topic has.
     pub(super) tasks_differ: bool,
+    /// It is empty for a member that is not among them.
+    pub(super) peers: Vec<Peer>,
+    /// What the peers know each other by.
+    pub(super) password: Bytes,
 }
 
 #[allow(unreachable_pub, reason = "the macro is made for public messages")]
@@ -60,6 +77,8 @@ mod data {
             wards: Vec<Named>,
             zones: Vec<Zone>,
             holdings: Vec<Held>,
+            server: String,
+            password: Bytes,
         }
         OfAssignment {
             answers: i64,
@@ -69,6 +88,13 @@ mod data {
             wards: Vec<Named>,
             standby: Vec<TopicPartitions>,
             awaited: Vec<TopicPartitions>,
+            peers: Vec<Served>,
+            password: Bytes,
+        }
+        Served {
+            server: String,
+            active: Vec<i32>,
+            standby: Vec<i32>,
         }
         Named {
             name: String,
@@ -112,14 +138,15 @@ impl Protocol {
 
     /// Covers whatever a restart can change, and the assignor should then hear of.
     pub(super) fn digest(&self, announcement: &Announcement) -> i64 {
-        let Announcement { candidate, process, manifest, is_outdated, .. } = announcement;
+        let Announcement { candidate, process, manifest, is_outdated, server, .. } = announcement;
         let numbers = [self.shape, manifest.unwrap_or(0), (*is_outdated).into(), process.threads as i64];
         let zones = candidate.zones.iter().map(|(kind, name)| format!("{kind}={name}"));
-        digest(zones.chain(numbers.map(|number| number.to_string())))
+        digest(zones.chain(numbers.map(|number| number.to_string())).chain([server.clone()]))
     }
 
     pub(super) fn write_announcement(&self, announcement: &Announcement) -> Result<Bytes> {
-        let Announcement { candidate, process, wards, manifest, is_outdated, stops_all } = announcement;
+        let Announcement { candidate, process, wards, manifest, is_outdated, stops_all, server, password } =
+            announcement;
         let topics = Vec::from_iter(BTreeSet::from_iter(self.indexes.keys().map(|at| at.topic.to_string())));
         let held = |(&task, &Holding { offsets, is_warm }): (&usize, _)| {
             let first = self.tasks[task].inputs.first()?;
@@ -135,6 +162,8 @@ impl Protocol {
             wards: wards.iter().map(Into::into).collect(),
             zones: candidate.zones.clone().into_iter().map(|(kind, name)| data::Zone { kind, name }).collect(),
             holdings: candidate.holdings.iter().filter_map(held).collect(),
+            server: server.clone(),
+            password: password.clone(),
         };
         let (owned_partitions, generation_id) = (self.name(&candidate.owned), candidate.generation);
         ConsumerSubscription { topics, user_data: pack(&data)?, owned_partitions, generation_id }
@@ -168,7 +197,8 @@ impl Protocol {
         };
         let wards = data.wards.into_iter().map(Into::into).collect();
         let (manifest, is_outdated) = (Some(data.manifest).filter(|&digest| digest != 0), data.is_outdated);
-        Ok((version, Announcement { candidate, process, wards, manifest, is_outdated, stops_all: data.stops_all }))
+        let (stops_all, server, password) = (data.stops_all, data.server, data.password);
+        Ok((version, Announcement { candidate, process, wards, manifest, is_outdated, stops_all, server, password }))
     }
 
     pub(super) fn write_verdict(&self, verdict: &Verdict) -> Result<Bytes> {
@@ -180,6 +210,8 @@ impl Protocol {
             wards: verdict.wards.iter().map(Into::into).collect(),
             standby: self.name(&verdict.share.standby),
             awaited: self.name(&verdict.share.awaited),
+            peers: verdict.peers.iter().map(Into::into).collect(),
+            password: verdict.password.clone(),
         };
         ConsumerAssignment { partitions: self.name(&verdict.share.active), user_data: pack(&data)? }
             .to_bytes()
@@ -193,7 +225,7 @@ impl Protocol {
             return Ok(None);
         }
         let assignment = ConsumerAssignment::from_bytes(bytes).map_err(malformed)?;
-        let data::OfAssignment { answers, stops_all, tasks_differ, gives_up, wards, standby, awaited } =
+        let data::OfAssignment { answers, stops_all, tasks_differ, gives_up, wards, standby, awaited, peers, password } =
             unpack(assignment.user_data)?;
         if answers != digest {
             return Ok(None);
@@ -204,7 +236,14 @@ impl Protocol {
         let [active, standby, awaited] = [assignment.partitions, standby, awaited].map(|named| self.known(&named));
         let (share, wards) =
             (Share { active, standby, awaited, gives_up }, wards.into_iter().map(Into::into).collect());
-        Ok(Some(Verdict { share, wards, answers, stops_all, tasks_differ }))
+        let peers = peers.into_iter().map(Into::into).collect();
+        Ok(Some(Verdict { share, wards, answers, stops_all, tasks_differ, peers, password }))
+    }
+
+    /// Its own tasks that read what these tasks of another version do.
+    pub(super) fn counterparts(&self, other: &Self, tasks: &BTreeSet<usize>) -> BTreeSet<usize> {
+        let inputs = tasks.iter().flat_map(|&task| &other.tasks[task].inputs);
+        inputs.filter_map(|input| self.indexes.get(input).copied()).collect()
     }
 
     fn name(&self, tasks: &BTreeSet<usize>) -> Vec<TopicPartitions> {
@@ -229,6 +268,21 @@ impl From<&Process> for data::Named {
 impl From<data::Named> for Process {
     fn from(named: data::Named) -> Self {
         Self { name: named.name, threads: named.threads.max(1) as usize }
+    }
+}
+
+impl From<&Peer> for data::Served {
+    fn from(peer: &Peer) -> Self {
+        let [active, standby] = [&peer.active, &peer.standby].map(|tasks| tasks.iter().map(|&it| it as i32).collect());
+        Self { server: peer.server.clone(), active, standby }
+    }
+}
+
+impl From<data::Served> for Peer {
+    fn from(served: data::Served) -> Self {
+        let [active, standby] =
+            [served.active, served.standby].map(|tasks| tasks.iter().map(|&it| it as usize).collect());
+        Self { server: served.server, active, standby }
     }
 }
 

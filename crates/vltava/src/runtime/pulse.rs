@@ -5,6 +5,7 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
 
 /// A count that is odd while its thread runs, and that rises whenever the thread gets anywhere.
 #[derive(Clone, Default)]
@@ -27,15 +28,34 @@ impl Pulse {
     }
 }
 
+/// A pulse as a probe sees it, at whatever times that looks.
+pub(crate) struct Watch {
+    pulse: Pulse,
+    /// The count at the last look, if its thread was running, and when it was first seen.
+    last: Option<(u64, Instant)>,
+}
+
+impl Watch {
+    pub(super) fn new(pulse: &Pulse) -> Self {
+        Self { pulse: pulse.clone(), last: None }
+    }
+
+    pub(crate) fn still_for(&mut self, now: Instant) -> Duration {
+        let count = self.pulse.0.load(Relaxed);
+        self.last = self.last.filter(|&(last, _)| last == count).or((count % 2 == 1).then_some((count, now)));
+        self.last.map_or(Duration::ZERO, |(_, since)| now - since)
+    }
+}
+
 /// Counts looks and not time, so that a process that was frozen as a whole is not taken for stuck when it wakes.
 #[derive(Default)]
-pub(super) struct Monitor {
+pub(super) struct Sentry {
     pub(super) pulse: Pulse,
     last: u64,
     still_for: u32,
 }
 
-impl Monitor {
+impl Sentry {
     /// How many looks are spread over the time that a thread is allowed.
     pub(super) const LOOKS: u32 = 8;
 

@@ -12,6 +12,7 @@ use vltava_client::{Generation, TransactionOptions};
 use vltava_codec::registry::Pending;
 
 use super::assignor::Holding;
+use super::bulletin::Bulletin;
 use super::commit::{Committer, byte_stores};
 use super::intake::Intake;
 use super::pace::Pace;
@@ -57,18 +58,21 @@ pub(super) struct Shift {
 /// Works until it is told to finish, something fails, or `dismissal`'s sender is dropped.
 pub(super) async fn run(site: Site, mut shift: Shift, dismissal: oneshot::Receiver<()>) {
     let (mut tasks, pulse) = (Tasks::new(), shift.pulse.clone());
+    let mut bulletin = Bulletin::new(&site, shift.number, &pulse);
     let work = async {
         if !shift.delay.is_zero() {
             site.client.host().sleep(shift.delay).await;
         }
         let committer = Committer::new(&site, shift.transactions.as_ref()).await?;
-        Worker::new(&site, &mut shift, &mut tasks, committer).run().await
+        Worker::new(&site, &mut shift, &mut tasks, &mut bulletin, committer).run().await
     };
     let outcome = tokio::select! {
         biased;
         _ = dismissal => Ok(()),
         outcome = pulse.over(work) => outcome,
     };
+    bulletin.withdraw(&mut tasks);
+    drop(bulletin);
     let mut returned = stores_of(tasks);
     shift.orders.close();
     while let Ok(order) = shift.orders.try_recv() {
@@ -91,6 +95,7 @@ struct Worker<'a> {
     site: &'a Site,
     shift: &'a mut Shift,
     tasks: &'a mut Tasks,
+    bulletin: &'a mut Bulletin,
     intake: Intake,
     committer: Committer,
     slice: usize,
@@ -102,11 +107,29 @@ struct Worker<'a> {
 }
 
 impl<'a> Worker<'a> {
-    fn new(site: &'a Site, shift: &'a mut Shift, tasks: &'a mut Tasks, committer: Committer) -> Self {
+    fn new(
+        site: &'a Site,
+        shift: &'a mut Shift,
+        tasks: &'a mut Tasks,
+        bulletin: &'a mut Bulletin,
+        committer: Committer,
+    ) -> Self {
         let (intake, checkpoint_at) =
             (Intake::new(site), site.client.host().now() + site.settings().checkpoint_interval);
         let pace = Pace::new(site.settings(), shift.follows_a_loss);
-        Self { site, shift, tasks, intake, committer, slice: 1, is_paused: false, commit_at: None, pace, checkpoint_at }
+        Self {
+            site,
+            shift,
+            tasks,
+            bulletin,
+            intake,
+            committer,
+            slice: 1,
+            is_paused: false,
+            commit_at: None,
+            pace,
+            checkpoint_at,
+        }
     }
 
     async fn run(mut self) -> Result<()> {
@@ -170,8 +193,9 @@ impl<'a> Worker<'a> {
         match order {
             Order::Run(start) => {
                 let (id, outbox, now_ms) = (start.id, &self.committer.outbox, client.host().unix_millis());
-                let task = Task::assemble(&self.site.blueprint, start, outbox, client.buffers(), now_ms)?;
+                let mut task = Task::assemble(&self.site.blueprint, start, outbox, client.buffers(), now_ms)?;
                 self.intake.add(id, &task.inputs);
+                self.bulletin.publish([(&id, &mut task)].into_iter());
                 self.tasks.insert(id, task);
                 // Its processors may have written something as they started.
                 self.commit_at.get_or_insert(client.host().now() + self.site.settings().commit_interval);
@@ -188,7 +212,8 @@ impl<'a> Worker<'a> {
             }
             Order::Release(chosen) => {
                 self.commit().await?;
-                let released: Tasks = self.tasks.extract_if(.., |id, _| chosen.contains(id)).collect();
+                let mut released: Tasks = self.tasks.extract_if(.., |id, _| chosen.contains(id)).collect();
+                self.bulletin.withdraw(&mut released);
                 released.values().for_each(|task| self.intake.remove(&task.inputs));
                 self.shift.reporter.send(Report::Released(number, stores_of(released)));
             }
@@ -236,6 +261,7 @@ impl<'a> Worker<'a> {
                 && self.site.until == Until::Drained
                 && inputs().all(|input| input.is_drained());
             self.commit_at = if is_last { Some(now) } else { self.commit_at.or(Some(now + self.pace.interval)) };
+            self.bulletin.note_news(now);
         }
 
         let cached = self.committer.outbox.cached_bytes.get();
@@ -252,7 +278,9 @@ impl<'a> Worker<'a> {
         if now >= self.checkpoint_at {
             self.checkpoint_at = now + settings.checkpoint_interval;
             self.committer.checkpoint(self.tasks).await?;
+            self.bulletin.note_news(now);
         }
+        self.bulletin.publish_if_due(now, self.tasks, self.committer.outbox.cached_bytes.get());
         let room = self.site.blueprint.shared.room_for_rows() / self.site.bridge.wished().threads;
         make_room(byte_stores(self.tasks).collect(), room, 1)
     }
@@ -265,7 +293,10 @@ impl<'a> Worker<'a> {
                 host.now()
                     .checked_add(Duration::from_millis(wall_time.saturating_sub(host.unix_millis()).max(0) as u64))
             });
-        [commit_at, self.committer.linger_until, task_due].into_iter().flatten().fold(self.checkpoint_at, Instant::min)
+        [commit_at, self.committer.linger_until, task_due, self.bulletin.due_at]
+            .into_iter()
+            .flatten()
+            .fold(self.checkpoint_at, Instant::min)
     }
 
     async fn commit(&mut self) -> Result<()> {
@@ -274,6 +305,7 @@ impl<'a> Worker<'a> {
             let began = host.now();
             self.committer.commit(self.tasks).await?;
             self.pace.note_commit(began, host.now());
+            self.bulletin.note_commit(began, host.now());
             self.commit_at = None;
         }
         Ok(())

@@ -54,12 +54,12 @@ impl StoreSet {
 
     /// A coder for one part of a store's rows.
     pub(crate) fn coder<T: 'static>(&self, store: &StoreDef, codec: &Arc<dyn Codec<T>>, part: Part) -> Coder<T> {
-        store.coder(codec, part, &self.scope.shared, &self.scope.shared.schemas)
+        store.coder(codec, part, &self.scope.shared.settings, &self.scope.shared.schemas)
     }
 
     /// Coders for a store's rows, or for what an operator keeps in it as bytes.
     pub(crate) fn coders<K: 'static, V: 'static>(&self, store: &StoreDef, codecs: &Codecs<K, V>) -> RecordCoder<K, V> {
-        store.coders(codecs, &self.scope.shared, &self.scope.shared.schemas)
+        store.coders(codecs, &self.scope.shared.settings, &self.scope.shared.schemas)
     }
 
     pub(crate) fn rows<K: 'static, V: 'static>(

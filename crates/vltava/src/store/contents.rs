@@ -12,6 +12,7 @@ use vltava_wire::records::RawRecord;
 
 use super::{Layout, Scratch, Store, StoreDef};
 use crate::coder::{Codecs, Coder, RecordCoder};
+use crate::config::Settings;
 use crate::error::catching;
 use crate::task::{Queue, Shared};
 use crate::{Error, ErrorKind, Headers, Result};
@@ -116,10 +117,10 @@ impl StoreDef {
         &self,
         codec: &Arc<dyn Codec<T>>,
         part: Part,
-        shared: &Shared,
+        settings: &Settings,
         schemas: &Schemas,
     ) -> Coder<T> {
-        let changelog = self.changelog().resolve(&shared.settings.application_id);
+        let changelog = self.changelog().resolve(&settings.application_id);
         let migrations = if part == Part::Value { self.contents.migrations.len() } else { 0 };
         Coder::new(codec, &versioned(&changelog, migrations), part, schemas)
     }
@@ -127,13 +128,18 @@ impl StoreDef {
     pub(crate) fn coders<K: 'static, V: 'static>(
         &self,
         codecs: &Codecs<K, V>,
-        shared: &Shared,
+        settings: &Settings,
         schemas: &Schemas,
     ) -> RecordCoder<K, V> {
         RecordCoder {
-            key: self.coder(&codecs.key, Part::Key, shared, schemas),
-            value: self.coder(&codecs.value, Part::Value, shared, schemas),
+            key: self.coder(&codecs.key, Part::Key, settings, schemas),
+            value: self.coder(&codecs.value, Part::Value, settings, schemas),
         }
+    }
+
+    /// Whether its rows are the user's keys and values, and no operator's own.
+    pub(crate) fn has_plain_rows(&self) -> bool {
+        !self.contents.is_buffer && self.contents.recode_key.is_some()
     }
 
     /// The record's key within a row's, unless its rows are kept under keys of their own.
@@ -172,7 +178,8 @@ impl StoreDef {
         self.layout.apply(bytes, &RawRecord { value: value.as_deref(), ..*record }, scratch)
     }
 
-    fn migrate(&self, changelog: Changelog<'_>, value: &[u8], headers: &Headers) -> Result<Option<Vec<u8>>> {
+    /// A value from its changelog, in the form that this version has.
+    pub(crate) fn migrate(&self, changelog: Changelog<'_>, value: &[u8], headers: &Headers) -> Result<Option<Vec<u8>>> {
         let version = headers.get(VERSION_HEADER).map_or(Some(0), |text| str::from_utf8(text).ok()?.parse().ok());
         let remaining =
             version.and_then(|version: usize| self.contents.migrations.get(version..)).ok_or_else(|| {

@@ -87,15 +87,15 @@ impl StoreDef {
         format!("{}/store", self.name)
     }
 
-    /// Removes from a standby's copy what the running store, having committed these marks, can no longer need.
-    pub(crate) fn expire_copy(&self, copy: &mut vltava_state::Store, marks: &Marks) -> Result<()> {
+    /// The earliest time that a standby must keep, once the running store has committed these marks.
+    pub(crate) fn horizon_of_copy(&self, marks: &Marks) -> i64 {
         let mark = |name: &str| marks.get(name).copied().unwrap_or(-1);
         // An operator that emits on close marks, under the store's own name, the time up to which it has.
         let held_from = match self.layout {
             Layout::Segmented(segments) => mark(&self.name).saturating_sub(segments.retention_ms),
             _ => 0,
         };
-        self.layout.expire(copy, self.layout.horizon(mark(&self.time_mark()), held_from))
+        self.layout.horizon(mark(&self.time_mark()), held_from)
     }
 
     /// Why its options cannot work together, if they cannot.

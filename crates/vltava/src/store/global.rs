@@ -44,6 +44,16 @@ impl Replica {
         self.0.write().unwrap_or_else(PoisonError::into_inner)
     }
 
+    /// Where the rows of these keys lie.
+    pub(crate) fn span((lower, upper): Span) -> Span {
+        let lower = if let Unbounded = lower { Excluded(vec![OFFSETS, 0xff]) } else { lower.map(|key| place(&key)) };
+        (lower, upper.map(|key| place(&key)))
+    }
+
+    pub(crate) fn key_at(place: &bytes::Bytes) -> bytes::Bytes {
+        place.slice(place.len().min(1)..)
+    }
+
     /// The next offset of each partition that has been read from.
     pub(crate) fn offsets(&self) -> Result<BTreeMap<i32, i64>> {
         let parse = |(mut place, mut offset): (bytes::Bytes, bytes::Bytes)| {
@@ -95,9 +105,8 @@ impl<K: 'static, V: 'static> GlobalStore<K, V> {
 
     /// The keys within `keys`, and their values.
     pub fn range(&mut self, keys: impl RangeBounds<K>) -> Result<Scan<(K, V)>> {
-        let (lower, upper) = self.coder.key.encode_range(&keys)?;
-        let lower = if let Unbounded = lower { Excluded(vec![OFFSETS, 0xff]) } else { lower.map(|key| place(&key)) };
-        Ok(self.scan((lower, upper.map(|key| place(&key)))))
+        let keys = self.coder.key.encode_range(&keys)?;
+        Ok(self.scan(Replica::span(keys)))
     }
 
     /// The keys whose bytes begin with `prefix`, and their values.

@@ -3,6 +3,8 @@
 //! A row's value there is its timestamp and then its bytes. In the changelog, as in Java's, the value is bare and the
 //! timestamp is the record's.
 
+use std::ops::Bound::{self, Excluded, Included, Unbounded};
+
 use bytes::{Buf, Bytes};
 use vltava_state::Store;
 pub(super) use vltava_state::{Span, borrow, prefix_span};
@@ -30,7 +32,7 @@ pub(crate) struct Stored {
 }
 
 impl Stored {
-    pub(super) fn parse(mut value: Bytes) -> Result<Self> {
+    pub(crate) fn parse(mut value: Bytes) -> Result<Self> {
         let timestamp = value.try_get_i64().map_err(|_| misshapen())?;
         Ok(Self { value, timestamp })
     }
@@ -96,7 +98,7 @@ impl Layout {
     }
 
     /// Removes what no read from `horizon` on can see.
-    pub(super) fn expire(self, store: &mut Store, horizon: i64) -> Result<()> {
+    pub(crate) fn expire(self, store: &mut Store, horizon: i64) -> Result<()> {
         match self {
             Self::Plain => Ok(()),
             Self::Segmented(segments) => Ok(store.forget_below(&segments.segment(horizon).to_be_bytes())?),
@@ -149,6 +151,34 @@ pub(super) fn push_delimited(out: &mut Vec<u8>, key: &[u8]) {
         out.extend_from_slice(key);
     }
     out.extend_from_slice(&[0, 0]);
+}
+
+/// The places that begin with `prefix` and go on with one of `keys`, [delimited](push_delimited).
+pub(super) fn delimited_span(prefix: &[u8], keys: &Span) -> Span {
+    let around = |key: Option<&Vec<u8>>| {
+        let mut prefix = prefix.to_vec();
+        key.inspect(|key| push_delimited(&mut prefix, key));
+        prefix_span(&prefix)
+    };
+    let lower = match &keys.0 {
+        Included(key) => around(Some(key)).0,
+        Excluded(key) => opposite(around(Some(key)).1),
+        Unbounded => around(None).0,
+    };
+    let upper = match &keys.1 {
+        Included(key) => around(Some(key)).1,
+        Excluded(key) => opposite(around(Some(key)).0),
+        Unbounded => around(None).1,
+    };
+    (lower, upper)
+}
+
+fn opposite(bound: Bound<Vec<u8>>) -> Bound<Vec<u8>> {
+    match bound {
+        Included(key) => Excluded(key),
+        Excluded(key) => Included(key),
+        Unbounded => Unbounded,
+    }
 }
 
 /// Undoes [`push_delimited`] at the front of `bytes`, and gives what follows.

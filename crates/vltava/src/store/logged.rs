@@ -15,6 +15,7 @@ use vltava_wire::records::RawRecord;
 
 use super::layout::{Scratch, Span, Stored, split_row};
 use super::segments::Segments;
+use super::ttl::Ttl;
 use super::{AnyStore, Layout, Put, StoreDef, versions};
 use crate::task::{Mark, Scope};
 use crate::{Headers, Result};
@@ -261,6 +262,11 @@ impl Logged {
     #[inline]
     pub(crate) fn horizon(&self) -> i64 {
         self.definition.layout.horizon(self.time.get(), self.held_from.get())
+    }
+
+    /// As [`Logged::horizon`], or with a time to live, the earliest timestamp that has not expired.
+    pub(crate) fn visible_from(&self) -> i64 {
+        Ttl::of(self).map_or_else(|| self.horizon(), |ttl| ttl.standing_horizon())
     }
 
     /// Whether a row's window is before `horizon`.

@@ -27,7 +27,7 @@ mod session;
 mod source_log;
 mod ttl;
 mod versioned;
-mod versions;
+pub(crate) mod versions;
 mod window;
 mod window_rows;
 
@@ -40,7 +40,7 @@ pub use definition::{Named, Store, kind};
 pub use global::{GlobalStore, GlobalWriter};
 pub(crate) use global::{Replica, Write};
 pub use key_value::KeyValueStore;
-pub(crate) use layout::{Layout, Scratch, misshapen};
+pub(crate) use layout::{Layout, Scratch, Stored, misshapen};
 pub(crate) use logged::Logged;
 pub(crate) use rows::{FORWARDED, Rows};
 pub use scan::Scan;

@@ -9,12 +9,12 @@
 //! ```
 
 use std::collections::BTreeSet;
-use std::ops::Bound::{self, Excluded, Included, Unbounded};
+use std::ops::Bound::{Excluded, Included};
 use std::ops::RangeInclusive;
 
 use vltava_state::{Shape, Store};
 
-use super::layout::{Span, misshapen, prefix_span, push_delimited, take_delimited};
+use super::layout::{Span, delimited_span, misshapen, push_delimited, take_delimited};
 use crate::{Result, Window};
 
 const BY_KEY: u8 = 0;
@@ -57,7 +57,7 @@ impl Segments {
     }
 
     #[inline]
-    pub(super) fn segment(self, time: i64) -> i64 {
+    pub(crate) fn segment(self, time: i64) -> i64 {
         time.max(0) / self.length_ms()
     }
 
@@ -146,7 +146,7 @@ impl Segments {
     }
 
     /// The key of the row that lies at `place`.
-    pub(super) fn row_at(place: &[u8]) -> Result<Vec<u8>> {
+    pub(crate) fn row_at(place: &[u8]) -> Result<Vec<u8>> {
         let mut row = Vec::with_capacity(place.len());
         match place.get(8..).ok_or_else(misshapen)? {
             [BY_KEY, rest @ ..] => {
@@ -163,31 +163,15 @@ impl Segments {
     }
 
     /// One key's rows in one segment, with these times.
-    pub(super) fn key_span(segment: i64, key: &[u8], times: &RangeInclusive<i64>) -> Span {
+    pub(crate) fn key_span(segment: i64, key: &[u8], times: &RangeInclusive<i64>) -> Span {
         let mut prefix = Vec::with_capacity(key.len() + 24);
         Self::group(segment, key, &mut prefix);
         between(&prefix, times)
     }
 
     /// The rows of a range of keys in one segment, at any time.
-    pub(super) fn keys_span(segment: i64, keys: &Span) -> Span {
-        let around = |key: Option<&Vec<u8>>| {
-            let mut prefix = Vec::new();
-            start(&mut prefix, segment, BY_KEY);
-            key.inspect(|key| push_delimited(&mut prefix, key));
-            prefix_span(&prefix)
-        };
-        let lower = match &keys.0 {
-            Included(key) => around(Some(key)).0,
-            Excluded(key) => opposite(around(Some(key)).1),
-            Unbounded => around(None).0,
-        };
-        let upper = match &keys.1 {
-            Included(key) => around(Some(key)).1,
-            Excluded(key) => opposite(around(Some(key)).0),
-            Unbounded => around(None).1,
-        };
-        (lower, upper)
+    pub(crate) fn keys_span(segment: i64, keys: &Span) -> Span {
+        delimited_span(&[&segment.to_be_bytes()[..], &[BY_KEY]].concat(), keys)
     }
 
     /// Every key's rows in one segment, with these times and in their order.
@@ -212,12 +196,4 @@ fn start(out: &mut Vec<u8>, segment: i64, order: u8) {
 fn between(prefix: &[u8], times: &RangeInclusive<i64>) -> Span {
     let at = |time: u64| [prefix, &time.to_be_bytes()].concat();
     (Included(at(*times.start() as u64)), Excluded(at(*times.end() as u64 + 1)))
-}
-
-fn opposite(bound: Bound<Vec<u8>>) -> Bound<Vec<u8>> {
-    match bound {
-        Included(key) => Excluded(key),
-        Excluded(key) => Included(key),
-        Unbounded => Unbounded,
-    }
 }

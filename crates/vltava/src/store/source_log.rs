@@ -53,7 +53,8 @@ impl SourceLog {
         let name = topic.clone();
         let open = move |shared: &Shared| -> Apply {
             let (definition, schemas, time) = (store.definition.clone(), shared.impatient_schemas(), time.clone());
-            let (source, mut rows) = (codecs.bind(&name, &schemas), definition.coders(&store.codecs, shared, &schemas));
+            let (source, mut rows) =
+                (codecs.bind(&name, &schemas), definition.coders(&store.codecs, &shared.settings, &schemas));
             let (policy, mut scratch) = (shared.settings.policies.at(Stage::Decoding), Scratch::default());
             Box::new(move |raw, buffer, bytes| {
                 match catching(|| source.decode(raw, buffer).and_then(|record| Ok((time(&record)?, record)))) {

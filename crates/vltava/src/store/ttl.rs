@@ -68,6 +68,11 @@ impl Ttl {
     pub(super) fn horizon(&self, time: Option<i64>) -> i64 {
         self.now(time).saturating_sub(self.ttl_ms - 1)
     }
+
+    /// The same, without moving the clock.
+    pub(super) fn standing_horizon(&self) -> i64 {
+        self.clock.get().saturating_sub(self.ttl_ms - 1)
+    }
 }
 
 /// Deletes one store's expired rows, a slice at a time.

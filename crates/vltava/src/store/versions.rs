@@ -9,11 +9,12 @@
 //! removes those before it.
 
 use std::ops::Bound::{Excluded, Included, Unbounded};
+use std::ops::RangeInclusive;
 
 use bytes::Bytes;
 use vltava_state::Store;
 
-use super::layout::{Stored, misshapen, push_delimited};
+use super::layout::{Span, Stored, delimited_span, misshapen, push_delimited, take_delimited};
 use crate::Result;
 
 const QUEUE: u8 = 0;
@@ -72,6 +73,23 @@ pub(super) fn prune(store: &mut Store, horizon: i64) -> Result<()> {
         store.put(&queued, None)?;
         done = Excluded(queued);
     }
+}
+
+/// One key's versions with these times.
+pub(crate) fn key_span(key: &[u8], times: RangeInclusive<i64>) -> Span {
+    (Included(place(key, *times.start())), Included(place(key, *times.end())))
+}
+
+/// All versions of a range of keys.
+pub(crate) fn keys_span(keys: &Span) -> Span {
+    delimited_span(&[VERSIONS], keys)
+}
+
+/// The key and the time of the version that lies at `place`.
+pub(crate) fn split(place: &[u8]) -> Result<(Vec<u8>, i64)> {
+    let mut key = Vec::new();
+    let time = take_delimited(place.get(1..).unwrap_or_default(), &mut key)?.try_into().map_err(|_| misshapen())?;
+    Ok((key, i64::from_be_bytes(time)))
 }
 
 fn place(key: &[u8], time: i64) -> Vec<u8> {

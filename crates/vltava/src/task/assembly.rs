@@ -12,6 +12,7 @@ use vltava_wire::{BufferPool, TopicPartition};
 
 use super::calls::{Line, Steps};
 use super::dead_letter::Guarded;
+use super::meters::{InputMeter, Meters, NodeMeter, StoreMeter};
 use super::progress::{LONGEST_METADATA, Progress, marks_of};
 use super::{
     Blueprint, CatchingUp, Feed, Following, Input, Loading, Outbox, Queue, Scope, Sweeping, Task, TaskId, Trigger,
@@ -19,7 +20,7 @@ use super::{
 };
 use crate::error::catching;
 use crate::processor::{Child, Copier, Inlet, Lifecycle, Node};
-use crate::store::StoreSet;
+use crate::store::{Logged, StoreSet};
 use crate::topology::{NodeId, TopicName};
 use crate::{Context, Error, ErrorKind, Processor, Result};
 
@@ -94,6 +95,8 @@ impl Task {
             catching(|| (definition.make)(&mut assembly)).map_err(|error| error.in_operator(&definition.name))?;
         }
 
+        let shared = &blueprint.shared;
+        let node_meter = |&node: &NodeId| NodeMeter::new(shared, node, &blueprint.topology.nodes[node]);
         let inputs = blueprint.inputs(id).enumerate().map(|(index, (partition, source))| {
             let ((position, committed), (node, feed)) =
                 (offsets.get(&partition)?, assembly.feeds.remove(&partition.topic)?);
@@ -101,7 +104,8 @@ impl Task {
             let time = progress.get(&partition).map_or(-1, |progress| progress.time);
             let mut queue = Queue::new(partition, *position, buffers.clone());
             queue.sampler = blueprint.samplers.get(&queue.partition().topic).cloned();
-            let mut input = Input::new(index, queue, feed, time);
+            let meter = InputMeter::new(shared, node_meter(&node), &queue.partition().topic);
+            let mut input = Input::new(index, queue, feed, time, meter);
             (input.reset, input.committed) =
                 (blueprint.reset_policy(source), committed.as_ref().map(|committed| committed.offset));
             Some(input)
@@ -109,9 +113,21 @@ impl Task {
         let inputs = inputs.collect::<Option<_>>().ok_or_else(|| Error::internal("an input has no offset"))?;
         let mut names = Vec::from_iter(blueprint.stores(id).map(|(_, store)| &store.name));
         names.sort_by_cached_key(|name| assembly.steps.depth(&blueprint.topology.nodes, name));
+        let stores = Vec::from_iter(names.into_iter().filter_map(|name| assembly.stores.erased(name)));
+        let (mut meters, mut claims) =
+            (Meters { nodes: assembly.nodes.keys().map(node_meter).collect(), stores: vec![] }, vec![]);
+        for store in &stores {
+            let mut rows = store.borrow_mut();
+            let Logged { definition, bytes, .. } = rows.logged();
+            meters.stores.push(StoreMeter::new(shared, definition));
+            let claim = shared.findings.copies.claim(definition, id.partition, bytes)?;
+            claims.extend(claim.map(|claim| (store.clone(), claim)));
+        }
         let mut task = Self {
             inputs,
-            stores: names.into_iter().filter_map(|name| assembly.stores.erased(name)).collect(),
+            stores,
+            meters,
+            claims,
             sweepings: Sweeping::all(&mut assembly),
             store_set: assembly.stores,
             nodes: assembly.nodes,
@@ -126,6 +142,7 @@ impl Task {
             worked: true,
         };
         refuse_too_many_marks(&task.scope)?;
+        task.renew_claims();
         task.each_node(|node| node.init())?;
         Ok(task)
     }

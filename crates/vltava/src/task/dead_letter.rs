@@ -9,7 +9,7 @@ use vltava_wire::records::{RawRecord, share};
 use super::{Feed, Scope};
 use crate::error::catching;
 use crate::policy::Stage;
-use crate::{DropReason, Error, ErrorKind, Headers, OnError, Record, Result};
+use crate::{DropReason, DroppedRecord, Error, ErrorKind, Headers, OnError, Record, Result};
 
 /// An error may quote the record, which must still fit its topic with two copies of that beside it.
 const LONGEST_MESSAGE: usize = 4096;
@@ -43,10 +43,15 @@ impl Scope {
         };
         let (letter, error) = (self.letter(record, &error), error.at(self.origin()));
         // A topic full of bad records must not fill the log too.
-        if (self.shared.drops.count(reason) + 1).is_power_of_two() {
+        if (self.shared.findings.drops.count(reason) + 1).is_power_of_two() {
             tracing::warn!("going on past a record that failed: {error}");
         }
-        self.dropped(reason)?;
+        let key = || record.key.as_ref().map(|key| Bytes::copy_from_slice(&key[..key.len().min(LONGEST_MESSAGE)]));
+        self.count_drop(reason, |dropped| DroppedRecord {
+            key: key(),
+            error: Some(cut(&error.to_string()).into()),
+            ..dropped
+        });
         let Some(topic) = topic else { return Ok(()) };
         let outbox = Rc::downgrade(&self.outbox);
         self.when_known(topic, move |slot| {
@@ -70,12 +75,14 @@ impl Scope {
         let about =
             [("exception", format!("{:?}", error.kind())), ("message", error.to_string()), ("stacktrace", trace)];
         for (name, text) in about.into_iter().chain(origin) {
-            letter
-                .headers
-                .push(&format!("__streams.errors.{name}"), &text[..text.floor_char_boundary(LONGEST_MESSAGE)]);
+            letter.headers.push(&format!("__streams.errors.{name}"), cut(&text));
         }
         letter
     }
+}
+
+fn cut(text: &str) -> &str {
+    &text[..text.floor_char_boundary(LONGEST_MESSAGE)]
 }
 
 /// An input whose records may fail without stopping the task. Where every policy is to fail, there is none.

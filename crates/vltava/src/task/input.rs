@@ -10,6 +10,7 @@ use futures_util::future::LocalBoxFuture;
 use vltava_state::AHEAD;
 use vltava_wire::records::RawRecord;
 
+use super::meters::InputMeter;
 use super::{Queue, Scope, Trigger};
 use crate::store::AnyStore;
 use crate::{Error, OffsetReset, Result};
@@ -101,6 +102,7 @@ pub(crate) struct Input {
     pub(crate) reset: Option<OffsetReset>,
     /// The offset that the group has for it.
     pub(crate) committed: Option<i64>,
+    pub(super) meter: InputMeter,
     feed: Box<dyn Feed>,
     front: Front,
     /// How many more records the stores have been told of.
@@ -109,9 +111,9 @@ pub(crate) struct Input {
 }
 
 impl Input {
-    pub(super) fn new(index: usize, queue: Queue, feed: Box<dyn Feed>, time: i64) -> Self {
+    pub(super) fn new(index: usize, queue: Queue, feed: Box<dyn Feed>, time: i64, meter: InputMeter) -> Self {
         let front = Front { index, head: None, time, has_failed: false, alarm: None };
-        Self { queue, reset: None, committed: None, feed, front, foreseen: 0, dry_since: None }
+        Self { queue, reset: None, committed: None, meter, feed, front, foreseen: 0, dry_since: None }
     }
 
     /// The offset of the first record that has not been processed.
@@ -157,7 +159,11 @@ impl Input {
         }
         let turn = Turn { records: turn.records.min(self.foreseen), ..turn };
         self.dry_since = None;
-        self.feed.run(&mut self.queue, &mut self.front, scope, turn).inspect(|done| self.foreseen -= done)
+        self.meter.timestamp = self.front.head.map_or(self.meter.timestamp, |head| head.timestamp);
+        let done = self.feed.run(&mut self.queue, &mut self.front, scope, turn)?;
+        self.foreseen -= done;
+        self.meter.records += done as u64;
+        Ok(done)
     }
 
     /// Tells the large stores which keys come next, since a task's stores nearly always have the keys of its input.

@@ -13,6 +13,7 @@ mod following;
 mod global;
 mod input;
 mod loading;
+mod meters;
 mod placement;
 mod progress;
 mod queue;
@@ -40,7 +41,9 @@ use input::Turn;
 pub(crate) use input::{Feed, Input};
 pub(crate) use loading::JOIN_WHEN_LOADED;
 use loading::Loading;
-pub(crate) use placement::Hash;
+use meters::Meters;
+pub(crate) use meters::StoreMeter;
+pub(crate) use placement::{Hash, Locator};
 use progress::Progress;
 pub(crate) use progress::{Marks, marks_of};
 pub(crate) use queue::Queue;
@@ -51,6 +54,7 @@ use vltava_wire::TopicPartition;
 
 use crate::error::catching;
 use crate::processor::Lifecycle;
+use crate::query::Claim;
 use crate::store::{AnyStore, Logged, StoreSet};
 use crate::topology::NodeId;
 use crate::{Clock, ErrorKind, Record, Result, Schedule};
@@ -75,6 +79,9 @@ pub(crate) struct Task {
     /// Each after those upstream of it.
     stores: Vec<Rc<RefCell<dyn AnyStore>>>,
     steps: Steps,
+    meters: Meters,
+    /// On the copies of its stores that queries read.
+    claims: Vec<(Rc<RefCell<dyn AnyStore>>, Claim)>,
     scope: Rc<Scope>,
     following: Option<Following>,
     catching_up: Option<CatchingUp>,
@@ -96,7 +103,7 @@ impl Task {
     /// It stops after the record that takes the outbox past its ceiling.
     pub(crate) fn process(&mut self, wall_time: i64, limit: usize) -> Result<usize> {
         self.scope.wall_time.set(wall_time);
-        self.guarded(|task| {
+        let done = self.guarded(|task| {
             if task.loading.is_some() {
                 return task.load(limit);
             }
@@ -112,7 +119,9 @@ impl Task {
                 }
             }
             Ok(done)
-        })
+        });
+        self.inputs.iter_mut().for_each(|input| input.meter.end_slice(wall_time));
+        done
     }
 
     /// Releases held records, sweeps stores and fires the wall clock's schedules, and says whether any of that was due.
@@ -139,7 +148,16 @@ impl Task {
     pub(crate) fn committed(&mut self) -> Result<()> {
         self.inputs.iter_mut().for_each(|input| input.committed = Some(input.position()));
         (self.committed_marks, self.worked) = (self.scope.mark_values(), false);
+        self.renew_claims();
         self.stores().try_for_each(|mut store| store.expire())
+    }
+
+    /// Tells queries how far the stores' last commit goes, and what has expired by then.
+    fn renew_claims(&self) {
+        for (store, claim) in &self.claims {
+            let inputs = self.inputs.iter().map(|input| (input.queue.partition().clone(), input.position()));
+            claim.renew(inputs.collect(), store.borrow_mut().logged().visible_from());
+        }
     }
 
     pub(crate) fn has_moved(&self) -> bool {

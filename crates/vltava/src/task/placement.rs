@@ -6,6 +6,7 @@
 use std::collections::BTreeSet;
 use std::num::NonZeroU32;
 use std::ops::Bound::Unbounded;
+use std::sync::Arc;
 
 use super::{Blueprint, Scope, Stores};
 use crate::store::StoreDef;
@@ -50,7 +51,7 @@ pub(super) fn confirm(blueprint: &Blueprint, scope: &Scope, own: &Stores, has_co
 pub(crate) struct Hash<'a> {
     partitioner: Partitioner,
     /// Set if a windowed key is placed by the key within.
-    codec: Option<&'a dyn KeyCodec>,
+    codec: Option<&'a Arc<dyn KeyCodec>>,
 }
 
 impl Hash<'_> {
@@ -59,11 +60,40 @@ impl Hash<'_> {
     }
 }
 
+/// Says which partition of a store has a key.
+pub(crate) struct Locator {
+    partitioner: Partitioner,
+    codec: Option<Arc<dyn KeyCodec>>,
+    count: NonZeroU32,
+    /// Whether the key can be nowhere else, as long as these topics have their keys in the right partitions.
+    pub(crate) is_sure: bool,
+    pub(crate) topics: Vec<Arc<str>>,
+}
+
+impl Locator {
+    pub(crate) fn partition(&self, key: &[u8]) -> i32 {
+        Hash { partitioner: self.partitioner, codec: self.codec.as_ref() }.partition(key, self.count) as i32
+    }
+}
+
 impl Blueprint {
+    /// There is none if the store's keys have no one hash.
+    pub(crate) fn locator(&self, subtopology: usize, store: &StoreDef) -> Option<Locator> {
+        let (nodes, part) = (&self.topology.nodes, &self.topology.subtopologies[subtopology]);
+        let (hash, count) = (self.hash_of_input(store).filter(|_| self.keeps_input_keys(store))?, self.width(part)?);
+        let topics = Vec::from_iter(part.sources.iter().flat_map(|source| self.topics(source)));
+        // A processor can put whatever keys it likes.
+        let is_free = |node: &NodeDef| node.kind == "process" && node.stores.iter().any(|own| own.name == store.name);
+        let is_sure =
+            !nodes.iter().any(is_free) && topics.iter().all(|topic| self.partitions.get(topic) == Some(&count));
+        let topics = topics.into_iter().map(|topic| self.name(topic)).collect();
+        Some(Locator { partitioner: hash.partitioner, codec: hash.codec.cloned(), count, is_sure, topics })
+    }
+
     pub(crate) fn hash<'a>(&self, source: &'a SourceDef, topic: &TopicName) -> Hash<'a> {
         let partitioner = if topic.is_internal() { self.partitioner(topic) } else { source.partitioner };
         let is_by_inner_key = !topic.is_internal() || self.topology.is_detour(topic);
-        Hash { partitioner, codec: is_by_inner_key.then_some(&*source.key_codec) }
+        Hash { partitioner, codec: is_by_inner_key.then_some(&source.key_codec) }
     }
 
     /// The one hash that places all the records that reach a store, if there is one.

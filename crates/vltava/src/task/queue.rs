@@ -16,7 +16,6 @@ pub(crate) struct Queue {
     chunks: VecDeque<Chunk>,
     open: Option<Records>,
     position: i64,
-    /// Where the partition ended at the last fetch.
     end: Option<i64>,
     buffers: BufferPool,
     pub(super) sampler: Option<Arc<Sampler>>,
@@ -34,6 +33,11 @@ impl Queue {
     /// Everything below this offset has been taken, or does not exist.
     pub(crate) fn position(&self) -> i64 {
         self.position
+    }
+
+    /// Where the partition ended at the last fetch.
+    pub(super) fn end(&self) -> Option<i64> {
+        self.end
     }
 
     /// Whether it has reached the partition's end, as far as is known.

@@ -15,12 +15,10 @@ use super::CaughtUp;
 use super::attempt::Journal;
 use super::calls::{Exchange, Reactor};
 use crate::config::Settings;
-use crate::drops::Drops;
-use crate::joins::Joins;
-use crate::notices::Notices;
+use crate::monitor::Findings;
 use crate::processor::{Clock, Timetable};
 use crate::store::Replica;
-use crate::{DropReason, Error, ErrorKind, Origin, Result, Topology};
+use crate::{DropReason, DroppedRecord, Error, ErrorKind, Origin, Result, Topology};
 
 /// How long a codec waits for the schema registry in the middle of a record, where its task cannot pause. After that its
 /// thread goes back to the last commit, and waits there.
@@ -30,11 +28,9 @@ const PATIENCE: Duration = Duration::from_secs(3);
 pub(crate) struct Shared {
     pub(crate) settings: Arc<Settings>,
     pub(crate) schemas: Schemas,
-    pub(crate) drops: Arc<Drops>,
-    pub(crate) notices: Arc<Notices>,
-    pub(crate) joins: Arc<Joins>,
+    pub(crate) findings: Arc<Findings>,
     /// How much memory the indexes of files take.
-    index_bytes: Box<dyn Fn() -> usize + Send + Sync>,
+    pub(crate) index_bytes: Arc<dyn Fn() -> usize + Send + Sync>,
     pub(super) reactor: Reactor,
     /// The global stores, by name.
     replicas: BTreeMap<Arc<str>, Replica>,
@@ -53,17 +49,19 @@ impl Shared {
             .iter()
             .map(|global| Ok((global.store.name.clone(), Replica::new(global.store.open(state_dir, 0)?))));
         let gauge = state_dir.map(StateDir::cache_gauge);
-        let index_bytes = Box::new(move || gauge.as_ref().map_or(0, |gauge| gauge()));
+        let index_bytes = Arc::new(move || gauge.as_ref().map_or(0, |gauge| gauge()));
         Ok(Self {
             index_bytes,
             reactor: Reactor::default(),
             settings,
             schemas: schemas.with_patience(PATIENCE),
-            drops: Arc::default(),
-            notices: Arc::default(),
-            joins: Arc::default(),
+            findings: Arc::default(),
             replicas: replicas.collect::<Result<_>>()?,
         })
+    }
+
+    pub(crate) fn reporting_to(self, findings: &Arc<Findings>) -> Self {
+        Self { findings: findings.clone(), ..self }
     }
 
     /// For codecs whose caller can wait without blocking.
@@ -286,7 +284,24 @@ impl Scope {
 
     /// Counts a dropped record. It never fails: it returns what an operator returns when it has nothing more to do.
     pub(crate) fn dropped(&self, reason: DropReason) -> Result<()> {
-        self.shared.drops.add(reason);
+        self.count_drop(reason, |dropped| dropped);
         Ok(())
+    }
+
+    #[cold]
+    pub(super) fn count_drop(&self, reason: DropReason, explain: impl FnOnce(DroppedRecord) -> DroppedRecord) {
+        let (wall_time, timestamp, stream_time) =
+            (self.wall_time.get(), self.trigger.get().timestamp, self.stream_time.get());
+        self.shared.findings.drops.add(reason, wall_time, || {
+            explain(DroppedRecord {
+                reason,
+                wall_time,
+                origin: self.origin(),
+                timestamp,
+                stream_time,
+                key: None,
+                error: None,
+            })
+        });
     }
 }

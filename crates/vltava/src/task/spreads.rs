@@ -58,7 +58,7 @@ impl Blueprint {
                 "the input of `{operator}` is repartitioned to line up with the other side of a join: {}, and {after}",
                 before.join(", ")
             );
-            self.shared.notices.post(NoticeKind::Repartitioned, after.topic, message);
+            self.shared.findings.notices.post(NoticeKind::Repartitioned, after.topic, message);
         }
     }
 
@@ -67,7 +67,7 @@ impl Blueprint {
         let watched = sources.filter(|source| source.is_trusted && !source.is_internal());
         let sampler = |(source, topic): (&SourceDef, &TopicName)| {
             let (name, count) = (self.name(topic), *self.partitions.get(topic).filter(|count| count.get() > 1)?);
-            let (codec, notices) = (source.key_codec.clone(), self.shared.notices.clone());
+            let (codec, notices) = (source.key_codec.clone(), self.shared.findings.notices.clone());
             Some((name.clone(), Arc::new(Sampler::new(name, count, source.partitioner, codec, notices))))
         };
         let topics = watched.flat_map(|source| self.topics(source).iter().map(move |topic| (source, topic)));

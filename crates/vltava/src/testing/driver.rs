@@ -207,17 +207,17 @@ impl TestDriver {
 
     /// How many records have been dropped for this reason.
     pub fn dropped(&self, reason: DropReason) -> u64 {
-        self.blueprint.shared.drops.count(reason)
+        self.blueprint.shared.findings.drops.count(reason)
     }
 
     /// What each join has matched and missed, as of the last commit.
     pub fn joins(&self) -> Vec<JoinReport> {
-        self.blueprint.shared.joins.all()
+        self.blueprint.shared.findings.joins.all()
     }
 
     /// One of [`TestDriver::joins`].
     pub fn join(&self, name: &str) -> Result<JoinReport> {
-        self.blueprint.shared.joins.get(name).ok_or_else(|| {
+        self.blueprint.shared.findings.joins.get(name).ok_or_else(|| {
             let names = Vec::from_iter(self.joins().iter().map(|join| join.name().to_owned()));
             Error::new(ErrorKind::Topology, format!("there is no join `{name}`: the joins are {names:?}"))
         })

@@ -7,7 +7,7 @@ use super::{Input, NodeDef, Role, TopicName, Topology};
 
 /// What a [`Topology`] consists of. It displays as text.
 ///
-/// Internal topics are shown with `APP` in place of the application's id.
+/// Until an application runs it, internal topics are shown with `APP` in place of the application's id.
 #[derive(Clone, Debug)]
 pub struct Description {
     subtopologies: Vec<Vec<Operator>>,
@@ -30,8 +30,13 @@ struct Operator {
 impl Topology {
     /// Its operators, stores and topics, and the cause of each repartition, as text, as a Mermaid flowchart or as JSON.
     pub fn describe(&self) -> Description {
-        let operators =
-            |part: &super::Subtopology| part.nodes.iter().map(|&id| Operator::new(id, &self.nodes[id])).collect();
+        self.describe_as("APP")
+    }
+
+    pub(crate) fn describe_as(&self, application_id: &str) -> Description {
+        let operators = |part: &super::Subtopology| {
+            part.nodes.iter().map(|&id| Operator::new(id, &self.nodes[id], application_id)).collect()
+        };
         Description {
             subtopologies: self.subtopologies.iter().map(operators).collect(),
             globals: self
@@ -39,14 +44,14 @@ impl Topology {
                 .iter()
                 .map(|global| (global.store.name.to_string(), global.topic.to_string()))
                 .collect(),
-            shuffles: shuffles(&self.nodes),
+            shuffles: shuffles(&self.nodes, application_id),
         }
     }
 }
 
 impl Operator {
-    fn new(id: usize, node: &NodeDef) -> Self {
-        let shown = |topic: &TopicName| topic.resolve("APP").to_string();
+    fn new(id: usize, node: &NodeDef, application_id: &str) -> Self {
+        let shown = |topic: &TopicName| topic.resolve(application_id).to_string();
         let (reads, writes) = match &node.role {
             Role::Source(source) => match &source.input {
                 Input::Topic(topic) => (Some(shown(topic)), None),

@@ -15,7 +15,7 @@ pub(super) struct Shuffle {
     pub(super) repeats: Option<String>,
 }
 
-pub(super) fn shuffles(nodes: &[NodeDef]) -> Vec<Shuffle> {
+pub(super) fn shuffles(nodes: &[NodeDef], application_id: &str) -> Vec<Shuffle> {
     let (mut all, mut carried) = (Vec::new(), Vec::<(Vec<NodeId>, String)>::new());
     let changes_keys = |id: NodeId| nodes[id].keying != Keying::Unchanged;
     for node in nodes {
@@ -24,7 +24,8 @@ pub(super) fn shuffles(nodes: &[NodeDef]) -> Vec<Shuffle> {
             Purpose::Aligning(_) | Purpose::ForeignKeys => Vec::new(),
             _ => ancestry(nodes, &node.parents, changes_keys).into_iter().filter(|&id| changes_keys(id)).collect(),
         };
-        let (topic, names) = (topic.resolve("APP").to_string(), causes.iter().map(|&id| nodes[id].name.to_string()));
+        let (topic, names) =
+            (topic.resolve(application_id).to_string(), causes.iter().map(|&id| nodes[id].name.to_string()));
         let mut shuffle = Shuffle { topic, purpose: purpose.clone(), causes: names.collect(), repeats: None };
         // Only whole records of a stream could share a topic.
         if matches!(purpose, Purpose::Grouping(_) | Purpose::Asked) && !causes.is_empty() {

@@ -12,10 +12,11 @@ use vltava_client::Chunk;
 use vltava_state::{Position, Store};
 use vltava_wire::TopicPartition;
 
+use crate::metrics::{Counter, catalog};
 use crate::runtime::Site;
 use crate::runtime::changelogs::{Log, reachable, staleness};
 use crate::store::{SourceLog, StoreDef};
-use crate::task::{Marks, Queue};
+use crate::task::{Marks, Queue, StoreMeter};
 use crate::{ErrorKind, RestoreProgress, Result};
 
 /// A busy changelog grows in bursts, so a store that was near its end this recently is taken to keep up with it.
@@ -27,12 +28,15 @@ pub(super) struct Follower {
     pub(super) store: Store,
     source: Option<SourceLog>,
     reading: Option<Reading>,
+    meter: StoreMeter,
+    restored: Counter,
 }
 
 struct Reading {
     /// How far it has got. The time is when it was last up to date, or when it was wiped.
     position: Position,
     from: i64,
+    began: Instant,
     target: i64,
     near_end_at: Option<Instant>,
 }
@@ -53,7 +57,10 @@ impl Follower {
             }
             store.commit(position);
         }
-        Ok(Self { changelog, definition, store, source, reading: None })
+        let shared = &site.blueprint.shared;
+        let restored = shared.findings.metrics.counter(catalog::RESTORED, &[("store", definition.title())]);
+        let meter = StoreMeter::new(shared, &definition);
+        Ok(Self { changelog, definition, store, source, reading: None, meter, restored })
     }
 
     pub(super) fn reuses_source(&self) -> bool {
@@ -88,7 +95,7 @@ impl Follower {
     }
 
     /// Gives the offset to read from.
-    pub(super) fn begin(&mut self, mut log: Log, now_ms: i64) -> Result<i64> {
+    pub(super) fn begin(&mut self, mut log: Log, began: Instant, now_ms: i64) -> Result<i64> {
         log.id = self.definition.log_id(log.id);
         if let Some(reason) = self.store.position().and_then(|checkpoint| staleness(checkpoint, &log, now_ms)) {
             self.wipe(reason)?;
@@ -100,7 +107,7 @@ impl Follower {
         } else {
             position.time_ms = now_ms;
         }
-        self.reading = Some(Reading { position, from: position.offset, target: log.end, near_end_at: None });
+        self.reading = Some(Reading { position, from: position.offset, began, target: log.end, near_end_at: None });
         Ok(position.offset)
     }
 
@@ -122,7 +129,8 @@ impl Follower {
             Some(source) => (reading.target, source.restore(&mut queue, reading.target, &mut self.store, shared)),
             None => (i64::MAX, self.definition.restore(&mut queue, &mut self.store, shared)),
         };
-        reading.position.offset = queue.position().min(limit.max(reading.position.offset));
+        let reached = queue.position().min(limit.max(reading.position.offset));
+        self.restored.add(reached.abs_diff(std::mem::replace(&mut reading.position.offset, reached)));
         match restored {
             // A later version runs the task, so this instance is about to lose the standby.
             Err(error) if is_standby && error.kind() == ErrorKind::Incompatible => {
@@ -165,11 +173,23 @@ impl Follower {
             }
             // One that is behind has yet to read records that the expiry would have come after.
             if let Some(marks) = marks.filter(|_| position.offset >= *target) {
-                self.definition.expire_copy(&mut self.store, marks)?;
+                let horizon = self.definition.horizon_of_copy(marks);
+                site.blueprint.shared.findings.copies.expire(&self.definition, self.changelog.partition, horizon);
+                self.definition.layout.expire(&mut self.store, horizon)?;
                 self.store.commit(*position);
             }
         }
-        self.checkpoint()
+        self.checkpoint().map(|()| self.meter.measure(&self.store))
+    }
+
+    /// Tells the metrics and the queries how it stands. A copy for queries would slow a long restore, so there is none
+    /// until the store has come near the end.
+    pub(super) fn disclose(&mut self, site: &Site) -> Result<()> {
+        self.meter.measure(&self.store);
+        let Some(Reading { position, target, .. }) = self.reading else { return Ok(()) };
+        let (copies, lag) = (&site.blueprint.shared.findings.copies, target.saturating_sub(position.offset).max(0));
+        let near = self.is_warm(site.client.host().now(), site.settings().placement.acceptable_lag);
+        copies.offer(&self.definition, self.changelog.partition, near.then_some(&mut self.store), lag as u64)
     }
 
     pub(super) fn expires(&self) -> bool {
@@ -192,8 +212,10 @@ impl Follower {
         !self.has_log() || self.reading.as_ref().is_some_and(keeps_up)
     }
 
-    pub(super) fn progress(&self, is_standby: bool) -> Option<RestoreProgress> {
-        let Reading { position, from, target, .. } = self.reading.as_ref()?;
+    pub(super) fn progress(&self, is_standby: bool, now: Instant) -> Option<RestoreProgress> {
+        let Reading { position, from, began, target, .. } = self.reading.as_ref()?;
+        let (done, left) = (position.offset.saturating_sub(*from), target.saturating_sub(position.offset).max(0));
+        let seconds_left = if left == 0 { 0.0 } else { (now - *began).as_secs_f64() * left as f64 / done as f64 };
         Some(RestoreProgress {
             store: self.definition.title().to_string(),
             partition: self.changelog.partition,
@@ -201,6 +223,7 @@ impl Follower {
             start_offset: *from,
             offset: position.offset,
             end_offset: position.offset.max(*target),
+            time_left: Duration::try_from_secs_f64(seconds_left).ok(),
         })
     }
 

@@ -105,7 +105,8 @@ impl<'a> Keeper<'a> {
         let outcome = self.keep(orders).await;
         // What has been restored so far is kept for the next start.
         let saved = self.kept.values_mut().flat_map(|kept| &mut kept.followers).try_for_each(Follower::checkpoint);
-        *self.site.bridge.ledger() = Default::default();
+        let mut ledger = self.site.bridge.ledger();
+        (ledger.holdings, ledger.restoring) = Default::default();
         outcome.and(saved)
     }
 
@@ -241,7 +242,7 @@ impl<'a> Keeper<'a> {
                         is_standby,
                     )?;
                 }
-                let offset = follower.begin(log, now_ms)?;
+                let offset = follower.begin(log, self.site.client.host().now(), now_ms)?;
                 self.routes.insert(follower.changelog.clone(), task);
                 if is_standby && !follower.reuses_source() || !follower.is_caught_up() {
                     self.consumer.assign(follower.changelog.clone(), offset);
@@ -249,7 +250,7 @@ impl<'a> Keeper<'a> {
             }
             begun.push(task);
         }
-        begun.into_iter().for_each(|task| self.review(task));
+        begun.into_iter().try_for_each(|task| self.review(task))?;
         self.ask_for_limits();
         Ok(())
     }
@@ -268,7 +269,7 @@ impl<'a> Keeper<'a> {
                 self.consumer.unassign(&follower.changelog);
             }
         }
-        self.review(task);
+        self.review(task)?;
         let stores = self.kept.values_mut().flat_map(|kept| &mut kept.followers).map(|follower| &mut follower.store);
         // Until a task runs, the stream threads' memory is free, and so is a core.
         let (share, at_once) = if self.lent.is_empty() { (1, 2) } else { (4, 1) };
@@ -288,24 +289,27 @@ impl<'a> Keeper<'a> {
     }
 
     /// Says how far a task has got, and passes it on if it is ready to run.
-    fn review(&mut self, task: TaskId) {
+    fn review(&mut self, task: TaskId) -> Result<()> {
+        let mut followers = self.kept.get_mut(&task).into_iter().flat_map(|kept| &mut kept.followers);
+        followers.try_for_each(|follower| follower.disclose(&self.site))?;
         self.publish(task);
-        let Some(kept) = self.kept.get_mut(&task) else { return };
+        let Some(kept) = self.kept.get_mut(&task) else { return Ok(()) };
         let is_restored = kept.followers.iter().all(Follower::is_caught_up);
-        let Some(Role::Active(tenure)) = kept.role.filter(|_| is_restored) else { return };
+        let Some(Role::Active(tenure)) = kept.role.filter(|_| is_restored) else { return Ok(()) };
         let inputs = kept.inputs.take().unwrap_or_default();
         self.halt(task, None);
         let followers = self.kept.remove(&task).into_iter().flat_map(|kept| kept.followers);
         let stores = followers.map(Follower::into_store).collect();
         self.lent.insert(task);
         self.reporter.send(Report::Restored(tenure, Start { id: task, inputs, stores }));
+        Ok(())
     }
 
     fn publish(&self, task: TaskId) {
         let Some(kept) = self.kept.get(&task) else { return };
         let (is_standby, mut ledger) = (kept.role == Some(Role::Standby), self.site.bridge.ledger());
         for follower in &kept.followers {
-            match follower.progress(is_standby) {
+            match follower.progress(is_standby, self.site.client.host().now()) {
                 Some(progress) => ledger.restoring.insert(follower.changelog.clone(), progress),
                 None => ledger.restoring.remove(&follower.changelog),
             };

@@ -14,6 +14,8 @@ impl Supervisor {
     pub(super) async fn close(mut self, mut outcome: Result<Ending>) -> Result<Ending> {
         let (site, host) = (self.site.clone(), self.site.client.host().clone());
         let goes_on = matches!(outcome, Ok(Ending::TopicsChanged));
+        site.bridge.ledger().failure =
+            outcome.as_ref().err().filter(|error| !site.may_get_past(error)).map(Error::to_string);
         site.bridge.enter(if goes_on { State::Rebalancing } else { State::Closing });
         let deadline = site.bridge.wished().close_by.unwrap_or(host.now() + CLOSE_TIMEOUT);
         let part = |numerator: u32| host.now() + deadline.saturating_duration_since(host.now()) / 10 * numerator;

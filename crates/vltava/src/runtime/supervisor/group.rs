@@ -40,6 +40,7 @@ impl Supervisor {
             MemberEvent::Lost => {
                 tracing::warn!("the group went on without this instance; its uncommitted work is dropped");
                 self.crew.dismiss();
+                self.site.bridge.board.findings.copies.disown();
                 self.adopt(None);
             }
         }
@@ -70,6 +71,8 @@ impl Supervisor {
             manifest: self.site.manifest.as_ref().map(|own| digest(own.essence())),
             is_outdated: self.vetting.is_outdated,
             stops_all: self.stops_all,
+            server: self.site.bridge.board.desk.server().unwrap_or_default().into(),
+            password: self.site.bridge.board.desk.directory().password.clone(),
         };
         self.announced = Some(self.protocol.digest(&announcement));
         let metadata = self.protocol.write_announcement(&announcement)?;
@@ -83,6 +86,7 @@ impl Supervisor {
             self.member.rebalance();
         }
         self.generation = Some(generation.number());
+        self.rebalances.add(1);
         self.adopt(verdict);
         self.vet();
         if self.verdict.tasks_differ {
@@ -105,6 +109,7 @@ impl Supervisor {
 
     /// Tells the keeper what each task is to be. With no verdict, it holds on to all that it has until there is one.
     pub(super) fn adopt(&mut self, verdict: Option<Verdict>) {
+        verdict.iter().for_each(|verdict| self.disclose_peers(verdict));
         let is_known = verdict.is_some() && !self.is_closing;
         self.verdict = verdict.unwrap_or_default();
         self.last_tenure += 1;
@@ -115,6 +120,7 @@ impl Supervisor {
         let standbys = tasks(&self.verdict.share.standby).into_iter().map(|task| (task, Role::Standby));
         let roles = standbys.chain(self.active.iter().map(|(&task, &tenure)| (task, Role::Active(tenure))));
         let _ = self.keeper.send(keeper::Order::Roles(is_known.then(|| roles.collect())));
+        self.disclose_tasks();
     }
 
     pub(super) fn ask_for_warm_tasks(&self) {

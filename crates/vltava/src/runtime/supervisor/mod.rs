@@ -9,6 +9,7 @@
 //! and after each does whatever has become possible.
 
 mod closing;
+mod disclosure;
 mod group;
 mod vetting;
 
@@ -28,9 +29,10 @@ use super::identity::{Identity, fence};
 use super::keeper::{self, Keeper, Tenure};
 use super::outline::Outline;
 use super::protocol::{Protocol, Verdict};
-use super::pulse::Monitor;
+use super::pulse::Sentry;
 use super::report::{Report, Reporter, Returned, Thread};
 use super::{Site, Until, Wishes, chores, globals};
+use crate::metrics::{Counter, catalog};
 use crate::task::{Start, TaskId};
 use crate::{Error, ErrorKind, Remedy, Result, State};
 
@@ -67,6 +69,8 @@ pub(super) struct Supervisor {
     errands: Vec<Task<()>>,
     /// The deletion of dropped topics. It ends at a rebalance, which may bring a member that uses them.
     sweep: Option<Task<()>>,
+    rebalances: Counter,
+    thread_failures: Counter,
 
     /// The rebalance that is waiting for this process to join.
     invitation: Option<Round>,
@@ -123,6 +127,8 @@ impl Supervisor {
             check_pulses_at: site.client.host().now(),
             errands: Vec::new(),
             sweep: None,
+            rebalances: site.bridge.board.findings.metrics.counter(catalog::REBALANCES, &[]),
+            thread_failures: site.bridge.board.findings.metrics.counter(catalog::THREAD_FAILURES, &[]),
             invitation: None,
             announced: None,
             generation: None,
@@ -188,6 +194,7 @@ impl Supervisor {
             if self.crew.may_commit() && self.runs_all() {
                 self.crew.even_out();
             }
+            self.note_if_settled();
             self.site.bridge.enter(self.state());
         }
         if let Some(round) = self.invitation.take_if(|_| self.loading == 0 && self.crew.is_prepared()) {
@@ -202,7 +209,7 @@ impl Supervisor {
 
     fn state(&self) -> State {
         match self.generation {
-            None if *self.site.bridge.state.borrow() == State::Starting => State::Starting,
+            None if *self.site.bridge.board.state.borrow() == State::Starting => State::Starting,
             _ if !self.crew.may_commit() => State::Rebalancing,
             _ if !self.runs_all() => State::Restoring,
             _ if self.crew.has_paused() => State::Paused,
@@ -241,6 +248,10 @@ impl Supervisor {
             self.crew.prepare();
             self.member.rebalance();
         }
+        if !is_passing && error.pending().is_none() {
+            self.thread_failures.add(1);
+            self.site.bridge.ledger().last_error = Some(error.to_string());
+        }
         let remedy = match (is_passing || error.pending().is_some(), self.is_closing) {
             (true, _) => Remedy::ReplaceThread,
             (false, true) => Remedy::StopInstance,
@@ -266,7 +277,7 @@ impl Supervisor {
     /// A thread that is stuck cannot be ended, and it keeps its stores. So it is fenced, and the instance stops.
     fn check_pulses(&mut self) -> Result<()> {
         let limit = self.site.settings().member.rebalance_timeout;
-        self.check_pulses_at = self.site.client.host().now() + limit / Monitor::LOOKS;
+        self.check_pulses_at = self.site.client.host().now() + limit / Sentry::LOOKS;
         let Some(number) = self.crew.find_stuck() else { return Ok(()) };
         self.errands.extend(fence(&self.site, &self.identity.name, number));
         self.must_leave = true;

@@ -16,7 +16,8 @@ use futures_util::stream::FuturesUnordered;
 use tokio::runtime::Handle;
 
 use super::exchange::Timer;
-use super::tries::{self, Finish, Terms, Try};
+use super::tries::{self, Finish, Outcomes, Terms, Try};
+use crate::metrics::{Part, catalog};
 use crate::task::progress::Progress;
 use crate::task::{Mark, Raw, Scope, Trigger};
 use crate::{Error, ErrorKind, Headers, KeyValueStore, Record, Result, Schedule, Text};
@@ -63,6 +64,8 @@ pub(crate) struct Line {
     bytes: usize,
     queued: Mark,
     calls: FuturesUnordered<Call>,
+    outcomes: Rc<Outcomes>,
+    in_flight: Part,
     runtime: Handle,
     timer: Timer,
     waker: Waker,
@@ -90,6 +93,8 @@ impl Line {
             bytes: 0,
             queued: scope.mark(&format!("{name}{QUEUED}")),
             calls: FuturesUnordered::new(),
+            outcomes: Rc::new(Outcomes::new(&scope.shared, name)),
+            in_flight: scope.shared.findings.metrics.part(catalog::CALLS_IN_FLIGHT, &[("operator", name)]),
             runtime: scope.shared.reactor.handle()?,
             timer: scope.outbox.exchange.timer()?,
             waker: scope.outbox.exchange.waker(),
@@ -143,7 +148,7 @@ impl Line {
         loop {
             while self.calls.len() < self.terms.concurrency && self.begin_call() {}
             let Poll::Ready(Some(ended)) = self.calls.poll_next_unpin(&mut Context::from_waker(&self.waker)) else {
-                return;
+                return self.in_flight.set(self.calls.len() as u64);
             };
             for (number, ending) in ended {
                 if let Some(Entry { waiter: Waiter::Call(_, outcome), .. }) = self.entries.get_mut(&number) {
@@ -236,7 +241,8 @@ impl Line {
         if numbers.is_empty() {
             return false;
         }
-        let call = tries::call(self.once.clone(), records.into(), self.terms, self.timer.clone());
+        let call =
+            tries::call(self.once.clone(), records.into(), self.terms, self.timer.clone(), self.outcomes.clone());
         self.calls.push(Box::pin(async { numbers.into_iter().zip(call.await).collect() }));
         true
     }

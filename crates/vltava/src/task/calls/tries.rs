@@ -10,7 +10,8 @@ use vltava_host::Backoff;
 
 use super::exchange::Timer;
 use crate::error::catching;
-use crate::task::Raw;
+use crate::metrics::{Counter, catalog};
+use crate::task::{Raw, Shared};
 use crate::{Error, ErrorKind, OnError, Result};
 
 /// Sends one record's result on.
@@ -31,8 +32,29 @@ pub(crate) struct Terms {
     pub(crate) keeps_order: bool,
 }
 
+/// Counts one step's tries by how they end.
+pub(super) struct Outcomes {
+    ok: Counter,
+    retried: Counter,
+    failed: Counter,
+}
+
+impl Outcomes {
+    pub(super) fn new(shared: &Shared, step: &str) -> Self {
+        let counter =
+            |outcome| shared.findings.metrics.counter(catalog::CALLS, &[("operator", step), ("outcome", outcome)]);
+        Self { ok: counter("ok"), retried: counter("retried"), failed: counter("failed") }
+    }
+}
+
 /// One outcome for each record. A panic is not tried again.
-pub(super) async fn call(once: Try, records: Rc<[Raw]>, mut terms: Terms, timer: Timer) -> Vec<Result<Finish>> {
+pub(super) async fn call(
+    once: Try,
+    records: Rc<[Raw]>,
+    mut terms: Terms,
+    timer: Timer,
+    outcomes: Rc<Outcomes>,
+) -> Vec<Result<Finish>> {
     let mut tries = 0;
     let error = loop {
         let mut future = once(records.clone());
@@ -44,16 +66,21 @@ pub(super) async fn call(once: Try, records: Rc<[Raw]>, mut terms: Terms, timer:
         });
         drop(future);
         match outcome {
-            Ok(results) if results.len() == records.len() => return results.into_iter().map(Ok).collect(),
+            Ok(results) if results.len() == records.len() => {
+                outcomes.ok.add(1);
+                return results.into_iter().map(Ok).collect();
+            }
             Ok(results) => {
                 break Error::custom(format!("a call for {} records gave {} results", records.len(), results.len()));
             }
             Err(error) if tries == terms.retries || error.kind() == ErrorKind::Panic => break error,
             Err(error) => tracing::debug!("a call will be tried again: {error}"),
         }
+        outcomes.retried.add(1);
         tries += 1;
         timer.pause(terms.backoff.next(timer.host.random())).await;
     };
+    outcomes.failed.add(1);
     let others = Vec::from_iter((1..records.len()).map(|_| error.repeated()));
     [error].into_iter().chain(others).map(Err).collect()
 }

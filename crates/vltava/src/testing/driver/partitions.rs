@@ -49,7 +49,7 @@ impl TestDriver {
 
     /// What an application would have found out about its topics.
     pub fn notices(&self) -> Vec<Notice> {
-        self.blueprint.shared.notices.all()
+        self.blueprint.shared.findings.notices.all()
     }
 
     /// Tells the tasks that follow others how far those have committed, and says whether that let any record go.
