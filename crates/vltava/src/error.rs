@@ -84,6 +84,8 @@ pub enum ErrorKind {
     InMotion,
     /// A store has yet to reach the record that a query asked it to reflect.
     Behind,
+    /// A query was put to an instance that has stopped.
+    Stopped,
 }
 
 impl Error {

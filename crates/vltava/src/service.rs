@@ -47,3 +47,8 @@ impl<'a> Service<'a> {
         monitor.board.answer_peer(request)
     }
 }
+
+/// An error of the kind [`ErrorKind::Config`], for a service's own settings.
+pub fn misconfigured(problem: String) -> Error {
+    Error::new(ErrorKind::Config, problem)
+}

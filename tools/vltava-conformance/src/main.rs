@@ -1,13 +1,15 @@
 //! `vltava-conformance answer [cached | restarting]` reads one case a line, and prints one answer a line.
 //!
-//! `vltava-conformance serve CASE_FILE KEY=VALUE...` runs a case's topology as an application, until SIGTERM.
+//! `vltava-conformance serve CASE_FILE KEY=VALUE...` runs a case's topology as an application, until SIGTERM. With
+//! `application.server` it exposes all its stores.
 
 use std::error::Error;
 use std::io::Write;
 
 use serde_json::json;
-use vltava::{App, Config};
+use vltava::{App, Config, Text};
 use vltava_conformance::{Case, Mode};
+use vltava_http::Http;
 
 const USAGE: &str = "usage: vltava-conformance answer [cached | restarting] | serve CASE_FILE KEY=VALUE...";
 
@@ -43,5 +45,20 @@ fn serve(file: &str, settings: &[&str]) -> Result<(), Box<dyn Error>> {
         config = config.set(key, value);
     }
     print!("{}", topology.describe());
-    Ok(App::new(topology, config)?.run()?)
+    let mut app = App::new(topology, config)?;
+    if let Some(address) = expose_all(&app).serve(&mut app)? {
+        println!("Listening at {address}");
+    }
+    Ok(app.run()?)
+}
+
+/// A case's stores have text for keys, and text or counts for values.
+fn expose_all(app: &App) -> Http {
+    app.queryable_stores().iter().fold(Http::new(), |http, name| {
+        match (app.query::<Text, Text>(&**name), app.query::<Text, i64>(&**name)) {
+            (Ok(texts), _) => http.expose(&texts),
+            (_, Ok(counts)) => http.expose(&counts),
+            _ => http,
+        }
+    })
 }

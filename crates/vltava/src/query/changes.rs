@@ -27,6 +27,8 @@ pub struct Changes<K, V> {
     atlas: Arc<Atlas>,
     coder: RecordCoder<K, V>,
     consumer: Consumer,
+    /// The bytes of the one key that is wanted, if only one is.
+    key: Option<Vec<u8>>,
     fetched: VecDeque<(TopicPartition, Raw)>,
 }
 
@@ -34,6 +36,14 @@ impl<K: 'static, V: 'static> Query<K, V> {
     /// Whether the store has a changelog of its own, which [`Query::changes`] needs.
     pub fn has_changes(&self) -> bool {
         self.store.logged && !self.is_global
+    }
+
+    /// As [`Query::changes`], for one key.
+    pub async fn changes_of(&self, key: impl Into<K>) -> Result<Changes<K, V>> {
+        let (key, mut changes) = (key.into(), self.changes().await?);
+        let encode = || Ok(changes.coder.key.encode_key(&key)?.to_vec());
+        changes.key = Some(patiently(changes.atlas.client.host(), encode).await?);
+        Ok(changes)
     }
 
     /// Follows the changes that are committed from now on, in all partitions or the [chosen one](Query::partition).
@@ -57,7 +67,14 @@ impl<K: 'static, V: 'static> Query<K, V> {
             (Isolation::ReadCommitted, FETCH_BYTES, FETCH_BYTES);
         let mut consumer = Consumer::new(&atlas.client, options);
         ends.into_iter().for_each(|(partition, end)| consumer.assign(partition, end.offset));
-        Ok(Changes { query: self.clone(), coder: self.coder(&atlas), atlas, consumer, fetched: VecDeque::new() })
+        Ok(Changes {
+            query: self.clone(),
+            coder: self.coder(&atlas),
+            atlas,
+            consumer,
+            key: None,
+            fetched: VecDeque::new(),
+        })
     }
 }
 
@@ -83,7 +100,10 @@ impl<K: 'static, V: 'static> Changes<K, V> {
             queue.push(chunk);
             // Copies, since the stream threads take a buffer that stays lent for one of their own.
             queue.take_all(|_, record: &RawRecord<'_>, _| {
-                self.fetched.extend(record.key.map(|_| (partition.clone(), Raw::of(record, &Bytes::new()))));
+                let key = record.key.map(|row| self.query.store.key_of(row)).transpose()?.flatten();
+                if key.is_some() && self.key.as_deref().is_none_or(|wanted| Some(wanted) == key) {
+                    self.fetched.push_back((partition.clone(), Raw::of(record, &Bytes::new())));
+                }
                 Ok(())
             })?;
         }

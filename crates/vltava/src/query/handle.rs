@@ -203,7 +203,7 @@ impl<K: 'static, V: 'static> Query<K, V> {
 }
 
 pub(super) fn stopped() -> Error {
-    Error::new(ErrorKind::Runtime, "this instance has stopped")
+    Error::new(ErrorKind::Stopped, "this instance has stopped")
 }
 
 /// Runs codecs, and again once the schema registry has given what they lacked.

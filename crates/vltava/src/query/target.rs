@@ -72,15 +72,20 @@ impl App {
         Ok(Query::new(self.board.clone(), definition, asked.codecs, is_global))
     }
 
+    /// The names that [`App::query`] knows: those of all stores but lists, maps, and operators' buffers.
+    pub fn queryable_stores(&self) -> Vec<String> {
+        self.all_stores().filter(|store| store.has_plain_rows()).map(|store| store.title().to_string()).collect()
+    }
+
+    fn all_stores(&self) -> impl Iterator<Item = &Arc<StoreDef>> {
+        self.topology.stores().chain(self.topology.globals.iter().map(|global| &global.store))
+    }
+
     fn find_store(&self, asked: &StoreDef) -> Result<Arc<StoreDef>> {
-        let all = || self.topology.stores().chain(self.topology.globals.iter().map(|global| &global.store));
         let formats =
             |store: &StoreDef| (store.contents.key.clone(), store.contents.values.last().cloned().unwrap_or_default());
-        let problem = match all().find(|store| store.title() == asked.title()) {
-            None => {
-                let names = Vec::from_iter(all().filter(|store| store.has_plain_rows()).map(|store| store.title()));
-                format!("the topology has no such store; it has {names:?}")
-            }
+        let problem = match self.all_stores().find(|store| store.title() == asked.title()) {
+            None => format!("the topology has no such store; it has {:?}", self.queryable_stores()),
             Some(store) if !store.has_plain_rows() => "it holds lists, maps, or an operator's own records".into(),
             Some(store) if formats(store) == formats(asked) => return Ok(store.clone()),
             Some(store) => format!("its keys and values are written as {:?}, not {:?}", formats(store), formats(asked)),
