@@ -95,7 +95,7 @@ impl Http {
         settings.note_port(address.port());
         let (tls, is_private) = (tls::acceptor(&settings)?, settings.is_private(address));
         let (router, mut reactor) = self.attach(app, &settings, is_private)?;
-        reactor.serve(|stop| server::run(listener, tls, router, stop));
+        reactor.serve(|stop| server::run(listener, tls, router.fallback(routes::unknown), stop));
         Service::of(app).keep(reactor);
         tracing::info!("serving HTTP at {address}");
         Ok(Some(address))

@@ -44,7 +44,6 @@ pub(crate) fn router(site: Arc<Site>) -> Router {
         .route("/stores/{store}/keys/{key}/windows", get(stores::windows))
         .route("/stores/{store}/keys/{key}/versions", get(stores::versions))
         .route("/stores/{store}/changes", get(feed::open))
-        .route("/stores/{*other}", get(unknown))
         .route("/metrics", get(metrics))
         .route("/status", get(status::group))
         .route(status::INSTANCE_PATH, get(status::instance))
@@ -83,7 +82,7 @@ async fn answer_peer(State(site): State<Arc<Site>>, request: Result<Bytes, Bytes
     Ok(Service::answer(&site.monitor, request?)?)
 }
 
-async fn unknown() -> Failure {
+pub(crate) async fn unknown() -> Failure {
     Failure::new(Code::UnknownRoute, "there is no such route; a `/` in a key is written `%2F`")
 }
 
