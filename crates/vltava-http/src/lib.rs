@@ -135,3 +135,8 @@ impl fmt::Debug for Http {
         f.debug_struct("Http").field("stores", &self.stores.keys()).finish()
     }
 }
+
+/// Has the manual's code compiled with the doctests.
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/http.md")]
+mod manual {}

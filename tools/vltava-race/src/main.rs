@@ -84,5 +84,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         "costly" => builder.stream(&texts).map_values(|text| stretch(&text)).to(&Topic::new(output)),
         _ => return Err(format!("there is no workload `{workload}`").into()),
     }
-    Ok(App::new(builder.build()?, config)?.run()?)
+    let mut app = App::new(builder.build()?, config)?;
+    vltava_http::Http::new().serve(&mut app)?;
+    Ok(app.run()?)
 }

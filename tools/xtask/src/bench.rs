@@ -23,6 +23,7 @@ usage: cargo xtask bench [ROW[=CASE,...]]...
   floor         the same nine, on Vltava alone, beside moving the same bytes with no processing
   rdkafka       `filter` beside a loop written by hand on rdkafka, which needs a C compiler and make
   combining     the records that `wordcount` repartitions, with and without combining first
+  metrics       the nine while their metrics are scraped every second, beside a baseline, five times each
   latency       from input to output at 10,000 records a second, by `linger.ms`: 100, 0
   start         from the start of the process to its first output
   idle          CPU and memory with 100 partitions and no input
@@ -38,10 +39,11 @@ usage: cargo xtask bench [ROW[=CASE,...]]...
   chart         draw docs/performance.svg from the saved races
 
 A row runs all its cases unless some are named, as in `race=filter,join`. Without a row, all are run but `floor`,
-which the races include.
+which the races include, and `metrics`.
 
 BENCH_SCALE=0.01 shrinks the input for a trial, whose figures and chart are kept apart.
-BENCH_PROGRAMS names a directory that has the programs of tools/, so that they are not built.";
+BENCH_PROGRAMS names a directory that has the programs of tools/, so that they are not built.
+BENCH_BASELINE names another build of vltava-race for `metrics`, in place of this one unserved.";
 
 const MEASURED: &[&str] = &[
     "race",
@@ -78,7 +80,7 @@ pub(crate) fn run(rows: &[&str]) -> Result<()> {
     let rows = Vec::from_iter(rows.iter().map(|row| row.split_once('=').unwrap_or((row, ""))));
     for (row, _) in &rows {
         ensure!(
-            MEASURED.contains(row) || REPORTS.contains(row) || *row == "floor",
+            MEASURED.contains(row) || REPORTS.contains(row) || ["floor", "metrics"].contains(row),
             "there is no row `{row}`\n\n{USAGE}"
         );
     }
@@ -146,6 +148,7 @@ impl Bench {
         referee.arg(property("scale", self.scale.to_string()));
         if !REPORTS.contains(&row) {
             referee.arg(property("programs", build_programs()?));
+            referee.args(env::var_os("BENCH_BASELINE").map(|program| property("baseline", program)));
             if row == "rdkafka" {
                 referee.arg(property("rdkafka", build_rdkafka_filter()?));
             }

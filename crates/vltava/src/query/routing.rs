@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use futures_util::future::join_all;
 
 use super::atlas::Whereabouts;
+use super::handle::stopped;
 use super::messages::{self, NONE, Part, Request, Response};
 use super::{Atlas, Directory};
 use crate::monitor::Board;
@@ -54,7 +55,10 @@ impl Errand<'_> {
             if harvest.missing.is_empty() {
                 return Ok(harvest.parts);
             }
-            if host.now() >= self.deadline || self.board.state.borrow().is_final() {
+            if self.board.state.borrow().is_final() {
+                return Err(stopped());
+            }
+            if host.now() >= self.deadline {
                 return Err(harvest.failure(self.store));
             }
             partitions = std::mem::take(&mut harvest.missing).into_keys().collect();

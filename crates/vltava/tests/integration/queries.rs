@@ -150,7 +150,11 @@ fn a_query_sees_nothing_uncommitted_and_does_not_wait_for_a_stuck_operator() {
     let held = gate.clone();
     let app = app(rig.config().set("thread.stuck.ms", 50), |builder| {
         let counts = builder.stream(&input).group_by_key().count(Store::new("counts").uncached());
-        counts.to_stream().for_each(move |_, count| (count == Some(2)).then(|| held.pass()).unwrap_or_default());
+        counts.to_stream().for_each(move |_, count| {
+            if count == Some(2) {
+                held.pass()
+            }
+        });
     });
     let counts = app.query::<Text, i64>("counts").unwrap();
     let running = settled(app, &rig, &input);

@@ -15,6 +15,7 @@ public final class Bench {
         var vltava = new Contender("vltava", List.of(program("vltava-race")));
         List<Row> rows = new ArrayList<>(new Race(java, vltava).rows());
         rows.add(new Combining(vltava).row());
+        rows.add(new Watching(vltava, new Contender("baseline", List.of(System.getProperty("baseline", program("vltava-race"))))).row());
         rows.add(new Latency(java, vltava).row());
         rows.addAll(new Footprint(java, vltava).rows());
         rows.addAll(new Scaling(java, vltava).rows());
