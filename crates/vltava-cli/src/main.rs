@@ -8,9 +8,11 @@ mod commands;
 mod connection;
 mod failure;
 mod output;
+mod progress;
 mod records;
 mod schema_file;
 mod signals;
+mod time;
 
 use std::process::ExitCode;
 
@@ -28,6 +30,7 @@ Examples:
   vltava topics create orders -b localhost:9092
   echo hello | vltava produce orders -b localhost:9092
   vltava consume orders -b localhost:9092 --from-beginning --exit --json
+  vltava app lag shop -b localhost:9092
 
 Settings come from --config, then from variables such as VLTAVA_BOOTSTRAP_SERVERS, then from flags. The last wins.
 
@@ -36,12 +39,12 @@ Exit codes:
   1    A failure of this machine, such as a port in use or a full disk
   2    A wrong argument or setting
   3    The brokers or the registry cannot be reached
-  4    No such topic, partition, group, subject or schema
-  5    The brokers or the registry refused, or a schema is incompatible
-  6    A record, a line or a schema file is not valid
+  4    No such topic, partition, group, application, subject or schema
+  5    The brokers or the registry refused, a reset is refused, or a schema or a manifest is incompatible
+  6    A record, a line, a schema file or a manifest is not valid
   130  A signal stopped the work before its end";
 
-/// Look inside Apache Kafka's topics and a schema registry, or run both on this machine
+/// Look inside Apache Kafka's topics and a schema registry, run both on this machine, or tend an application
 #[derive(Parser)]
 #[command(name = "vltava", version, after_help = EPILOGUE)]
 struct Cli {

@@ -29,6 +29,9 @@ pub(crate) fn run(test_args: &[&str]) -> Result<()> {
     };
     process::run("pass the tests of security on Apache Kafka", suite("security").arg("--ignored"))?;
     process::run("pass the integration suite on Apache Kafka", &mut suite("integration"))?;
+    let mut commands = suite("command");
+    commands.args(test_args.is_empty().then_some("app::"));
+    process::run("pass the tests of `vltava app` on Apache Kafka", &mut commands)?;
     process::run("share groups with Java's consumer", suite("mixed_groups").arg("--ignored"))?;
     process::run("pass the tests with other Kafka clients", suite("peers").arg("--ignored"))
 }

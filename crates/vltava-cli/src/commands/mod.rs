@@ -1,5 +1,6 @@
 //! The subcommands. A new one is a module with its `Args`, and a line in each list here.
 
+mod app;
 mod consume;
 mod dev;
 mod groups;
@@ -35,6 +36,9 @@ pub(crate) enum Command {
     /// Print a topic's records, with Avro and Protobuf as plain JSON
     #[command(after_help = consume::EXAMPLES)]
     Consume(consume::Args),
+    /// Show an application's lag, reset it, compare its manifests, and replay its dead letters
+    #[command(after_help = app::EXAMPLES)]
+    App(app::Args),
     /// Print a script that completes this command in a shell
     #[command(after_help = "Examples:\n  source <(vltava completions bash)", alias = "completion")]
     Completions {
@@ -52,6 +56,7 @@ impl Command {
             Self::Schemas(args) => args.run(&connection.registry()?, out).await,
             Self::Produce(args) => args.run(connection.kafka()?, out).await,
             Self::Consume(args) => args.run(connection.kafka()?, out).await,
+            Self::App(args) => args.run(connection, out).await,
             Self::Completions { shell } => {
                 // The generator would panic on a closed pipe.
                 let mut script = Vec::new();

@@ -159,6 +159,6 @@ pub(super) async fn create_on_first_use(admin: &Admin, name: &str) -> Result {
     Ok(admin.create_topic(&NewTopic::new(name, partitions)).await?)
 }
 
-fn missing(name: &str) -> Failure {
+pub(super) fn missing(name: &str) -> Failure {
     Exit::NotFound.because(format_args!("topic `{name}` does not exist"))
 }

@@ -5,7 +5,10 @@ use crate::support::*;
 #[test]
 fn it_has_help_a_version_and_completions() {
     assert_eq!(run(&mut vltava("--version"), "").ok(), format!("vltava {}\n", env!("CARGO_PKG_VERSION")));
-    for command in ["", "dev", "topics", "groups", "schemas", "produce", "consume", "completions"] {
+    let of_apps = ["app", "app lag", "app reset", "app diff", "app replay"];
+    for command in
+        ["", "dev", "topics", "groups", "schemas", "produce", "consume", "completions"].iter().chain(&of_apps)
+    {
         assert!(run(vltava(command).arg("--help"), "").ok().contains("Examples:"), "{command}");
     }
     for shell in ["bash", "zsh", "fish", "powershell"] {

@@ -57,6 +57,11 @@ impl Admin {
         Ok(!self.link.client.topics(&[topic]).await?.is_empty())
     }
 
+    /// The id that tells a topic from any earlier or later one of its name, if it exists now.
+    pub async fn topic_id(&self, topic: &str) -> Result<Option<u128>> {
+        Ok(self.link.client.topics(&[topic]).await?.into_values().next().map(|found| found.id.0))
+    }
+
     /// A topic's partitions, in order, and where each is kept.
     pub async fn describe_topic(&self, topic: &str) -> Result<Vec<Replicas>> {
         Ok(self.link.client.replicas(topic).await?)

@@ -3,8 +3,10 @@
 //! Nothing here asks a cluster. A user's CI, the test driver and the start of an application all compare two manifests
 //! in the same way, and differ only in which [obstacles](Obstacle) they know to be out of the way.
 
+mod changes;
 mod obstacles;
 mod text;
+mod topics;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::num::NonZeroU32;

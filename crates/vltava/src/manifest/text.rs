@@ -19,6 +19,9 @@ use crate::{Error, ErrorKind, Result};
 const MAGIC: &str = "vltava-manifest";
 const VERSION: u32 = 1;
 
+/// What `vltava app reset` records in a manifest's place, so that no instance starts until it has finished.
+const RESET: &str = "vltava-reset";
+
 /// Any text, as one word that can stand in a list. Words are only ever compared and shown.
 pub(super) fn word(text: &str) -> String {
     if text.is_empty() { "_".into() } else { text.replace(|c: char| c.is_whitespace() || c == '|', "_") }
@@ -61,9 +64,13 @@ impl fmt::Display for Manifest {
 impl FromStr for Manifest {
     type Err = Error;
 
-    /// Blank lines, and those that begin with `#`, are passed over.
+    /// A BOM, blank lines, and those that begin with `#`, are passed over.
     fn from_str(text: &str) -> Result<Self> {
         let refuse = |problem: String| Error::new(ErrorKind::Incompatible, problem);
+        if text.starts_with(RESET) {
+            return Err(refuse("a reset has begun and not finished; run `vltava app reset` again".into()));
+        }
+        let text = text.trim_start_matches('\u{feff}');
         let mut lines = text.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#'));
         match lines.next().and_then(|first| first.strip_prefix(MAGIC)?.trim().parse().ok()) {
             Some(VERSION) => {}
