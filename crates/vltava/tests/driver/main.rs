@@ -24,5 +24,6 @@ mod suppress;
 mod tables;
 mod time;
 mod timed_stores;
+mod trace_context;
 mod upgrades;
 mod windows;

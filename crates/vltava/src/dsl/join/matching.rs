@@ -234,7 +234,7 @@ impl<K: 'static> Results<K> {
         let reason = if side == one.side { other.excuse(record.key) } else { one.excuse(record.key) }?;
         self.tally.missed_earlier(reason, record.timestamp, record.key)?;
         // If it fails, it does so by itself.
-        let raw = Record::new(Some(Bytes::copy_from_slice(record.key)), Some(record.value.clone()), record.timestamp);
+        let raw = record.clone().map(|key, value| (Some(Bytes::copy_from_slice(key)), Some(value.clone())));
         context.scope.clone().attempt(&raw, || {
             if side == one.side {
                 let value = one.value.decode_stored(record.value, record.value)?;

@@ -4,6 +4,9 @@ use super::aggregate::{Arrival, Target};
 use crate::store::WindowRow;
 use crate::{DropReason, Headers, Result, Window};
 
+/// The headers of the W3C's Trace Context and Baggage.
+const TRACE_CONTEXT: [&str; 3] = ["traceparent", "tracestate", "baggage"];
+
 impl<K: 'static, A: 'static> Target<K, A> {
     /// A key's sessions that lie within a gap of `time`.
     #[inline(always)]
@@ -23,8 +26,9 @@ impl<K: 'static, A: 'static> Target<K, A> {
         if whole.end < close_time {
             return self.scope.dropped(DropReason::Late);
         }
-        // Java passes headers on only by way of its cache.
-        let headers = if self.rows.rows.borrow().is_cached() { arrival.headers } else { &Headers::new() };
+        // Java passes headers on only by way of its cache. A trace goes on regardless.
+        let keeps_all = arrival.headers.is_empty() || self.rows.rows.borrow().is_cached();
+        let headers = if keeps_all { arrival.headers } else { &trace_context(arrival.headers) };
         let mut total = None;
         for session in touched {
             if whole != alone {
@@ -37,4 +41,9 @@ impl<K: 'static, A: 'static> Target<K, A> {
         (arrival.add)(&mut total);
         self.put(key, whole, total, whole.end, headers)
     }
+}
+
+#[inline(never)]
+fn trace_context(headers: &Headers) -> Headers {
+    headers.iter().filter(|(name, _)| TRACE_CONTEXT.contains(name)).collect()
 }
