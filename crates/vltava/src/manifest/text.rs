@@ -71,7 +71,8 @@ impl FromStr for Manifest {
             return Err(refuse("a reset has begun and not finished; run `vltava app reset` again".into()));
         }
         let text = text.trim_start_matches('\u{feff}');
-        let mut lines = text.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#'));
+        let mut lines =
+            text.split(['\r', '\n']).map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#'));
         match lines.next().and_then(|first| first.strip_prefix(MAGIC)?.trim().parse().ok()) {
             Some(VERSION) => {}
             Some(newer @ VERSION..) => {
