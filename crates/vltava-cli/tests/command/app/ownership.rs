@@ -91,7 +91,8 @@ fn without_a_manifest_the_user_names_the_internal_topics() {
 
     let named = format!("@ --delete-topic {}", own.join(","));
     rig.run("app reset @ --execute").fails(5, &[own[0], own[1], own[2], "--delete-topic"]);
-    rig.run(&format!("app reset {named} --execute")).fails(5, &[": @-eu-n-changelog;", "--keep-others"]);
+    rig.run(&format!("app reset {named} --execute"))
+        .fails(5, &[": @-eu-n-changelog (perhaps of `@-eu`);", "--keep-others"]);
     rig.run("app reset @ --delete-topic @-in").fails(2, &["`@-in` is not named like an internal topic"]);
     assert_eq!(rig.run("app lag @ --json").json()["lag"], 0);
 

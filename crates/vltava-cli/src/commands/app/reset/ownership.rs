@@ -11,7 +11,7 @@ use crate::commands::app::Kafka;
 use crate::commands::app::application::Application;
 use crate::commands::app::journal::{Journal, Recorded};
 use crate::failure::{Exit, Result};
-use crate::output::{self, list};
+use crate::output;
 
 /// What the user says of the topics that no manifest speaks for.
 #[derive(clap::Args)]
@@ -52,10 +52,12 @@ impl Ownership {
         };
         doubtful.retain(|topic| topics.contains(topic) && !own.contains(topic));
 
-        let claims = claims(kafka, &app.id, topics, own.iter().chain(&doubtful)).await?;
+        let mut groups = kafka.admin.groups().await?;
+        groups.retain(|group| *group != app.id);
+        let claims = claims(kafka, &app.id, topics, &groups, own.iter().chain(&doubtful)).await?;
         if let Some((topic, other)) = claims.iter().find(|(topic, _)| own.contains(*topic)) {
             return Err(Exit::Refused
-                .because(format_args!("topic `{topic}` is used by application `{other}`, whose state it holds"))
+                .because(format_args!("topic `{topic}` is used by application `{other}`"))
                 .and("nothing has changed; if both have it, one needs another id or another name for that operator"));
         }
         let (mut kept, mut undecided) = (BTreeMap::new(), Vec::new());
@@ -65,7 +67,8 @@ impl Ownership {
                 None if choices.keep_others => "no manifest has it".into(),
                 None if is_unused(kafka, &topic).await? => "it has never had a record".into(),
                 None => {
-                    undecided.push(topic);
+                    let rival = groups.iter().rfind(|group| looks_internal(group, &topic));
+                    undecided.push(rival.map(|rival| format!("{topic} (perhaps of `{rival}`)")).unwrap_or(topic));
                     continue;
                 }
             };
@@ -74,7 +77,7 @@ impl Ownership {
         if !undecided.is_empty() {
             let problem = format!("no manifest says whether these topics hold the state of `{}`", app.id);
             return Err(Exit::Refused
-                .because(format_args!("{problem}: {}", list(undecided)))
+                .because(format_args!("{problem}: {}", undecided.join(", ")))
                 .and("name those that do with --delete-topic, and keep the rest with --keep-others"));
         }
         Ok(Self { own, kept })
@@ -103,9 +106,10 @@ async fn claims(
     kafka: &Kafka,
     id: &str,
     topics: &[String],
+    groups: &[String],
     contested: impl Iterator<Item = &String>,
 ) -> Result<BTreeMap<String, String>> {
-    let (groups, mut claims) = (kafka.admin.groups().await?, BTreeMap::new());
+    let mut claims = BTreeMap::new();
     let ids = contested.flat_map(|topic| topic.match_indices('-').map(|(hyphen, _)| &topic[..hyphen]));
     for other in BTreeSet::from_iter(ids.filter(|&other| other != id)) {
         let mut claimed = BTreeSet::new();
