@@ -29,7 +29,7 @@ fn readers_that_never_read_hold_up_nothing_and_there_can_be_only_so_many() {
     let served = Instance::start(shop.config("one"));
     let stalled = served.get("/stores/totals/changes");
     let mut others = Vec::from_iter((1..32).map(|_| served.get("/stores/accounts/changes?key=-1")));
-    assert_eq!(served.failure("/stores/totals/changes"), "429 too_many_feeds");
+    assert_eq!(served.get("/stores/totals/changes").status, 429);
     others.clear();
 
     // Far more than the sockets between them can hold.

@@ -123,7 +123,7 @@ fn global_tables_and_rows_with_a_time_to_live_can_be_read() {
     let rig = Rig::new();
     let (input, side) = (rig.topic::<Text, Text>("in", 1), rig.topic::<Text, Text>("side", 2));
     rig.send(&side, [("x", "1", 1), ("y", "2", 1)]);
-    rig.send(&input, [("old", "1", 100), ("kept", "2", 101), ("new", "3", 1100)]);
+    rig.send(&input, [("old", "1", 100), ("kept", "2", 101), ("new", "3", 1000)]);
     let app = app(rig.config(), |builder| {
         builder.table(&input, Store::new("fresh").ttl(SECOND));
         builder.global_table(&side, "everywhere");
@@ -131,7 +131,9 @@ fn global_tables_and_rows_with_a_time_to_live_can_be_read() {
     let [fresh, everywhere] = ["fresh", "everywhere"].map(|name| app.query::<Text, Text>(name).unwrap());
     let _running = settled(app, &rig, &input);
 
-    eventually(|| shown(|| fresh.all()) == "kept=2 new=3");
+    // Too soon after the first sweep for another to delete the row.
+    rig.send(&input, [("new", "4", 1100)]);
+    eventually(|| shown(|| fresh.all()) == "kept=2 new=4");
     assert_eq!(shown(|| everywhere.all()), "x=1 y=2");
     let written = write(&rig, &side, "z", "3");
     assert_eq!(everywhere.after(&written).get("z").wait().unwrap().unwrap().value, "3");
