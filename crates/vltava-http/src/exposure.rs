@@ -63,7 +63,11 @@ where
         async move {
             let page = params.selection(&self.query)?.page().await?;
             let rows = page.rows.into_iter().map(|row| Shown::new(row, &*self.show)).collect();
-            Ok(serde_json::to_string(&ShownPage { rows, next: page.next.map(|cursor| cursor.to_string()) })?)
+            Ok(serde_json::to_string(&ShownPage {
+                rows,
+                next: page.next.map(|cursor| cursor.to_string()),
+                standby_lag: page.standby_lag,
+            })?)
         }
         .boxed()
     }
@@ -77,6 +81,8 @@ where
             };
             let step = |state: Option<(vltava::query::Changes<K, V>, Arc<F>)>| async {
                 let (mut changes, show) = state?;
+                // A feed with a backlog would otherwise keep the thread from everyone else.
+                tokio::task::yield_now().await;
                 let answer = changes.next().await.map_err(Failure::from).and_then(|row| {
                     let deleted = Some(row.value.is_none());
                     Ok(serde_json::to_string(&Shown { deleted, ..Shown::new(row, |value| value.map(&*show)) })?)
@@ -94,6 +100,8 @@ where
 struct ShownPage<K, S> {
     rows: Vec<Shown<K, S>>,
     next: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    standby_lag: Option<u64>,
 }
 
 #[derive(Serialize)]

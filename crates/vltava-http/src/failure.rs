@@ -29,6 +29,7 @@ pub(crate) enum Code {
     NoRow,
     TooLarge,
     TooManyFeeds,
+    Busy,
     Failed,
     InMotion,
     Behind,
@@ -43,7 +44,7 @@ impl Code {
             Self::Forbidden => StatusCode::FORBIDDEN,
             Self::UnknownRoute | Self::UnknownStore | Self::NoRow => StatusCode::NOT_FOUND,
             Self::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
-            Self::TooManyFeeds => StatusCode::TOO_MANY_REQUESTS,
+            Self::TooManyFeeds | Self::Busy => StatusCode::TOO_MANY_REQUESTS,
             Self::Failed => StatusCode::INTERNAL_SERVER_ERROR,
             Self::InMotion | Self::Behind | Self::Unavailable => StatusCode::SERVICE_UNAVAILABLE,
         }

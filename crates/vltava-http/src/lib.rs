@@ -14,6 +14,7 @@
 //! Now `GET /stores/counts/keys/river` answers on every instance. So do the application's own
 //! [queries](vltava::query), exposed or not.
 
+mod connections;
 mod console;
 mod exposure;
 mod failure;
@@ -28,6 +29,7 @@ mod settings;
 mod status;
 mod stores;
 mod tls;
+mod turns;
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -47,6 +49,7 @@ use crate::peers::Peers;
 use crate::reactor::Reactor;
 use crate::routes::Site;
 use crate::settings::Settings;
+use crate::turns::Turns;
 
 /// What to serve. The `http.*` settings and `application.server` say where, and to whom.
 #[derive(Default)]
@@ -125,7 +128,8 @@ impl Http {
         if let Some(server) = &server {
             Service::of(app).connect(server, peers.clone())?;
         }
-        let site = Site { monitor: app.monitor(), stores: self.stores, guard, peers, server, feeds: feed::slots() };
+        let (feeds, pages, parts) = (feed::slots(), Turns::new(), Turns::new());
+        let site = Site { monitor: app.monitor(), stores: self.stores, guard, peers, server, feeds, pages, parts };
         Ok((routes::router(Arc::new(site)), reactor))
     }
 }

@@ -16,7 +16,7 @@ use hyper_util::rt::{TokioExecutor, TokioTimer};
 use tokio::runtime::Handle;
 use vltava::BoxError;
 
-use crate::server::QUIET_LIMIT;
+use crate::connections::STILL_LIMIT;
 use crate::settings::Settings;
 
 pub(crate) const QUERY_PATH: &str = "/peer/query";
@@ -38,7 +38,7 @@ impl Peers {
         plain.enforce_http(false);
         let connector = HttpsConnectorBuilder::new().with_tls_config(crate::tls::client(settings)?).https_or_http();
         let mut client = Client::builder(TokioExecutor::new());
-        client.pool_timer(TokioTimer::new()).pool_idle_timeout(QUIET_LIMIT / 2).pool_max_idle_per_host(32);
+        client.pool_timer(TokioTimer::new()).pool_idle_timeout(STILL_LIMIT / 2).pool_max_idle_per_host(32);
         Ok(Self {
             client: client.build(connector.enable_http1().wrap_connector(plain)),
             scheme: if settings.is_secure { "https" } else { "http" },

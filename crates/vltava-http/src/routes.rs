@@ -20,6 +20,7 @@ use crate::exposure::Exposed;
 use crate::failure::{Code, Failure};
 use crate::guard::{self, Guard};
 use crate::peers::{self, Peers};
+use crate::turns::Turns;
 use crate::{console, feed, status, stores};
 
 /// Only peers send one.
@@ -34,6 +35,9 @@ pub(crate) struct Site {
     /// As it is announced to the group.
     pub(crate) server: Option<String>,
     pub(crate) feeds: Arc<Semaphore>,
+    pub(crate) pages: Turns,
+    /// For other instances. They are apart, since their pages wait for these.
+    pub(crate) parts: Turns,
 }
 
 pub(crate) fn router(site: Arc<Site>) -> Router {
@@ -63,7 +67,7 @@ async fn live(State(site): State<Arc<Site>>) -> (StatusCode, &'static str) {
     match site.monitor.trouble() {
         None => (StatusCode::OK, "live\n"),
         // Anyone may ask, and an error may quote a record.
-        Some(_) => (StatusCode::SERVICE_UNAVAILABLE, "a stream thread is stuck, or the instance has stopped\n"),
+        Some(_) => (StatusCode::SERVICE_UNAVAILABLE, "a thread is stuck, or the instance has stopped\n"),
     }
 }
 
@@ -79,7 +83,8 @@ async fn metrics(State(site): State<Arc<Site>>) -> impl IntoResponse {
 }
 
 async fn answer_peer(State(site): State<Arc<Site>>, request: Result<Bytes, BytesRejection>) -> Result<Bytes, Failure> {
-    Ok(Service::answer(&site.monitor, request?)?)
+    let (monitor, request) = (site.monitor.clone(), request?);
+    site.parts.take(move || Ok(Service::answer(&monitor, request)?)).await
 }
 
 pub(crate) async fn unknown() -> Failure {

@@ -5,14 +5,18 @@ use std::sync::Arc;
 use axum::Json;
 use axum::extract::rejection::{PathRejection, QueryRejection};
 use axum::extract::{FromRequestParts, Path, Query, State};
+use axum::http::HeaderValue;
 use axum::http::header::CONTENT_TYPE;
 use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
+use bytes::Bytes;
+use percent_encoding::percent_decode_str;
 use serde::Deserialize;
 use serde_json::{Value, json};
+use vltava::client::Wait;
 use vltava::query::StoreKind;
 
-use crate::exposure::{Answer, Exposed};
+use crate::exposure::Exposed;
 use crate::failure::{Code, Failure};
 use crate::params::{Params, refusal};
 use crate::routes::Site;
@@ -34,6 +38,10 @@ impl<S: Send + Sync> FromRequestParts<S> for Asked {
 
     async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Failure> {
         let path: Result<_, PathRejection> = Path::from_request_parts(parts, state).await;
+        // The parser would put U+FFFD in their place, and so look for another key.
+        if percent_decode_str(parts.uri.query().unwrap_or_default()).decode_utf8().is_err() {
+            return Err(Failure::new(Code::BadKey, "the query string has bytes that are not UTF-8"));
+        }
         let query: Result<_, QueryRejection> = Query::try_from_uri(&parts.uri);
         let (Path(Segments { store, key }), Query::<Params>(mut params)) = (path?, query?);
         if key.is_some() && params.key.is_some() {
@@ -50,9 +58,9 @@ impl Site {
         self.stores.get(&asked.store).map(|store| &**store).ok_or_else(unknown)
     }
 
-    fn store_of(&self, asked: &Asked, kind: StoreKind) -> Result<&dyn Exposed, Failure> {
+    fn require(&self, asked: &Asked, kind: StoreKind) -> Result<(), Failure> {
         let other = || refusal(format_args!("store `{}` has no {}", asked.store, label(kind)));
-        Some(self.store(asked)?).filter(|store| store.kind() == kind).ok_or_else(other)
+        (self.store(asked)?.kind() == kind).then_some(()).ok_or_else(other)
     }
 }
 
@@ -66,26 +74,30 @@ pub(crate) async fn list(State(site): State<Arc<Site>>) -> Json<Value> {
 pub(crate) async fn row(State(site): State<Arc<Site>>, asked: Asked) -> Result<Response, Failure> {
     let store = site.store(&asked)?;
     asked.params.refuse_paging()?;
-    respond(store.row(asked.params).await)
+    Ok(respond(store.row(asked.params).await?.into()))
 }
 
 pub(crate) async fn page(State(site): State<Arc<Site>>, asked: Asked) -> Result<Response, Failure> {
-    respond(site.store(&asked)?.page(asked.params).await)
+    site.store(&asked)?;
+    let turn = site.clone();
+    turn.pages.take(move || Ok(site.store(&asked)?.page(asked.params).wait()?.into())).await.map(respond)
 }
 
 pub(crate) async fn windows(State(site): State<Arc<Site>>, asked: Asked) -> Result<Response, Failure> {
-    respond(site.store_of(&asked, StoreKind::Windows)?.page(asked.params).await)
+    site.require(&asked, StoreKind::Windows)?;
+    page(State(site), asked).await
 }
 
 pub(crate) async fn versions(State(site): State<Arc<Site>>, mut asked: Asked) -> Result<Response, Failure> {
     if asked.params.as_of.is_none() {
         asked.params.since.get_or_insert(0);
     }
-    respond(site.store_of(&asked, StoreKind::Versions)?.page(asked.params).await)
+    site.require(&asked, StoreKind::Versions)?;
+    page(State(site), asked).await
 }
 
-fn respond(answer: Answer) -> Result<Response, Failure> {
-    Ok(([(CONTENT_TYPE, axum::http::HeaderValue::from_static("application/json"))], answer?).into_response())
+fn respond(json: Bytes) -> Response {
+    ([(CONTENT_TYPE, HeaderValue::from_static("application/json"))], json).into_response()
 }
 
 fn label(kind: StoreKind) -> &'static str {

@@ -26,24 +26,48 @@ impl<'a> Scan<'a> {
         Self::new(Box::new(iter::empty()), Box::new(iter::empty()))
     }
 
+    /// The next entry from either end, or with no value, the next deletion in memory. There can be very many of those in a
+    /// row, which this lets a caller count.
+    pub fn step(&mut self, is_backwards: bool) -> Option<Result<(Bytes, Option<Bytes>)>> {
+        let end = if is_backwards { End::Back } else { End::Front };
+        Some(self.next_change(end)?.map(|change| match change {
+            Met::Newer((key, value)) => (Bytes::copy_from_slice(key), value.map(Bytes::copy_from_slice)),
+            Met::Older(key, value) => (key, Some(value)),
+        }))
+    }
+
     fn advance(&mut self, end: End) -> Option<Result<(Bytes, Bytes)>> {
         loop {
-            let order = match (self.newer.peek(end), self.older.peek(end)) {
-                (_, Some(Err(_))) => return std::mem::replace(self, Self::empty()).older.take(end),
-                (None, _) => Ordering::Greater,
-                (Some(_), None) => Ordering::Less,
-                (Some((newer, _)), Some(Ok((older, _)))) => end.order(newer, older),
-            };
-            match order {
-                Ordering::Greater => return self.older.take(end),
-                Ordering::Equal => drop(self.older.take(end)),
-                Ordering::Less => {}
-            }
-            if let (key, Some(value)) = self.newer.take(end)? {
-                return Some(Ok((Bytes::copy_from_slice(key), Bytes::copy_from_slice(value))));
-            }
+            return Some(match self.next_change(end)? {
+                Ok(Met::Newer((_, None))) => continue,
+                Ok(Met::Newer((key, Some(value)))) => Ok((Bytes::copy_from_slice(key), Bytes::copy_from_slice(value))),
+                Ok(Met::Older(key, value)) => Ok((key, value)),
+                Err(error) => Err(error),
+            });
         }
     }
+
+    #[inline]
+    fn next_change(&mut self, end: End) -> Option<Result<Met<'a>>> {
+        let older = |entry: Result<(Bytes, Bytes)>| entry.map(|(key, value)| Met::Older(key, value));
+        let order = match (self.newer.peek(end), self.older.peek(end)) {
+            (_, Some(Err(_))) => return std::mem::replace(self, Self::empty()).older.take(end).map(older),
+            (None, _) => Ordering::Greater,
+            (Some(_), None) => Ordering::Less,
+            (Some((newer, _)), Some(Ok((older, _)))) => end.order(newer, older),
+        };
+        match order {
+            Ordering::Greater => return self.older.take(end).map(older),
+            Ordering::Equal => drop(self.older.take(end)),
+            Ordering::Less => {}
+        }
+        self.newer.take(end).map(|change| Ok(Met::Newer(change)))
+    }
+}
+
+enum Met<'a> {
+    Newer(Change<'a>),
+    Older(Bytes, Bytes),
 }
 
 impl Iterator for Scan<'_> {

@@ -274,7 +274,7 @@ impl Store {
 
     /// An estimate of the memory that its entries take.
     pub fn resident_bytes(&self) -> usize {
-        self.shards.iter().map(Shard::memory_bytes).sum::<usize>() + self.published_bytes()
+        self.shards.iter().map(Shard::memory_bytes).sum::<usize>() + self.publisher.as_ref().map_or(0, |it| it.bytes)
     }
 
     /// The space that its engine takes.
@@ -282,9 +282,10 @@ impl Store {
         self.engine.as_ref().map_or(0, |engine| engine.disk_bytes())
     }
 
-    /// As [`Store::resident_bytes`], or 0 if it has no engine to evict to.
+    /// The part of that which is there to spare reads of its engine, or until its next checkpoint.
     pub fn memory_bytes(&self) -> usize {
-        if self.engine.is_some() { self.resident_bytes() } else { 0 }
+        self.shards.iter().filter(|_| self.engine.is_some()).map(Shard::memory_bytes).sum::<usize>()
+            + self.published_bytes()
     }
 
     /// The part of that which [`Store::evict`] can free.
@@ -299,7 +300,7 @@ impl Store {
     }
 
     fn published_bytes(&self) -> usize {
-        self.publisher.as_ref().map_or(0, |publisher| publisher.unsaved_bytes)
+        self.publisher.as_ref().map_or(0, Publisher::unsaved_bytes)
     }
 
     /// The place of a key's shard, or where that would go.

@@ -62,8 +62,9 @@ impl Committed {
 /// The store's end of its view.
 pub(crate) struct Publisher {
     pub(crate) view: View,
-    /// The memory that the next checkpoint will free.
-    pub(crate) unsaved_bytes: usize,
+    pub(crate) bytes: usize,
+    /// Whether it has a copy of everything, for want of a checkpoint to read.
+    is_whole: bool,
 }
 
 impl Publisher {
@@ -75,7 +76,8 @@ impl Publisher {
             committed.newer =
                 engine.range((Unbounded, Unbounded)).map(|entry| entry.map(copy)).collect::<Result<_>>()?;
         }
-        Ok(Self { view: View(Arc::new(RwLock::new(Some(committed)))), unsaved_bytes: 0 })
+        let (bytes, is_whole) = (size_of_all(&committed.newer), committed.checkpoint.is_none());
+        Ok(Self { view: View(Arc::new(RwLock::new(Some(committed)))), bytes, is_whole })
     }
 
     pub(crate) fn publish<'a>(&mut self, changes: impl Iterator<Item = Change<'a>>) {
@@ -83,32 +85,37 @@ impl Publisher {
         let mut guard = changes.peek().map(|_| self.view.write());
         let Some(Committed { newer, checkpoint }) = guard.as_deref_mut().and_then(Option::as_mut) else { return };
         for (key, value) in changes {
-            if value.is_none() && checkpoint.is_none() {
-                newer.remove(key);
-                continue;
-            }
-            let old = newer.insert(key.into(), value.map(ByteView::from));
-            if checkpoint.is_some() {
-                self.unsaved_bytes += size(key, value);
-                self.unsaved_bytes -= old.map_or(0, |old| size(key, old.as_deref()));
-            }
+            let old = if value.is_none() && checkpoint.is_none() {
+                newer.remove(key)
+            } else {
+                self.bytes += size(key, value);
+                newer.insert(key.into(), value.map(ByteView::from))
+            };
+            self.bytes -= old.map_or(0, |old| size(key, old.as_deref()));
         }
+    }
+
+    /// The memory that the next checkpoint will free.
+    pub(crate) fn unsaved_bytes(&self) -> usize {
+        if self.is_whole { 0 } else { self.bytes }
     }
 
     /// Notes that the engine has all that is committed.
     pub(crate) fn note_saved(&mut self) {
-        if std::mem::take(&mut self.unsaved_bytes) > 0 {
+        if self.unsaved_bytes() > 0 {
+            self.bytes = 0;
             // They are freed once the lock is.
             let _saved = self.view.write().as_mut().map(|committed| std::mem::take(&mut committed.newer));
         }
     }
 
     pub(crate) fn forget_below(&mut self, floor: &[u8]) {
-        let _forgotten =
+        let forgotten =
             self.view.write().as_mut().filter(|it| it.checkpoint.is_none()).map(|Committed { newer, .. }| {
                 let kept = newer.split_off(floor);
                 std::mem::replace(newer, kept)
             });
+        self.bytes -= forgotten.as_ref().map_or(0, size_of_all);
     }
 }
 
@@ -120,4 +127,8 @@ impl Drop for Publisher {
 
 fn size(key: &[u8], value: Option<&[u8]>) -> usize {
     key.len() + value.map_or(0, <[u8]>::len) + ENTRY_OVERHEAD
+}
+
+fn size_of_all(entries: &BTreeMap<ByteView, Option<ByteView>>) -> usize {
+    entries.iter().map(|(key, value)| size(key, value.as_deref())).sum()
 }

@@ -95,6 +95,7 @@ fn after_kill_9_a_standby_answers_at_once_and_then_the_survivor_owns_all() {
     let refused = survivor.get("/stores/totals/keys?wait_ms=0").json();
     assert_eq!((&refused["error"], &refused["retriable"]), (&json!("in_motion"), &json!(true)), "{refused}");
     assert!(refused["message"].as_str().unwrap().contains(&victim.address.to_string()), "{refused}");
+    assert_eq!(survivor.json("/stores/totals/keys?max_lag=0&prefix=nobody")["standby_lag"], 0);
     let lags = column(&survivor.json("/stores/totals/keys?max_lag=0"), "standby_lag");
     assert!(lags.as_array().unwrap().contains(&json!(0)), "{lags}");
     assert!(

@@ -60,6 +60,7 @@ fn each_kind_of_mistake_has_its_own_answer() {
         ("/stores/accounts/keys/seven", "400 bad_key"),
         ("/stores/accounts/keys?from=1.5", "400 bad_key"),
         ("/stores/totals/keys/%FF", "400 bad_key"),
+        ("/stores/totals/keys?key=%FF", "400 bad_key"),
         ("/stores/totals/keys?limit=1001", "400 bad_request"),
         ("/stores/totals/keys?limt=1", "400 bad_request"),
         ("/stores/totals/keys?cursor=!", "400 bad_request"),
@@ -102,6 +103,24 @@ fn probes_and_stores_follow_the_instance_from_before_its_start_to_after_its_end(
     assert_eq!(served.failure("/stores/totals/keys/a"), "503 unavailable");
     running.close().unwrap();
     assert!(served.send("GET", "/live", b"").is_err());
+}
+
+#[test]
+fn clients_that_never_read_or_never_ask_are_limited_and_keep_no_probe_out() {
+    let shop = Shop::new();
+    // Each of these bytes takes six in JSON, so a page is far more than a socket holds.
+    shop.sell((0..60).map(|n| (format!("{n}{}", "\u{1}".repeat(30_000)), 1, 1)));
+    let served = Instance::start(shop.config("one"));
+    eventually(|| served.get("/stores/totals/keys").header("content-length").unwrap().len() >= 8);
+
+    let mut stalled = Vec::new();
+    eventually(|| stalled.push_mut(served.get("/stores/totals/keys")).status == 429);
+    assert!(stalled.len() <= 17, "{}", stalled.len());
+    assert_eq!(served.failure("/stores/totals/keys/nobody"), "404 no_row");
+    let idle = Vec::from_iter((0..512).map(|_| std::net::TcpStream::connect(served.address).unwrap()));
+    assert_eq!(served.get("/live").status, 200);
+    eventually(|| served.get("/stores/totals/keys?prefix=x").status == 200);
+    drop(idle);
 }
 
 #[test]

@@ -12,7 +12,7 @@ macro_rules! families {
 families! {
     STATE "state": "1 for the state that the instance is in, and 0 for the others.";
     READY "ready": "1 from the time that the instance has restored its state, until it closes.";
-    LIVE "live": "0 if a stream thread is stuck, or the instance has failed.";
+    LIVE "live": "0 if a thread is stuck, or the instance has failed.";
     THREADS "threads": "Stream threads.";
     THREAD_FAILURES "thread_failures_total": "Errors that have ended a stream thread.";
     TASKS "tasks": "Tasks that the group has given to this instance.";

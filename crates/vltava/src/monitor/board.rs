@@ -1,6 +1,6 @@
 //! Where an instance's threads put what its [`Monitor`](super::Monitor) shows.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -14,7 +14,7 @@ use crate::joins::Joins;
 use crate::metrics::Registry;
 use crate::notices::Notices;
 use crate::query::{Copies, Desk};
-use crate::runtime::{Holding, Watch};
+use crate::runtime::{Holding, Thread, Watch};
 use crate::task::TaskId;
 use crate::{Description, Error, RestoreProgress, State, Topology};
 
@@ -43,11 +43,13 @@ pub(crate) struct Ledger {
     pub(crate) holdings: BTreeMap<TaskId, Holding>,
     /// By changelog.
     pub(crate) restoring: BTreeMap<TopicPartition, RestoreProgress>,
+    /// The standbys that have once caught up.
+    pub(crate) caught_up: BTreeSet<TaskId>,
     /// What the group has said. None of these counts as active until it is also running.
     pub(crate) assigned: BTreeMap<TaskId, TaskReport>,
     pub(crate) running: BTreeMap<TaskId, Sheet>,
-    /// By stream thread.
-    pub(crate) pulses: BTreeMap<usize, Watch>,
+    /// Of the threads that run the user's code.
+    pub(crate) pulses: BTreeMap<Thread, Watch>,
     pub(crate) has_settled: bool,
     pub(crate) last_error: Option<String>,
     /// Why the instance is stopping, if it is for an error.

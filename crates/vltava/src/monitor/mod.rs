@@ -76,13 +76,13 @@ impl Monitor {
     }
 
     /// Why the process should be restarted, if it should: the instance has stopped or is stopping for an error, or
-    /// successive calls have found a stream thread in the same place for `thread.stuck.ms`. This is for a liveness probe.
+    /// successive calls have found a thread in the same place for `thread.stuck.ms`. This is for a liveness probe.
     pub fn trouble(&self) -> Option<String> {
         let (now, limit) = (std::time::Instant::now(), self.board.settings.stuck_after);
         let (is_stopped, mut ledger) = (self.state().is_final(), self.board.ledger());
-        let still = ledger.pulses.iter_mut().map(|(&number, pulse)| (pulse.still_for(now), number)).max();
-        let stuck = still.filter(|&(still_for, _)| still_for >= limit).map(|(still_for, number)| {
-            format!("stream thread {number} has been stuck for {:?}", Duration::from_secs(still_for.as_secs()))
+        let still = ledger.pulses.iter_mut().map(|(&thread, pulse)| (pulse.still_for(now), thread)).max();
+        let stuck = still.filter(|&(still_for, _)| still_for >= limit).map(|(still_for, thread)| {
+            format!("{thread} has been stuck for {:?}", Duration::from_secs(still_for.as_secs()))
         });
         ledger.failure.clone().or(stuck).or(is_stopped.then(|| "the instance has stopped".into()))
     }

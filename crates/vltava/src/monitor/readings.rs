@@ -6,6 +6,7 @@ use vltava_client::OffsetQuery;
 
 use super::{Monitor, TaskRole};
 use crate::metrics::{Metrics, catalog};
+use crate::runtime::Thread;
 use crate::{DropReason, MissReason, State};
 
 /// How long the metrics wait to hear where the inputs end.
@@ -52,7 +53,8 @@ impl Monitor {
         }
         metrics.push(catalog::READY, &[], self.has_settled().into());
         metrics.push(catalog::LIVE, &[], self.trouble().is_none().into());
-        metrics.push(catalog::THREADS, &[], self.board.ledger().pulses.len() as u64);
+        let threads = self.board.ledger().pulses.keys().filter(|thread| matches!(thread, Thread::Stream(_))).count();
+        metrics.push(catalog::THREADS, &[], threads as u64);
         metrics.push(catalog::MEMORY_BUDGET, &[], self.board.settings.memory_bytes as u64);
         for role in [TaskRole::Active, TaskRole::Restoring, TaskRole::Standby] {
             let count = tasks.iter().filter(|task| task.role == role).count();

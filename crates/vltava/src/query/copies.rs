@@ -69,6 +69,11 @@ impl Copies {
         bytes.map_or(Ok(()), |bytes| self.insert(store, partition, bytes, Standing::Behind(lag)).map(drop))
     }
 
+    /// Notes that a store has stopped following its changelog.
+    pub(crate) fn lose_track(&self, store: &StoreDef, partition: i32) {
+        self.change(store, partition, |copy| copy.standing = Standing::Unknown);
+    }
+
     pub(crate) fn expire(&self, store: &StoreDef, partition: i32, horizon: i64) {
         self.change(store, partition, |copy| copy.horizon = horizon);
     }

@@ -20,7 +20,7 @@ use crate::store::StoreDef;
 use crate::task::TaskId;
 
 /// How long a member that gave no answer is asked only after the others.
-const SUSPICION: Duration = Duration::from_secs(10);
+const SUSPICION: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 pub(crate) struct Desk {
@@ -90,8 +90,20 @@ impl Desk {
         self.known().failed_at.insert(server.clone(), now);
     }
 
-    pub(super) fn suspects(&self, server: &str, now: Instant) -> bool {
-        self.known().failed_at.get(server).is_some_and(|&at| now - at < SUSPICION)
+    pub(super) fn note_answer(&self, server: &str) {
+        self.known().failed_at.remove(server);
+    }
+
+    /// The members to ask last. Now and then one caller is not told of one, and so finds out for all whether it is back.
+    pub(super) fn suspects(&self, now: Instant) -> BTreeSet<Arc<str>> {
+        let mut suspects = BTreeSet::new();
+        for (server, tried_at) in &mut self.known().failed_at {
+            match now.saturating_duration_since(*tried_at) < SUSPICION {
+                true => _ = suspects.insert(server.clone()),
+                false => *tried_at = now,
+            }
+        }
+        suspects
     }
 
     fn known(&self) -> MutexGuard<'_, Known> {

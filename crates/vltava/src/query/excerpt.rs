@@ -3,6 +3,7 @@
 //! A commit waits for this, so it stops after a bounded number of entries, even if none was wanted. The *frontier* is
 //! then the place up to which it has looked.
 
+use std::iter;
 use std::ops::Bound::{self, Excluded, Included, Unbounded};
 use std::ops::RangeInclusive;
 
@@ -45,7 +46,7 @@ impl Excerpt<'_> {
                 }
                 let (place, value) = entry?;
                 (last, looked_at) = (Some(place.clone()), looked_at + 1);
-                if let Some(row) = self.row(place, value)? {
+                if let Some(row) = value.map(|value| self.row(place, value)).transpose()?.flatten() {
                     bytes += 2 * row.key.len() + row.value.len();
                     part.rows.push(row);
                 }
@@ -55,14 +56,15 @@ impl Excerpt<'_> {
     }
 
     /// A look-up spares most of a scan's reads.
-    fn walk(&self, span: &Span) -> Box<dyn Iterator<Item = vltava_state::Result<(Bytes, Bytes)>> + '_> {
+    fn walk(&self, span: &Span) -> Box<dyn Iterator<Item = vltava_state::Result<(Bytes, Option<Bytes>)>> + '_> {
         match span {
             (Included(key), Included(same)) if key == same => {
-                let found = self.entries.get(key).transpose();
-                Box::new(found.map(|value| Ok((Bytes::copy_from_slice(key), value?))).into_iter())
+                Box::new(iter::once(self.entries.get(key).map(|value| (Bytes::copy_from_slice(key), value))))
             }
-            _ if self.criteria.is_backwards => Box::new(self.entries.range(borrow(span)).rev()),
-            _ => Box::new(self.entries.range(borrow(span))),
+            _ => {
+                let mut scan = self.entries.range(borrow(span));
+                Box::new(iter::from_fn(move || scan.step(self.criteria.is_backwards)))
+            }
         }
     }
 

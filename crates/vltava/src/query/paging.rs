@@ -18,6 +18,8 @@ pub struct Page<K, V> {
     pub rows: Vec<Row<K, V>>,
     /// Where to [resume](super::Selection::resume), unless this is the last page.
     pub next: Option<Cursor>,
+    /// If any standby had a part in it, even with no row: how many offsets the furthest was behind.
+    pub standby_lag: Option<u64>,
 }
 
 /// The place where a page ended. It displays as text that is safe in a URL, parses from that, and is good on any instance.

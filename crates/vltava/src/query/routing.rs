@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use futures_util::future::join_all;
 
 use super::atlas::Whereabouts;
+use super::excerpt::PAGE_BYTES;
 use super::handle::stopped;
 use super::messages::{self, NONE, Part, Request, Response};
 use super::{Atlas, Directory};
@@ -40,8 +41,14 @@ struct Harvest {
 }
 
 impl Errand<'_> {
-    /// A part for each of the partitions.
-    pub(super) async fn gather(&self, request: &mut Request, partitions: &[i32]) -> Result<Vec<Part>> {
+    /// A part for each of the partitions. One that is not needed is left out if nobody can answer for it just now.
+    pub(super) async fn gather(
+        &self,
+        request: &mut Request,
+        partitions: &[i32],
+        is_needed: impl Fn(i32) -> bool,
+    ) -> Result<Vec<Part>> {
+        request.criteria.most_bytes = (PAGE_BYTES / partitions.len().max(1)) as i32;
         let (host, mut harvest) = (self.atlas.client.host(), Harvest::default());
         let mut partitions = partitions.to_vec();
         loop {
@@ -51,7 +58,8 @@ impl Errand<'_> {
                 harvest.add(&None, self.board.answer(self.store, partition, request)?);
             }
             request.max_lag = max_lag;
-            self.ask_around(request, &mut harvest).await?;
+            self.ask_around(request, &mut harvest, &is_needed).await?;
+            harvest.missing.retain(|&partition, said| is_needed(partition) || said.iter().any(|it| it.1.is_behind));
             if harvest.missing.is_empty() {
                 return Ok(harvest.parts);
             }
@@ -67,9 +75,24 @@ impl Errand<'_> {
     }
 
     /// Asks the first source of each missing partition, then the second, and so on.
-    async fn ask_around(&self, request: &Request, harvest: &mut Harvest) -> Result<()> {
+    async fn ask_around(
+        &self,
+        request: &Request,
+        harvest: &mut Harvest,
+        is_needed: impl Fn(i32) -> bool,
+    ) -> Result<()> {
+        if harvest.missing.is_empty() {
+            return Ok(());
+        }
         let directory = self.board.desk.directory();
-        let sources = |&partition: &i32| (partition, self.sources(&directory, partition, request.max_lag != NONE));
+        let suspects = self.board.desk.suspects(self.atlas.client.host().now());
+        let sources = |&partition: &i32| {
+            let sources = self.sources(&directory, partition, request.max_lag != NONE).into_iter();
+            let (last, mut first): (Vec<_>, Vec<_>) =
+                sources.partition(|it| it.as_ref().is_some_and(|it| suspects.contains(it)));
+            first.extend(last.into_iter().filter(|_| is_needed(partition)));
+            (partition, first)
+        };
         let sources = Vec::from_iter(harvest.missing.keys().map(sources));
         for rank in 0..sources.iter().map(|(_, sources)| sources.len()).max().unwrap_or(0) {
             let mut loads = BTreeMap::<&Source, Vec<i32>>::new();
@@ -95,10 +118,7 @@ impl Errand<'_> {
         let owners = others().filter(|member| member.active.contains(&task)).map(|member| Some(member.server.clone()));
         let standbys =
             others().filter(|member| member.standby.contains(&task)).map(|member| Some(member.server.clone()));
-        let mut sources = Vec::from_iter(owners.chain([None].into_iter().chain(standbys).filter(|_| accepts_standby)));
-        let now = self.atlas.client.host().now();
-        sources.sort_by_cached_key(|source| source.as_ref().is_some_and(|server| desk.suspects(server, now)));
-        sources
+        owners.chain([None].into_iter().chain(standbys).filter(|_| accepts_standby)).collect()
     }
 
     async fn ask(&self, source: &Source, request: Request) -> Result<Vec<Part>> {
@@ -114,7 +134,10 @@ impl Errand<'_> {
         let asked = BTreeSet::from_iter(request.partitions.iter().copied());
         let problem = match host.within(PEER_TIMEOUT, peers.send(server, messages::pack(&request)?)).await {
             Some(Ok(bytes)) => match messages::unpack::<Response>(bytes) {
-                Ok(Response { parts }) if parts.iter().map(|part| &part.partition).eq(&asked) => return Ok(parts),
+                Ok(Response { parts }) if parts.iter().map(|part| &part.partition).eq(&asked) => {
+                    self.board.desk.note_answer(server);
+                    return Ok(parts);
+                }
                 _ => "its answer makes no sense".into(),
             },
             Some(Err(error)) => error.to_string(),

@@ -7,9 +7,8 @@ use vltava_state::{Span, prefix_span};
 
 use super::atlas::Whereabouts;
 use super::desk::fingerprint;
-use super::excerpt::PAGE_BYTES;
 use super::handle::patiently;
-use super::messages::{Criteria, NONE, Request};
+use super::messages::{Criteria, NONE, Part, Request};
 use super::paging::{Sourced, merge};
 use super::routing::Errand;
 use super::{Cursor, LARGEST_PAGE, Page, Query, Row, StoreKind, refusal};
@@ -88,7 +87,7 @@ impl<K: 'static, V: 'static> Selection<K, V> {
         self.limit = 1;
         loop {
             match self.read(true).await {
-                Ok(Page { rows, next: Some(next) }) if rows.is_empty() => self.after = Some(next),
+                Ok(Page { rows, next: Some(next), .. }) if rows.is_empty() => self.after = Some(next),
                 page => return self.query.count(page.map(|page| page.rows.into_iter().next())),
             }
         }
@@ -99,7 +98,6 @@ impl<K: 'static, V: 'static> Selection<K, V> {
         Self { query: query.clone(), keys, times, is_as_of, is_backwards, limit: USUAL_PAGE, after }
     }
 
-    /// If a key is not surely where its hash says, all partitions are read; or with `any_will_do`, only if it is not there.
     async fn read(&self, any_will_do: bool) -> Result<Page<K, V>> {
         let Query { board, store, terms, .. } = &self.query;
         self.check()?;
@@ -117,18 +115,11 @@ impl<K: 'static, V: 'static> Selection<K, V> {
             criteria: self.criteria(keys),
             ..Request::default()
         };
-        let (likely, is_sure) = self.likely_partition(whereabouts, &request.criteria)?;
-        let mut found = None;
-        if let Some(partition) = likely.filter(|_| is_sure || any_will_do && self.after.is_none()) {
-            let page = self.gather(&errand, &mut request, &[partition]).await?;
-            found = (is_sure || !page.0.is_empty()).then_some(page);
-        }
-        let (rows, next) = match found {
-            Some(page) => page,
-            None => self.gather(&errand, &mut request, &whereabouts.partitions).await?,
-        };
+        let parts = self.gather(&errand, &mut request, any_will_do).await?;
+        let standby_lag = parts.iter().filter_map(|part| u64::try_from(part.lag).ok()).max();
+        let (rows, next) = merge(parts, self.limit, self.is_backwards);
         let rows = patiently(host, || rows.iter().map(|row| self.decode(&coder, row)).collect()).await?;
-        Ok(Page { rows, next })
+        Ok(Page { rows, next, standby_lag })
     }
 
     fn check(&self) -> Result<()> {
@@ -163,26 +154,30 @@ impl<K: 'static, V: 'static> Selection<K, V> {
         }
     }
 
-    /// The one partition to read, if there is one, and whether no other can have any of the rows.
-    fn likely_partition(&self, whereabouts: &Whereabouts, criteria: &Criteria) -> Result<(Option<i32>, bool)> {
-        if let Some(chosen) = self.query.chosen_partition(whereabouts)? {
-            return Ok((Some(chosen), true));
+    /// Reads the partition that a key's hash names, and the others too if the key may be there. With `any_will_do`, a
+    /// row in the first spares the rest.
+    async fn gather(&self, errand: &Errand<'_>, request: &mut Request, any_will_do: bool) -> Result<Vec<Part>> {
+        let Whereabouts { partitions, locator, .. } = errand.whereabouts;
+        if let Some(chosen) = self.query.chosen_partition(errand.whereabouts)? {
+            return errand.gather(request, &[chosen], |_| true).await;
         }
-        let Some((locator, key)) = whereabouts.locator.as_ref().zip(criteria.only_key()) else {
-            return Ok((None, false));
+        let Some((locator, key)) = locator.as_ref().zip(request.criteria.only_key()) else {
+            return errand.gather(request, partitions, |_| true).await;
         };
-        let is_misplaced = |topic| self.query.board.findings.notices.has(NoticeKind::MisplacedKeys, topic);
-        Ok((Some(locator.partition(key)), locator.is_sure && !locator.topics.iter().any(is_misplaced)))
-    }
-
-    async fn gather(
-        &self,
-        errand: &Errand<'_>,
-        request: &mut Request,
-        partitions: &[i32],
-    ) -> Result<(Vec<Sourced>, Option<Cursor>)> {
-        request.criteria.most_bytes = (PAGE_BYTES / partitions.len().max(1)) as i32;
-        Ok(merge(errand.gather(request, partitions).await?, self.limit, self.is_backwards))
+        let (hashed, notices) = (locator.partition(key), &self.query.board.findings.notices);
+        let is_misplaced = locator.foreign_topics.iter().any(|topic| notices.has(NoticeKind::MisplacedKeys, topic));
+        let is_expected = locator.is_sure && !is_misplaced;
+        if (is_expected || any_will_do)
+            && self.after.as_ref().is_none_or(|cursor| is_expected && cursor.partition == hashed)
+        {
+            let parts = errand.gather(request, &[hashed], |_| true).await?;
+            let has_it = self.after.is_some() || parts.iter().any(|part| !part.rows.is_empty());
+            if has_it || is_expected && locator.foreign_topics.is_empty() {
+                return Ok(parts);
+            }
+        }
+        // Another client's hash may have placed it, but that is too unlikely to fail for want of the others.
+        errand.gather(request, partitions, |partition| !is_expected || partition == hashed).await
     }
 
     fn decode(&self, coder: &RecordCoder<K, V>, (found, partition, lag): &Sourced) -> Result<Row<K, V>> {

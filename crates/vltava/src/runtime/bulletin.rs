@@ -3,7 +3,6 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::pulse::{Pulse, Watch};
 use super::{Site, Tasks};
 use crate::metrics::{Histogram, Part, catalog};
 use crate::monitor::Board;
@@ -21,9 +20,8 @@ pub(super) struct Bulletin {
 }
 
 impl Bulletin {
-    pub(super) fn new(site: &Site, thread: usize, pulse: &Pulse) -> Self {
+    pub(super) fn new(site: &Site, thread: usize) -> Self {
         let board = site.bridge.board.clone();
-        board.ledger().pulses.insert(thread, Watch::new(pulse));
         let commits = board.findings.metrics.histogram(catalog::COMMITS, &[], catalog::COMMIT_BOUNDS);
         let cached = board.findings.metrics.part(catalog::MEMORY_USED, &[("pool", "caches")]);
         Self { board, thread, commits, cached, due_at: None }
@@ -60,8 +58,6 @@ impl Bulletin {
 
 impl Drop for Bulletin {
     fn drop(&mut self) {
-        let mut ledger = self.board.ledger();
-        ledger.running.retain(|_, sheet| sheet.thread != self.thread);
-        ledger.pulses.remove(&self.thread);
+        self.board.ledger().running.retain(|_, sheet| sheet.thread != self.thread);
     }
 }

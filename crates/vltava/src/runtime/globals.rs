@@ -9,7 +9,8 @@ use vltava_state::Position;
 use vltava_wire::TopicPartition;
 
 use super::changelogs::{describe, reachable, staleness};
-use super::report::{Report, Reporter};
+use super::pulse::{Pulse, Watched};
+use super::report::{Report, Reporter, Thread};
 use super::{Site, room};
 use crate::Result;
 use crate::query::{Claim, Copies};
@@ -27,16 +28,17 @@ struct Followed<'a> {
 
 /// Runs until `stop`'s sender is dropped, whatever it is waiting for then.
 pub(super) async fn follow(site: Site, reporter: &Reporter, stop: oneshot::Receiver<()>) -> Result<()> {
+    let watched = Watched::new(&site, Thread::Globals, Pulse::default());
     tokio::select! {
         biased;
         _ = stop => {}
-        Err(error) = keep_following(&site, reporter) => return Err(error),
+        Err(error) = watched.pulse.over(keep_following(&site, reporter, &watched.pulse)) => return Err(error),
     }
     let mut stores = site.blueprint.topology.globals.iter().map(|global| &global.store.name);
     stores.try_for_each(|name| Ok(site.blueprint.shared.replica(name)?.write().checkpoint()?))
 }
 
-async fn keep_following(site: &Site, reporter: &Reporter) -> Result<Infallible> {
+async fn keep_following(site: &Site, reporter: &Reporter, pulse: &Pulse) -> Result<Infallible> {
     let (host, shared, settings) = (site.client.host(), &site.blueprint.shared, site.settings());
     let mut options = settings.consumer.clone();
     options.isolation = Isolation::ReadCommitted;
@@ -53,6 +55,7 @@ async fn keep_following(site: &Site, reporter: &Reporter) -> Result<Infallible> 
     let mut meters = Vec::from_iter(globals.iter().map(|global| StoreMeter::new(shared, &global.store)));
     let mut claims: Vec<(&GlobalDef, Claim)> = Vec::new();
     loop {
+        pulse.beat();
         let has_loaded = !is_loaded && partitions.values().all(|followed| followed.offset >= followed.target);
         for (global, replica) in globals.iter().zip(&replicas).filter(|_| has_loaded) {
             let claim = shared.findings.copies.claim(&global.store, Copies::GLOBAL, &mut replica.write())?;

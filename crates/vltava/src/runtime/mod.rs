@@ -48,6 +48,7 @@ use vltava_wire::check_topic_name;
 pub(crate) use self::assignor::{Holding, Policy as Placement};
 pub(crate) use self::bridge::{Bridge, Wishes};
 pub(crate) use self::pulse::Watch;
+pub(crate) use self::report::Thread;
 use self::supervisor::{Ending, Supervisor};
 pub(crate) use self::upgrade::{Journal, move_state};
 use crate::config::{Budget, Settings};

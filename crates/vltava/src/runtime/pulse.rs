@@ -7,6 +7,10 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
+use super::Site;
+use super::report::Thread;
+use crate::monitor::Board;
+
 /// A count that is odd while its thread runs, and that rises whenever the thread gets anywhere.
 #[derive(Clone, Default)]
 pub(super) struct Pulse(Arc<AtomicU64>);
@@ -28,6 +32,26 @@ impl Pulse {
     }
 }
 
+/// Shows a thread's pulse to the probes, until it is dropped.
+pub(super) struct Watched {
+    pub(super) pulse: Pulse,
+    thread: Thread,
+    board: Arc<Board>,
+}
+
+impl Watched {
+    pub(super) fn new(site: &Site, thread: Thread, pulse: Pulse) -> Self {
+        site.bridge.ledger().pulses.insert(thread, Watch { pulse: pulse.clone(), last: None });
+        Self { pulse, thread, board: site.bridge.board.clone() }
+    }
+}
+
+impl Drop for Watched {
+    fn drop(&mut self) {
+        self.board.ledger().pulses.remove(&self.thread);
+    }
+}
+
 /// A pulse as a probe sees it, at whatever times that looks.
 pub(crate) struct Watch {
     pulse: Pulse,
@@ -36,10 +60,6 @@ pub(crate) struct Watch {
 }
 
 impl Watch {
-    pub(super) fn new(pulse: &Pulse) -> Self {
-        Self { pulse: pulse.clone(), last: None }
-    }
-
     pub(crate) fn still_for(&mut self, now: Instant) -> Duration {
         let count = self.pulse.0.load(Relaxed);
         self.last = self.last.filter(|&(last, _)| last == count).or((count % 2 == 1).then_some((count, now)));

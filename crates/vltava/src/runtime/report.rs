@@ -1,6 +1,7 @@
 //! How the other threads reach the supervisor.
 
 use std::collections::BTreeMap;
+use std::fmt;
 
 use tokio::sync::mpsc;
 
@@ -15,8 +16,10 @@ pub(super) enum Report {
     /// The global stores are loaded, or the keeper knows what is on disk. The process joins its group after both.
     Loaded,
     Restored(Tenure, Start),
-    /// A standby has caught up.
+    /// A standby is near enough to the end to be given its task.
     Warm,
+    /// A standby has got to where its changelogs ended when it began.
+    CaughtUp,
     /// A stream thread has committed, and will not again until it is told a generation.
     Prepared(usize),
     Paused(usize, bool),
@@ -24,11 +27,21 @@ pub(super) enum Report {
     Ended(Thread, Returned, Result<()>),
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Thread {
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Thread {
     Stream(usize),
     Keeper,
     Globals,
+}
+
+impl fmt::Display for Thread {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Stream(number) => write!(f, "stream thread {number}"),
+            Self::Keeper => f.write_str("the thread that restores stores"),
+            Self::Globals => f.write_str("the thread that fills global stores"),
+        }
+    }
 }
 
 /// A thread's line to the supervisor. It reports the thread's end, however that comes.

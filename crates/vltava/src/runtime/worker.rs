@@ -16,8 +16,8 @@ use super::bulletin::Bulletin;
 use super::commit::{Committer, byte_stores};
 use super::intake::Intake;
 use super::pace::Pace;
-use super::pulse::Pulse;
-use super::report::{Report, Reporter, Returned};
+use super::pulse::{Pulse, Watched};
+use super::report::{Report, Reporter, Returned, Thread};
 use super::room::make_room;
 use super::{Site, Tasks, Until};
 use crate::task::{Start, Task, TaskId};
@@ -57,8 +57,8 @@ pub(super) struct Shift {
 
 /// Works until it is told to finish, something fails, or `dismissal`'s sender is dropped.
 pub(super) async fn run(site: Site, mut shift: Shift, dismissal: oneshot::Receiver<()>) {
-    let (mut tasks, pulse) = (Tasks::new(), shift.pulse.clone());
-    let mut bulletin = Bulletin::new(&site, shift.number, &pulse);
+    let (mut tasks, watched) = (Tasks::new(), Watched::new(&site, Thread::Stream(shift.number), shift.pulse.clone()));
+    let mut bulletin = Bulletin::new(&site, shift.number);
     let work = async {
         if !shift.delay.is_zero() {
             site.client.host().sleep(shift.delay).await;
@@ -69,10 +69,10 @@ pub(super) async fn run(site: Site, mut shift: Shift, dismissal: oneshot::Receiv
     let outcome = tokio::select! {
         biased;
         _ = dismissal => Ok(()),
-        outcome = pulse.over(work) => outcome,
+        outcome = watched.pulse.over(work) => outcome,
     };
     bulletin.withdraw(&mut tasks);
-    drop(bulletin);
+    drop((bulletin, watched));
     let mut returned = stores_of(tasks);
     shift.orders.close();
     while let Ok(order) = shift.orders.try_recv() {

@@ -65,9 +65,10 @@ pub(crate) struct Locator {
     partitioner: Partitioner,
     codec: Option<Arc<dyn KeyCodec>>,
     count: NonZeroU32,
-    /// Whether the key can be nowhere else, as long as these topics have their keys in the right partitions.
+    /// Whether the key can be nowhere else, as long as its input has its keys in the right partitions.
     pub(crate) is_sure: bool,
-    pub(crate) topics: Vec<Arc<str>>,
+    /// The inputs that others write, who may place keys otherwise.
+    pub(crate) foreign_topics: Vec<Arc<str>>,
 }
 
 impl Locator {
@@ -86,8 +87,8 @@ impl Blueprint {
         let is_free = |node: &NodeDef| node.kind == "process" && node.stores.iter().any(|own| own.name == store.name);
         let is_sure =
             !nodes.iter().any(is_free) && topics.iter().all(|topic| self.partitions.get(topic) == Some(&count));
-        let topics = topics.into_iter().map(|topic| self.name(topic)).collect();
-        Some(Locator { partitioner: hash.partitioner, codec: hash.codec.cloned(), count, is_sure, topics })
+        let foreign_topics = topics.into_iter().filter(|it| !it.is_internal()).map(|it| self.name(it)).collect();
+        Some(Locator { partitioner: hash.partitioner, codec: hash.codec.cloned(), count, is_sure, foreign_topics })
     }
 
     pub(crate) fn hash<'a>(&self, source: &'a SourceDef, topic: &TopicName) -> Hash<'a> {

@@ -111,6 +111,23 @@ fn an_instance_that_has_failed_is_not_live() {
 }
 
 #[test]
+fn an_instance_whose_global_store_is_stuck_is_not_live() {
+    let (rig, gate) = (Rig::new(), Gate::default());
+    let (side, held) = (rig.topic::<Text, Text>("side", 1), gate.clone());
+    rig.send(&side, [("k", "v", 1)]);
+    let fill = move |_, _: &mut vltava::GlobalWriter<Text, Text>| {
+        held.pass();
+        Ok(())
+    };
+    let app = app(rig.config().set("thread.stuck.ms", 50), |builder| drop(builder.global_store(&side, "rows", fill)));
+    let running = app.start().unwrap();
+    gate.await_arrival();
+    eventually(|| running.trouble().is_some_and(|trouble| trouble.contains("fills global stores has been stuck")));
+    gate.open();
+    eventually(|| running.trouble().is_none());
+}
+
+#[test]
 fn a_users_metrics_are_checked_and_shown_in_prometheuss_format() {
     let app = app(Config::new("shop").set("bootstrap.servers", "localhost:1"), |builder| {
         builder.stream(&Topic::<Text, Text>::new("in")).for_each(|_, _| {})

@@ -219,6 +219,23 @@ fn a_processors_keys_are_found_in_whichever_partition_has_them() {
 }
 
 #[test]
+fn keys_that_another_hash_has_placed_are_found_by_an_instance_that_never_saw_them() {
+    let rig = Rig::new();
+    let input = rig.topic::<Text, i64>("in", 4);
+    rig.send(&input.clone().partitioned_by(Partitioner::Librdkafka), (0..12).map(|n| (format!("k{n}"), n, 1)));
+    let describe = |builder: &Builder| drop(builder.table(&input, "rows"));
+    drain(rig.config(), describe);
+    let app = app(rig.config(), describe);
+    let (rows, running) = (app.query::<Text, i64>("rows").unwrap(), app.start().unwrap());
+    running.ready().wait().unwrap();
+    eventually(|| running.tasks().iter().all(|task| task.role == vltava::TaskRole::Active));
+    for n in 0..12 {
+        assert_eq!(rows.get(format!("k{n}")).wait().unwrap().unwrap().value, n);
+        assert_eq!(shown(|| rows.key(format!("k{n}"))), format!("k{n}={n}"));
+    }
+}
+
+#[test]
 fn a_page_of_large_rows_or_of_few_matches_is_cut_short_and_loses_none() {
     let rig = Rig::new();
     let input = rig.topic::<Text, Text>("in", 1);
@@ -232,6 +249,11 @@ fn a_page_of_large_rows_or_of_few_matches_is_cut_short_and_loses_none() {
     assert_eq!(pages(100, || rows.prefix("large")).len(), 12);
     assert_eq!(rows.all().during(3..).page().wait().unwrap().rows, []);
     assert_eq!(rows.all().during(3..).first().wait().unwrap().unwrap().key, "small10499");
+
+    rig.send(&Topic::<Text, Option<Text>>::new(input.name()), (0..10_499).map(|n| (format!("small{n:05}"), None, 4)));
+    rig.await_committed(&input);
+    assert_eq!(rows.prefix("small").page().wait().unwrap().rows, []);
+    assert_eq!(pages(100, || rows.prefix("small")).len(), 1);
 }
 
 #[test]

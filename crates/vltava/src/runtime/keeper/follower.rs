@@ -38,6 +38,8 @@ struct Reading {
     from: i64,
     began: Instant,
     target: i64,
+    /// The target when it began.
+    first_target: i64,
     near_end_at: Option<Instant>,
 }
 
@@ -107,7 +109,14 @@ impl Follower {
         } else {
             position.time_ms = now_ms;
         }
-        self.reading = Some(Reading { position, from: position.offset, began, target: log.end, near_end_at: None });
+        self.reading = Some(Reading {
+            position,
+            from: position.offset,
+            began,
+            target: log.end,
+            first_target: log.end,
+            near_end_at: None,
+        });
         Ok(position.offset)
     }
 
@@ -131,6 +140,9 @@ impl Follower {
         };
         let reached = queue.position().min(limit.max(reading.position.offset));
         self.restored.add(reached.abs_diff(std::mem::replace(&mut reading.position.offset, reached)));
+        if restored.is_err() {
+            shared.findings.copies.lose_track(&self.definition, self.changelog.partition);
+        }
         match restored {
             // A later version runs the task, so this instance is about to lose the standby.
             Err(error) if is_standby && error.kind() == ErrorKind::Incompatible => {
@@ -182,14 +194,14 @@ impl Follower {
         self.checkpoint().map(|()| self.meter.measure(&self.store))
     }
 
-    /// Tells the metrics and the queries how it stands. A copy for queries would slow a long restore, so there is none
-    /// until the store has come near the end.
+    /// Tells the metrics and the queries how it stands. Until it has once caught up, a store would deny rows that
+    /// are old, and copying its writes for queries would slow the restore.
     pub(super) fn disclose(&mut self, site: &Site) -> Result<()> {
         self.meter.measure(&self.store);
         let Some(Reading { position, target, .. }) = self.reading else { return Ok(()) };
         let (copies, lag) = (&site.blueprint.shared.findings.copies, target.saturating_sub(position.offset).max(0));
-        let near = self.is_warm(site.client.host().now(), site.settings().placement.acceptable_lag);
-        copies.offer(&self.definition, self.changelog.partition, near.then_some(&mut self.store), lag as u64)
+        let bytes = self.has_once_caught_up().then_some(&mut self.store);
+        copies.offer(&self.definition, self.changelog.partition, bytes, lag as u64)
     }
 
     pub(super) fn expires(&self) -> bool {
@@ -202,6 +214,11 @@ impl Follower {
 
     pub(super) fn is_caught_up(&self) -> bool {
         !self.has_log() || self.reading.as_ref().is_some_and(|reading| reading.position.offset >= reading.target)
+    }
+
+    pub(super) fn has_once_caught_up(&self) -> bool {
+        let has_passed = |reading: &Reading| reading.position.offset >= reading.first_target.min(reading.target);
+        !self.has_log() || self.reading.as_ref().is_some_and(has_passed)
     }
 
     pub(super) fn is_warm(&self, now: Instant, acceptable_lag: i64) -> bool {

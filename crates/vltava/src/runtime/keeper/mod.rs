@@ -27,7 +27,8 @@ use self::limits::Limits;
 use self::shelf::Shelf;
 use self::survey::Survey;
 use super::assignor::Holding;
-use super::report::{Report, Reporter, Returned};
+use super::pulse::{Pulse, Watched};
+use super::report::{Report, Reporter, Returned, Thread};
 use super::{Site, room};
 use crate::Result;
 use crate::task::{Offsets, Start, Stores, TaskId};
@@ -102,19 +103,21 @@ impl<'a> Keeper<'a> {
     }
 
     pub(super) async fn run(mut self, orders: mpsc::UnboundedReceiver<Order>) -> Result<()> {
-        let outcome = self.keep(orders).await;
+        let watched = Watched::new(&self.site, Thread::Keeper, Pulse::default());
+        let outcome = watched.pulse.over(self.keep(orders, &watched.pulse)).await;
         // What has been restored so far is kept for the next start.
         let saved = self.kept.values_mut().flat_map(|kept| &mut kept.followers).try_for_each(Follower::checkpoint);
         let mut ledger = self.site.bridge.ledger();
-        (ledger.holdings, ledger.restoring) = Default::default();
+        (ledger.holdings, ledger.restoring, ledger.caught_up) = Default::default();
         outcome.and(saved)
     }
 
-    async fn keep(&mut self, mut orders: mpsc::UnboundedReceiver<Order>) -> Result<()> {
+    async fn keep(&mut self, mut orders: mpsc::UnboundedReceiver<Order>, pulse: &Pulse) -> Result<()> {
         self.shelf.found().into_iter().try_for_each(|task| self.open(task, Stores::new()))?;
         self.reporter.send(Report::Loaded);
         let host = self.site.client.host().clone();
         loop {
+            pulse.beat();
             let clear_at = self.shelf.clears_at().filter(|_| self.roles.is_some());
             tokio::select! {
                 biased;
@@ -322,6 +325,11 @@ impl<'a> Keeper<'a> {
         if !ledger.holdings.insert(task, holding).is_some_and(|before| before.is_warm) && holding.is_warm && is_standby
         {
             self.reporter.send(Report::Warm);
+        }
+        if !(is_standby && kept.followers.iter().all(Follower::has_once_caught_up)) {
+            ledger.caught_up.remove(&task);
+        } else if ledger.caught_up.insert(task) {
+            self.reporter.send(Report::CaughtUp);
         }
     }
 

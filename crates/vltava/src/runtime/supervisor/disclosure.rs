@@ -34,12 +34,12 @@ impl Supervisor {
         self.site.bridge.ledger().assigned = reports;
     }
 
-    /// A new instance first gets its tasks as standbys. A deploy that went on before those were warm would stop the only
-    /// copy that is.
+    /// A new instance first gets its tasks as standbys. A deploy that went on before those had caught up would stop the only
+    /// copy that has.
     pub(super) fn note_if_settled(&self) {
         let is_running = self.state().is_ready();
         let ledger = &mut *self.site.bridge.ledger();
-        let is_warm = |&index: &usize| ledger.holdings.get(&self.tasks[index]).is_some_and(|held| held.is_warm);
-        ledger.has_settled = ledger.has_settled || is_running && self.verdict.share.standby.iter().all(is_warm);
+        let has_caught_up = |&index: &usize| ledger.caught_up.contains(&self.tasks[index]);
+        ledger.has_settled = ledger.has_settled || is_running && self.verdict.share.standby.iter().all(has_caught_up);
     }
 }

@@ -223,7 +223,7 @@ impl Supervisor {
             Report::Loaded => self.loading -= 1,
             Report::Restored(tenure, start) => self.ready.push((tenure, start)),
             Report::Warm => self.ask_for_warm_tasks(),
-            Report::Prepared(_) | Report::Paused(..) => {}
+            Report::CaughtUp | Report::Prepared(_) | Report::Paused(..) => {}
             Report::Released(_, returned) => self.give_back(returned),
             Report::Ended(Thread::Stream(number), mut returned, outcome) => {
                 self.errands.extend(self.crew.bury(number, &mut returned));
