@@ -25,6 +25,7 @@ export class Chart {
   /** @type {Line[]} */
   #lines = [];
   #now = 0;
+  #least = 0;
   /** How far from the left the pointer is. @type {number | null} */
   #pointer = null;
 
@@ -41,9 +42,9 @@ export class Chart {
     root.addEventListener("pointerleave", () => point(null));
   }
 
-  /** @param {Line[]} lines @param {number} now */
-  show(lines, now) {
-    [this.#lines, this.#now] = [lines, now];
+  /** @param {Line[]} lines @param {number} now @param {number} [least] How high the axis goes at least. */
+  show(lines, now, least = 0) {
+    [this.#lines, this.#now, this.#least] = [lines, now, least];
     this.#draw();
   }
 
@@ -52,7 +53,7 @@ export class Chart {
     const all = lines.flatMap((line) => line.readings);
     const age = now - Math.min(now, ...all.map((it) => it.to));
     const span = [60_000, 120_000].find((it) => it >= age) ?? KEPT_MS;
-    const most = ceiling(Math.max(0, ...all.map((it) => it.value)));
+    const most = ceiling(Math.max(this.#least, ...all.map((it) => it.value)));
     const [left, right, top, bottom] = [MARGIN.left, width - MARGIN.right, MARGIN.top, HEIGHT - MARGIN.bottom];
     const x = (/** @type {number} */ at) => right - ((now - at) / span) * (right - left);
     const y = (/** @type {number} */ value) => bottom - (value / most) * (bottom - top);

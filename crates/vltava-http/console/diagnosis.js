@@ -1,6 +1,6 @@
 // The answer to "why is there no output?": a verdict, and the findings behind it with the likeliest cause first.
 
-import { Evidence } from "./evidence.js";
+import { Evidence, SETTLED_MS } from "./evidence.js";
 import { flow } from "./flow.js";
 import * as format from "./format.js";
 import { health, notices } from "./health.js";
@@ -31,7 +31,7 @@ export function diagnose(status, topology, history) {
 }
 
 /** @param {Evidence} evidence @param {Finding[]} findings @returns {Verdict} */
-function judge({ topology, flowing, isSettled, span }, findings) {
+function judge({ topology, flowing, isSettled, span, silentMs }, findings) {
   /** @param {typeof flowing} outputs */
   const names = (outputs) => format.some([...new Set(outputs.map((it) => format.quoted(it.writes ?? it.name)))]);
   const silent = topology.outputs.filter(
@@ -46,6 +46,14 @@ function judge({ topology, flowing, isSettled, span }, findings) {
       detail: `Nothing reached ${names(silent) || "an output"} ${span}.`,
     };
   }
+  if (silentMs >= (hasProblem ? SETTLED_MS : 2 * SETTLED_MS)) {
+    const detail = `Before that, records reached ${names(flowing)}.`;
+    return {
+      level: hasProblem ? "problem" : "waiting",
+      title: "Output has stopped",
+      detail: `There has been none for ${format.duration(silentMs)}. ${detail}`,
+    };
+  }
   if (isSettled && silent.length > 0) {
     return {
       level: findings.some((it) => it.level === "problem" || (it.stops && it.level === "warning")) ? "warning" : "good",
@@ -54,6 +62,6 @@ function judge({ topology, flowing, isSettled, span }, findings) {
     };
   }
   const detail = `Records reached ${names(flowing)} ${span}.`;
-  if (hasProblem) return { level: "warning", title: "Output is held up", detail };
+  if (hasProblem) return { level: "warning", title: "Output is at risk", detail };
   return { level: "good", title: "Output is flowing", detail };
 }

@@ -13,6 +13,7 @@ import { place } from "./topology.js";
  * @property {"operator" | "topic" | "store"} shape
  * @property {string} place
  * @property {string} name
+ * @property {string} [label] A shorter name.
  * @property {string} caption
  * @property {Operator[]} operators Those whose records are its rate.
  * @property {boolean} [isRead] For a topic, whether this is its reading end.
@@ -36,7 +37,8 @@ function storeBox(name) {
 function topicBox(topology, name, isRead) {
   const others = (isRead ? topology.writers(name) : topology.readers(name)).map((it) => topology.subtopologyOf(it));
   const caption = others.length > 0 ? `${isRead ? "from" : "to"} ${[...new Set(others)].join(", ")}` : "topic";
-  return { shape: "topic", place: place.topic(name), name, caption, operators: [], isRead };
+  const label = topology.isInternal(name) ? name.slice(topology.application.length + 1) : name;
+  return { shape: "topic", place: place.topic(name), name, label, caption, operators: [], isRead };
 }
 
 /** @param {Topology} topology @param {Operator[]} operators @param {number} index @returns {Part} */

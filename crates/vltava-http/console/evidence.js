@@ -1,8 +1,9 @@
 // What the diagnosis goes by: a status, and what the counters have done lately and since the start.
 
 import * as format from "./format.js";
+import { Tally } from "./history.js";
 
-/** @import { History, Tally } from "./history.js" */
+/** @import { History } from "./history.js" */
 /** @import { Operator, Status } from "./status.js" */
 /** @import { Topology } from "./topology.js" */
 
@@ -33,7 +34,14 @@ export class Evidence {
     this.watchedMs = ms;
     this.isSettled = ms >= SETTLED_MS;
     this.span = `in the last ${format.duration(Math.min(ms, LATELY_MS))}`;
+    /** The outputs that records have reached lately. */
     this.flowing = topology.outputs.filter((it) => this.isBusy(it));
+    const last = history.last(LATELY_MS).findLast(({ gains }) => {
+      const gained = new Tally(gains);
+      return this.flowing.some((it) => topology.entered(it, gained));
+    });
+    /** How long ago a record last reached one. */
+    this.silentMs = last ? history.at - last.to : ms;
   }
 
   /** @param {Operator} operator */

@@ -2,7 +2,7 @@
 
 import { LATELY_MS, SETTLED_MS } from "./evidence.js";
 import * as format from "./format.js";
-import { present, streamTimes } from "./status.js";
+import { absent, present, streamTimes } from "./status.js";
 import { isSecondOutput, lagOf, place } from "./topology.js";
 
 /** @import { Evidence, Finding } from "./evidence.js" */
@@ -36,7 +36,7 @@ function backlogs(evidence) {
       const places = [place.topic(topic)];
       const hasWaited = history.last(SETTLED_MS).every((step) => lagOf(topic, step.lags) > 0);
       if (hasWaited && topology.entered(source, newest) === 0) {
-        const detail = `The lag is ${waiting}, and none was taken in the last ${format.duration(SETTLED_MS)}. A task reads nothing while it is paused, blocked in an operator, or waiting for async calls or another input.`;
+        const detail = `The lag is ${waiting}, and none was taken in the last ${format.duration(SETTLED_MS)}. Its tasks may be paused, blocked, or waiting for calls or another input.`;
         return [{ level: "problem", title: `${format.quoted(topic)} is not being read`, detail, places, stops: true }];
       }
 
@@ -92,7 +92,7 @@ function isExpectedToStop({ kind }) {
  * @param {Operator} operator @param {Evidence} evidence @param {import("./history.js").Tally} tally
  * @returns {{ verb: string, why: string, page?: Finding["page"] }}
  */
-function explain(operator, { topology, status }, tally) {
+function explain(operator, { topology, status, total }, tally) {
   const { kind, name } = operator;
   const subtopology = topology.subtopologyOf(operator);
   const times = streamTimes(status, subtopology);
@@ -128,7 +128,16 @@ function explain(operator, { topology, status }, tally) {
     return { verb: "drops its records", why: "They have no key, or no value.", page: "records" };
   }
   if (kind.startsWith("join")) {
-    const why = "Check that the other side has records, with the same keys, at times that match.";
+    const sizes = (/** @type {string} */ store) =>
+      ["store_memory_bytes", "store_disk_bytes"].flatMap((it) => total.all(it, { store }));
+    const isShared = (/** @type {string} */ store) =>
+      topology.operators.some((it) => it !== operator && it.stores.includes(store));
+    const empty = operator.stores
+      .filter(isShared)
+      .find((store) => sizes(store).length > 0 && sizes(store).every((it) => it.value === 0));
+    const why = empty
+      ? `The table ${format.quoted(empty)} is empty.`
+      : "Check that the other side has records, with the same keys, at times that match.";
     return { verb: "matches nothing", why, page: "records" };
   }
   switch (kind) {
@@ -138,7 +147,7 @@ function explain(operator, { topology, status }, tally) {
     case "deduplicate":
       return { verb: "lets nothing through", why: "It had seen them all before." };
     case "aggregate": {
-      const why = `A window's final result waits for stream time, which only newer records move. Other results wait for a commit.${clock}`;
+      const why = `They wait for a commit, or for stream time to close their windows.${clock}`;
       return { verb: "is holding its results", why };
     }
     case "suppress":
@@ -161,10 +170,12 @@ function starves(start, evidence) {
 
 /** Inputs that have nothing to read. @param {Evidence} evidence @returns {Finding[]} */
 function silences(evidence) {
-  const { topology, total, span } = evidence;
+  const { status, topology, lately, total, span } = evidence;
   const lags = total.by("lag_records", "topic");
-  // Without running tasks there are no lags, and nothing is known of the topics.
-  if (lags.size === 0) return [];
+  // A lag of 0 says nothing if it leaves out some partitions, or if the brokers could not be asked.
+  const isPartial =
+    absent(status).length > 0 || present(status).some((it) => !["Running", "Paused"].includes(it.state));
+  if (isPartial || lags.size === 0 || lately.sum("client_errors_total", { kind: "unreachable" }) > 0) return [];
   const quiet = topology.inputs.filter((it) => lagOf(it.reads ?? "", lags) === 0 && starves(it, evidence));
   if (quiet.length === 0) return [];
   const topics = quiet.map((it) => it.reads ?? "");

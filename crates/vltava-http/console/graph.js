@@ -81,7 +81,12 @@ export class Graph {
       const size = box.shape === "store" && format.bytes(history.now.sum("store_memory_bytes", { store: box.name }));
       update(
         element,
-        html("span", { class: "name" }, box.shape !== "operator" && icon(box.shape), html("span", {}, box.name)),
+        html(
+          "span",
+          { class: "name" },
+          box.shape !== "operator" && icon(box.shape),
+          html("span", {}, box.label ?? box.name),
+        ),
         html("span", { class: "caption" }, lag > (perSecond ?? 0) ? `lag ${format.short(lag)}` : box.caption),
         html("span", { class: "rate" }, size || (box.operators.length > 0 && format.rate(perSecond))),
         stop && html("span", { class: "flag" }, box.shape === "topic" && lag === 0 ? "No input" : "Stops here"),
@@ -114,7 +119,7 @@ export class Graph {
 
   /** @param {Part} part */
   #part({ title, boxes, links }) {
-    const { width, height, nodes, edges } = layout(boxes, links);
+    const { width, height, nodes, edges } = layout(boxes, links, (box) => box.shape === "store");
     const lines = edges.map(({ edge: link, points }) => {
       const element = svg("path", { class: link.carries ? "link" : "link use", d: path(points, link.carries) });
       this.#links.push({ link, element });

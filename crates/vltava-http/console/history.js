@@ -6,7 +6,7 @@ import { present } from "./status.js";
 
 export const KEPT_MS = 300_000;
 /** Counters are published in steps, so a rate is an average over this long. */
-const RATE_MS = 10_000;
+export const RATE_MS = 5000;
 /** Statuses that are further apart than this have a gap between them. A hidden tab may ask only once a minute. */
 const GAP_MS = 90_000;
 

@@ -9,7 +9,7 @@ const SWEEPS = 12;
 /**
  * A node, or a point where an edge passes a layer.
  *
- * @typedef {{ layer: number, x: number, width: number, above: Slot[], below: Slot[] }} Slot
+ * @typedef {{ layer: number, x: number, width: number, weight: number, above: Slot[], below: Slot[] }} Slot
  * @typedef {{ x: number, y: number }} Point
  */
 
@@ -30,14 +30,15 @@ export function inOrder(nodes, parents) {
  * @template N
  * @template {{ from: N, to: N }} E
  * @param {N[]} nodes @param {E[]} edges
+ * @param {(node: N) => boolean} yields Whether a node steps aside, so that the others can be in line.
  * @returns The top left corner of each node, and the points of each edge: it curves between the first two, runs straight
  *   to the third, curves to the fourth, and so on.
  */
-export function layout(nodes, edges) {
+export function layout(nodes, edges, yields) {
   const depths = layersOf(nodes, edges);
-  /** @type {(layer: number, width: number) => Slot} */
-  const slot = (layer, width) => ({ layer, x: 0, width, above: [], below: [] });
-  const slots = new Map(nodes.map((node) => [node, slot(depths.get(node) ?? 0, NODE.width)]));
+  /** @type {(layer: number, width: number, weight?: number) => Slot} */
+  const slot = (layer, width, weight = 1) => ({ layer, x: 0, width, weight, above: [], below: [] });
+  const slots = new Map(nodes.map((node) => [node, slot(depths.get(node) ?? 0, NODE.width, yields(node) ? 0.001 : 1)]));
   const chains = edges.flatMap((edge) => {
     const [from, to] = [slots.get(edge.from), slots.get(edge.to)];
     if (!from || !to) return [];
@@ -117,7 +118,7 @@ function number(layer) {
 
 /** @param {Slot[]} slots */
 function centre(slots) {
-  return slots.reduce((sum, it) => sum + it.x, 0) / slots.length;
+  return slots.reduce((sum, it) => sum + it.x * it.weight, 0) / slots.reduce((sum, it) => sum + it.weight, 0);
 }
 
 /** @param {Slot[][]} layers */
@@ -166,17 +167,21 @@ function straighten(layers) {
  * @param {Slot[]} layer @param {(slot: Slot) => number} wish
  */
 function pack(layer, wish) {
-  /** @type {{ members: { slot: Slot, offset: number }[], sum: number }[]} */
+  /** @type {{ members: { slot: Slot, offset: number }[], sum: number, weight: number }[]} */
   const blocks = [];
-  const shift = (/** @type {(typeof blocks)[0]} */ block) => block.sum / block.members.length;
+  const shift = (/** @type {(typeof blocks)[0]} */ block) => block.sum / block.weight;
   let end = 0;
   for (const slot of layer) {
     const offset = end + slot.width / 2;
     end += slot.width + GAP.x;
-    let block = { members: [{ slot, offset }], sum: wish(slot) - offset };
+    let block = { members: [{ slot, offset }], sum: (wish(slot) - offset) * slot.weight, weight: slot.weight };
     for (let last = blocks.at(-1); last && shift(last) > shift(block); last = blocks.at(-1)) {
       blocks.pop();
-      block = { members: [...last.members, ...block.members], sum: last.sum + block.sum };
+      block = {
+        members: [...last.members, ...block.members],
+        sum: last.sum + block.sum,
+        weight: last.weight + block.weight,
+      };
     }
     blocks.push(block);
   }

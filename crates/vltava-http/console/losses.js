@@ -1,7 +1,7 @@
 // Findings about records that give no result: join misses, drops and failed async calls.
 
 import * as format from "./format.js";
-import { present, streamTimes } from "./status.js";
+import { cause, present, streamTimes } from "./status.js";
 import { place } from "./topology.js";
 
 /** @import { Evidence, Finding } from "./evidence.js" */
@@ -11,7 +11,7 @@ const FUTURE_MS = 600_000;
 
 /** What has become of records, by the reason for their drop. @type {Record<string, [string, string]>} */
 const DROPS = {
-  late: ["Records arrive too late", "came after the window had closed"],
+  late: ["Records arrive too late", "came too late to count"],
   dead_lettered: ["Records become dead letters", "failed"],
   skipped: ["Records fail and are skipped", "failed"],
   null_key: ["Records without a key are dropped", "had a null key"],
@@ -69,13 +69,13 @@ function drops(evidence) {
       const [title, what] = DROPS[reason] ?? ["Records are dropped", `had the reason ${format.quoted(reason)}`];
       const samples = present(evidence.status).flatMap((instance) => instance.drops);
       const sample = samples.findLast((drop) => drop.reason === reason && drop.error);
-      const error = sample?.error && format.visible(sample.error);
+      const error = sample && format.visible(cause(sample) ?? "");
       const hasFailed = reason === "dead_lettered" || reason === "skipped";
       return [
         {
           level: hasFailed || (reason !== "duplicate" && dropped >= read / 10) ? "warning" : "note",
           title,
-          detail: `${format.counted(dropped, "record")} ${what} ${period.span}${error ? `, such as: ${error}` : "."}`,
+          detail: `${format.counted(dropped, "record")} ${what} ${period.span}.${error ? ` One error: ${error}` : ""}`,
           places: sample && evidence.topology.culprits(sample).map(place.operator),
           page: "records",
         },

@@ -34,8 +34,10 @@ export function showOverview(scene, hasMoved) {
   showFindings(isStale ? [] : findings);
   graph.show(topology, history, isStale ? [] : findings, selected);
   update(byId("inspector", HTMLElement), selected && inspector(selected, scene));
-  throughput.show(trends.throughput(topology, history), history.at);
-  lag.show(trends.lag(history), history.at);
+  const rates = trends.throughput(topology, history);
+  throughput.show(rates, history.at);
+  // The lag of a healthy application jitters by up to a second's records, which should look small.
+  lag.show(trends.lag(history), history.at, 2 * Math.max(0, ...(rates[0]?.readings ?? []).map((it) => it.value)));
   if (hasMoved && selected) graph.reveal(selected);
 }
 

@@ -2,7 +2,7 @@
 
 import { byId, html, update } from "./dom.js";
 import * as format from "./format.js";
-import { present } from "./status.js";
+import { cause, present } from "./status.js";
 import { badge, card, datum, moment, nothing, table } from "./widgets.js";
 
 /** @import { Scene } from "./main.js" */
@@ -27,7 +27,7 @@ const SEEN = { title: "Seen", cell: (it) => html("span", { title: format.time(it
 /** @type {Column<{ timestamp: number }>} */
 const TIMESTAMP = { title: "Timestamp", cell: (it) => moment(it.timestamp) };
 /** @type {Column<Drop>} */
-const ERROR = { title: "Error", cell: (it) => (it.error === null ? "–" : format.visible(it.error)), class: "wide" };
+const ERROR = { title: "Error", cell: (it) => format.visible(cause(it) ?? "–"), class: "wide" };
 
 /** Stops the updates, so that a row can be read and copied. */
 const hold = byId("hold", HTMLInputElement);
@@ -52,11 +52,12 @@ export function showRecords({ status, history }) {
     const counts = [...history.now.by("dropped_records_total", "reason")].filter(([reason]) => wants(reason));
     const rows = instances.flatMap((instance) => instance.drops).filter((drop) => wants(drop.reason));
     rows.sort((a, b) => b.at - a.at);
+    const filled = columns.filter((column) => column !== KEY || rows.some((drop) => drop.key !== null));
     return section(
       title,
       counts.map(([reason, count]) => [format.words(reason), count]),
       rows,
-      columns,
+      filled,
     );
   };
 

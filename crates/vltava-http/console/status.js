@@ -86,3 +86,9 @@ export function restored(restores) {
   const done = restores.reduce((sum, it) => sum + it.offset - it.start_offset, 0);
   return whole > 0 ? Math.min(1, Math.max(0, done / whole)) : 1;
 }
+
+/** Why a record failed, without the origin that the error begins with. @param {Drop} drop */
+export function cause({ error, origin }) {
+  const where = origin && `topic \`${origin.topic}\` partition ${origin.partition} offset ${origin.offset}: `;
+  return where && error?.startsWith(where) ? error.slice(where.length) : error;
+}

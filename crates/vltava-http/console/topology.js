@@ -1,6 +1,8 @@
 // The topology's description, with the look-ups that the graph and the diagnosis need.
 
-/** @import { Description, Operator } from "./status.js" */
+import { cause } from "./status.js";
+
+/** @import { Description, Drop, Operator } from "./status.js" */
 /** @import { Tally } from "./history.js" */
 
 /** An operator's second output has no counter, and it is good news when nothing takes it. */
@@ -106,9 +108,9 @@ export class Topology {
     return this.subtopologies.findIndex((operators) => operators.includes(operator));
   }
 
-  /** The operators that a dropped record's error names. @param {import("./status.js").Drop} drop */
-  culprits({ error }) {
-    return this.operators.filter((it) => error?.startsWith(`in \`${it.name}\``));
+  /** The operators that a dropped record's error names. @param {Drop} drop */
+  culprits(drop) {
+    return this.operators.filter((it) => cause(drop)?.startsWith(`in \`${it.name}\``));
   }
 
   /** The operators of a join. One of two tables is named after their stores, as in `a+b`. @param {string} name */

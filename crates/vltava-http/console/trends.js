@@ -1,13 +1,11 @@
 // The lines of the charts, and the figures beside the verdict.
 
-import { Tally } from "./history.js";
+import { RATE_MS, Tally } from "./history.js";
 
 /** @import { Line } from "./chart.js" */
 /** @import { History, Step } from "./history.js" */
 /** @import { Topology } from "./topology.js" */
 
-/** Each point of the throughput is an average over this long. */
-const SMOOTH_MS = 5000;
 const MOST_LINES = 4;
 
 /** The records read from other programs' topics. @param {Topology} topology @param {Tally} tally */
@@ -39,7 +37,7 @@ export function throughput(topology, { steps }) {
   /** @param {"read" | "written"} side */
   const readings = (side) =>
     steps.map(({ from, to }) => {
-      const near = steps.filter((it) => it.to <= to && it.to > to - SMOOTH_MS);
+      const near = steps.filter((it) => it.to <= to && it.to > to - RATE_MS);
       const records = near.reduce((sum, it) => sum + sumsOf(topology, it)[side], 0);
       return { from, to, value: (records * 1000) / near.reduce((sum, it) => sum + it.to - it.from, 0) };
     });
