@@ -1,0 +1,46 @@
+//! A small shop with live data and a few faults, to look at in the console: `cargo run -p vltava-http --example demo`.
+//!
+//! It runs a broker of its own in a temporary directory. `VLTAVA_` variables override that and every other setting.
+
+mod shop;
+mod shoppers;
+
+use std::error::Error;
+use std::sync::mpsc;
+use std::thread;
+
+use vltava::prelude::*;
+use vltava_http::Http;
+
+use shop::{Customer, Topics};
+
+fn main() -> Result<(), Box<dyn Error>> {
+    tracing_subscriber::fmt().with_writer(std::io::stderr).with_max_level(tracing::Level::ERROR).init();
+    let dir = tempfile::Builder::new().prefix("vltava-demo-").tempdir()?;
+    let topics = Topics::new();
+    let config = Config::new("shop")
+        .set("bootstrap.servers", format!("embedded:{}", dir.path().join("broker").display()))
+        .set("state.dir", dir.path().join("state").display())
+        .set("application.server", "127.0.0.1:7070")
+        .set("processing.exception.handler", "dead_letter")
+        .set("errors.dead.letter.queue.topic.name", topics.rejected.name())
+        .with_env()?;
+
+    let mut app = App::new(shop::topology(&topics)?, config.clone())?;
+    let cluster = Cluster::connect(&config)?;
+    topics.create(&cluster)?;
+    shoppers::register(&cluster, &topics)?;
+
+    let customers = app.query::<Text, Customer>("customers")?;
+    let spent = app.query::<Text, i64>("spent")?;
+    let revenue = app.query::<Text, i64>("revenue")?;
+    if let Some(address) = Http::new().expose(&customers).expose(&spent).expose(&revenue).serve(&mut app)? {
+        let scheme = if config.get("http.tls.certificate.location").is_some() { "https" } else { "http" };
+        println!("The console is at {scheme}://{address}/console/");
+    }
+
+    // The shoppers are not waited for, since a broker that is down would keep them past the time to close.
+    let (_open, closed) = mpsc::channel();
+    thread::spawn(move || shoppers::shop(&cluster, &topics, &closed));
+    Ok(app.run()?)
+}
