@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { once } from "node:events";
 import { createServer, get } from "node:http";
 import { test } from "node:test";
-import { run } from "./support/application.js";
+import { Application, run } from "./support/application.js";
 import { box, eventually, open, shows } from "./support/browser.js";
 
 test("the token is asked for, refused if wrong, kept for the tab and forgotten on request", async (t) => {
@@ -55,10 +55,12 @@ test("an application that goes away is said to have, and is picked up when it is
 
 test("another topology at the same address replaces the graph and the stores", async (t) => {
   const old = await run(t, "three");
+  const successor = new Application("rows", { "application.server": old.server });
+  t.after(() => successor.remove());
   const page = await open(t, old, "#stores");
   await shows(page.locator("#no-store"), /exposes no store/);
   await old.stop();
-  await run(t, "rows", { "application.server": old.server });
+  await successor.start();
   await shows(page.locator("#store-list"), /notes/);
   await page.getByRole("link", { name: "Overview" }).click();
   await box(page, "operator", "noted").waitFor();

@@ -39,8 +39,14 @@ fn main() -> Result<(), Box<dyn Error>> {
         println!("The console is at {scheme}://{address}/console/");
     }
 
-    // The shoppers are not waited for, since a broker that is down would keep them past the time to close.
-    let (_open, closed) = mpsc::channel();
-    thread::spawn(move || shoppers::shop(&cluster, &topics, &closed));
-    Ok(app.run()?)
+    let ((open, closed), (present, gone)) = (mpsc::channel(), mpsc::channel::<()>());
+    thread::spawn(move || {
+        shoppers::shop(&cluster, &topics, &closed);
+        drop((cluster, present));
+    });
+    let outcome = app.run();
+    // The broker should stop before its directory goes. But one that is down can keep the shoppers for a minute.
+    drop(open);
+    let _ = gone.recv_timeout(SECOND);
+    Ok(outcome?)
 }
