@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
-import { readdirSync } from "node:fs";
+import { existsSync, readdirSync } from "node:fs";
 import { after, before, test } from "node:test";
-import { Application, run } from "./support/application.js";
+import { Application, freeAddress, run } from "./support/application.js";
 import { box, cells, eventually, open, shows } from "./support/browser.js";
 
 const RATE = /^[1-9][\d.]*K?\/s$/;
@@ -87,4 +87,14 @@ test("the demo ends cleanly on SIGTERM, and leaves no files", async (t) => {
   assert.equal(readdirSync(own.dir).length, 1);
   assert.equal(await own.stop("SIGTERM"), 0);
   assert.deepEqual(readdirSync(own.dir), []);
+});
+
+test("the demo takes its broker and its directory from the environment, and then needs no other", async (t) => {
+  const broker = await freeAddress();
+  const host = await run(t, "three", { "embedded.listen": broker });
+  const own = await run(t, "demo", { "bootstrap.servers": broker, "state.dir": `${host.dir}/demo` });
+  await shows((await open(t, own)).locator("#verdict"), /Output is flowing/);
+  assert.ok(existsSync(`${host.dir}/demo/shop/lock`));
+  assert.deepEqual(readdirSync(own.dir), []);
+  assert.equal(await own.stop("SIGTERM"), 0);
 });

@@ -33,7 +33,7 @@ pub(crate) fn sixty(builder: &Builder) {
     let channel = |name: &str| {
         builder
             .stream(&topic(&format!("{name}-payments")))
-            .map_values(|value| Text::from(value.to_lowercase()))
+            .map_values(|value| value.to_lowercase())
             .named(&format!("parse-{name}"))
             .filter(|_, value| !value.ends_with('0'))
             .named(&format!("valid-{name}"))

@@ -16,11 +16,17 @@ use shop::{Customer, Topics};
 
 fn main() -> Result<(), Box<dyn Error>> {
     tracing_subscriber::fmt().with_writer(std::io::stderr).with_max_level(tracing::Level::ERROR).init();
-    let dir = tempfile::Builder::new().prefix("vltava-demo-").tempdir()?;
-    let topics = Topics::new();
-    let config = Config::new("shop")
-        .set("bootstrap.servers", format!("embedded:{}", dir.path().join("broker").display()))
-        .set("state.dir", dir.path().join("state").display())
+    let (topics, given) = (Topics::new(), Config::from_env("shop")?);
+    // A container that is given both may have nowhere else to write.
+    let needs_dir = given.get("bootstrap.servers").is_none() || given.get("state.dir").is_none();
+    let dir = needs_dir.then(|| tempfile::Builder::new().prefix("vltava-demo-").tempdir()).transpose()?;
+    let mut defaults = Config::new("shop");
+    if let Some(dir) = &dir {
+        defaults = defaults
+            .set("bootstrap.servers", format!("embedded:{}", dir.path().join("broker").display()))
+            .set("state.dir", dir.path().join("state").display());
+    }
+    let config = defaults
         .set("application.server", "127.0.0.1:7070")
         .set("processing.exception.handler", "dead_letter")
         .set("errors.dead.letter.queue.topic.name", topics.rejected.name())
