@@ -152,25 +152,19 @@ tests:
           - labels: '{alertname="VltavaFallingBehind", severity="critical", application="losing", topic="t"}'
             value: 1
 
-  - name: a restore is stalled if the instance restores nothing at all
+  - name: a restore is stalled if none on the instance moves, whatever its standbys do
     interval: 1m
     input_series:
       - series: vltava_restore_remaining_records{application="stalled", instance="a", store="s", partition="0", role="restoring"}
         values: 900x20
-      - series: vltava_restored_records_total{application="stalled", instance="a", store="s"}
-        values: 100x20
+      - series: vltava_restore_remaining_records{application="stalled", instance="a", store="s", partition="1", role="standby"}
+        values: 900-1x20
       - series: vltava_restore_remaining_records{application="slow", instance="a", store="s", partition="0", role="restoring"}
         values: 900-1x20
-      - series: vltava_restored_records_total{application="slow", instance="a", store="s"}
-        values: 0+1x20
       - series: vltava_restore_remaining_records{application="slow", instance="a", store="next", partition="0", role="restoring"}
         values: 900x20
-      - series: vltava_restored_records_total{application="slow", instance="a", store="next"}
-        values: 0x20
       - series: vltava_restore_remaining_records{application="standby", instance="a", store="s", partition="0", role="standby"}
         values: 900x20
-      - series: vltava_restored_records_total{application="standby", instance="a", store="s"}
-        values: 100x20
     promql_expr_test:
       - expr: *firing
         eval_time: 4m

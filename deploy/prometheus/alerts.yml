@@ -77,10 +77,11 @@ groups:
             The backlog is {{ $value | printf "%.0f" }} minutes of work, and is not shrinking. If one partition has most
             of it, look for a hot key. Otherwise add threads or instances.
 
+      # Not by vltava_restored_records_total, which standbys keep rising.
       - alert: VltavaRestoreStalled
         expr: |
           sum by (application, instance, store) (vltava_restore_remaining_records{role="restoring"}) > 0
-            unless on (application, instance) rate(vltava_restored_records_total[5m]) > 0
+            unless on (application, instance) changes(vltava_restore_remaining_records{role="restoring"}[5m]) > 0
         for: 5m
         labels:
           severity: critical
