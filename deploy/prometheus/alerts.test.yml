@@ -186,7 +186,7 @@ tests:
         values: 0x2 1x20
     promql_expr_test:
       - expr: *firing
-        eval_time: 4m
+        eval_time: 2m
         exp_samples: []
       - expr: *firing
         eval_time: 13m

@@ -94,7 +94,6 @@ groups:
     rules:
       - alert: VltavaThreadsFailing
         expr: sum by (application) (increase(vltava_thread_failures_total[15m])) > 3
-        for: 5m
         labels:
           severity: warning
         annotations:
