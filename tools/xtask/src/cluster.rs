@@ -18,8 +18,8 @@ use crate::process::{self, Process};
 const CLUSTER_ID: &str = "dmx0YXZhLXh0YXNrLTAwMQ";
 const START_TIMEOUT: Duration = Duration::from_secs(300);
 /// A node logs this once it answers requests, which is some time after its port opens.
-const READY_MESSAGE: &str = "Kafka Server started";
-const LOG_READY_MESSAGE: &str = "-Dorg.slf4j.simpleLogger.log.kafka.server.KafkaRaftServer=info";
+pub(crate) const READY_MESSAGE: &str = "Kafka Server started";
+pub(crate) const LOG_READY_MESSAGE: &str = "-Dorg.slf4j.simpleLogger.log.kafka.server.KafkaRaftServer=info";
 const LIGHT_SETTINGS: &str = "
     log.cleaner.dedupe.buffer.size=4194304
     num.network.threads=1

@@ -5,6 +5,7 @@ mod bench;
 mod certificates;
 mod chaos;
 mod cluster;
+mod deploy;
 mod dev;
 mod fuzz;
 mod interop;
@@ -28,6 +29,7 @@ usage: cargo xtask COMMAND
 
   interop [-- TEST_ARGS]  run the integration suite on Apache Kafka, and Kafka's clients on our broker
   interop dev             only run Kafka Connect, franz-go and Confluent's serializers against `vltava dev`
+  deploy                  validate the files in deploy/, and run the demo as they would, under Prometheus
   parity                  compare the internal topics of each stateful operator with Java's, on Apache Kafka
   takeover [RUN]          pass an application from Java to us and back, on Apache Kafka: at-least-once, exactly-once
   bench [ROW...]          measure beside Java's Kafka Streams and other peers; `bench help` lists the rows
@@ -57,6 +59,7 @@ fn run() -> Result<()> {
         ["interop"] => interop::run(&[]),
         ["interop", "--", test_args @ ..] => interop::run(test_args),
         ["interop", "dev"] => dev::run_peers(&[]),
+        ["deploy"] => deploy::run(),
         ["parity"] => parity::run(),
         ["takeover"] => ["at-least-once", "exactly-once"].into_iter().try_for_each(parity::take_over),
         ["takeover", run] => parity::take_over(run),

@@ -77,6 +77,13 @@ pub(crate) fn run(goal: &str, command: &mut Command) -> Result<()> {
     Ok(())
 }
 
+/// As [`run`], and gives the standard output.
+pub(crate) fn output(goal: &str, command: &mut Command) -> Result<String> {
+    let file = tempfile::NamedTempFile::new()?;
+    run(goal, command.stdout(file.reopen()?))?;
+    Ok(std::fs::read_to_string(file.path())?)
+}
+
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Signal {
     Stop,

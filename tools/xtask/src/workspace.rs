@@ -11,6 +11,11 @@ pub(crate) fn xtask_dir() -> PathBuf {
     env::var_os("CARGO_MANIFEST_DIR").unwrap_or_else(|| env!("CARGO_MANIFEST_DIR").into()).into()
 }
 
+/// The workspace's root.
+pub(crate) fn root() -> PathBuf {
+    xtask_dir().join("../..")
+}
+
 /// Cargo's target directory, found from this program's place in it, `TARGET/PROFILE/xtask`.
 pub(crate) fn target_dir() -> Result<PathBuf> {
     env::current_exe()?.ancestors().nth(2).map(Path::to_owned).context("xtask is not in a target directory")
@@ -19,7 +24,7 @@ pub(crate) fn target_dir() -> Result<PathBuf> {
 /// The Cargo that started this program, at the workspace's root.
 pub(crate) fn cargo() -> Command {
     let mut cargo = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
-    cargo.current_dir(xtask_dir().join("../.."));
+    cargo.current_dir(root());
     // These describe xtask itself. The build script of `ring` watches them, so everything would be built again.
     for (name, _) in env::vars_os() {
         if ["CARGO_PKG_", "CARGO_MANIFEST_"].iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {
