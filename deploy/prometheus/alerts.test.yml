@@ -92,6 +92,27 @@ tests:
           - labels: '{alertname="VltavaInstanceNotInGroup", severity="critical", application="shop", instance="a"}'
             value: 1
 
+  - name: an instance is cut off if it meets errors and reads nothing
+    interval: 1m
+    input_series:
+      - series: vltava_client_errors_total{application="shop", instance="a", kind="unreachable"}
+        values: 0+300x20
+      - series: vltava_records_consumed_total{application="shop", instance="a", topic="t"}
+        values: 6000x20
+      - series: vltava_client_errors_total{application="shop", instance="working", kind="unreachable"}
+        values: 0+9x20
+      - series: vltava_records_consumed_total{application="shop", instance="working", topic="t"}
+        values: 0+600x20
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 4m
+        exp_samples: []
+      - expr: *firing
+        eval_time: 8m
+        exp_samples:
+          - labels: '{alertname="VltavaCutOffFromKafka", severity="critical", application="shop", instance="a"}'
+            value: 1
+
   - name: input is stalled if it waits and none is read, unless that was asked for
     interval: 1m
     input_series:
@@ -211,10 +232,10 @@ tests:
           - labels: '{alertname="VltavaRebalancingOften", severity="warning", application="flapping"}'
             value: 1
 
-  - name: client errors outlast a broker's restart
+  - name: client errors last longer than a broker's restart
     interval: 1m
     input_series:
-      - series: vltava_client_errors_total{application="cut-off", instance="a", kind="unreachable"}
+      - series: vltava_client_errors_total{application="denied", instance="a", kind="refused"}
         values: 0+9x30
       - series: vltava_client_errors_total{application="recovered", instance="a", kind="unreachable"}
         values: 0+9x5 45x25
@@ -225,7 +246,7 @@ tests:
       - expr: *firing
         eval_time: 20m
         exp_samples:
-          - labels: '{alertname="VltavaClientErrors", severity="warning", application="cut-off", kind="unreachable"}'
+          - labels: '{alertname="VltavaClientErrors", severity="warning", application="denied", kind="refused"}'
             value: 1
 
   - name: async calls fail by share, not by number

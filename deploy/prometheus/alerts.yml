@@ -46,6 +46,18 @@ groups:
           summary: "{{ $labels.instance }} of {{ $labels.application }} cannot finish joining its group."
           description: It cannot reach the group's coordinator, or the rebalance is waiting for another member.
 
+      # Such an instance is live and running, and its lag stays as it last knew it, so nothing else would page.
+      - alert: VltavaCutOffFromKafka
+        expr: |
+          sum by (application, instance) (rate(vltava_client_errors_total{kind="unreachable"}[3m])) > 0
+            unless sum by (application, instance) (rate(vltava_records_consumed_total[3m])) > 0
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $labels.instance }} of {{ $labels.application }} cannot reach Kafka, and processes nothing."
+          description: It goes on trying, so a restart will not help. Check the brokers, and the network between.
+
   - name: vltava-progress
     rules:
       - alert: VltavaInputStalled
