@@ -141,7 +141,8 @@ impl App {
         }
         let state_dir = StateDir::open(&settings.state_dir, settings.budget.indexes as u64)?;
         let link = Link::open(&host, &settings.connection).await?;
-        let shared = Shared::new(settings, &link.schemas, &topology, Some(&state_dir))?.reporting_to(&board.findings);
+        let shared = Shared::new(settings, &link.schemas, &topology, Some(&state_dir))?;
+        let shared = shared.live(&board.findings, &link.client, until == Until::Drained);
         let (shared, bridge) = (Arc::new(shared), Arc::new(Bridge::new(board, hooks)));
         let supervisor = runtime::start(&link.client, topology, shared, state_dir, until, bridge.clone()).await?;
         Ok(Running::new(supervisor, bridge, attachments, link))

@@ -5,6 +5,7 @@ mod builder;
 mod calls;
 mod cogroup;
 mod combine;
+pub(crate) mod connectors;
 mod deduplicate;
 mod fallible;
 mod future;

@@ -110,7 +110,7 @@ impl<K: 'static, V: 'static> Stream<K, V> {
 /// The two ends of an internal topic.
 pub(super) struct Passage<K, V> {
     sink: Sink<K, V>,
-    source: Source<K, V>,
+    pub(super) source: Source<K, V>,
 }
 
 impl<K: 'static, V: 'static> Passage<K, V> {

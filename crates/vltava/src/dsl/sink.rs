@@ -175,7 +175,7 @@ impl<K: 'static, V: 'static> Writer<K, V> {
             topic,
             partitions: Vec::new(),
             hash: writing.hash,
-            is_by_inner_key: matches!(writing.purpose, None | Some(Purpose::Aligning(_))),
+            is_by_inner_key: matches!(writing.purpose, None | Some(Purpose::Aligning(_) | Purpose::Exporting(_))),
         }
     }
 

@@ -152,6 +152,7 @@ impl<K: 'static, V: 'static> Source<K, V> {
             partitioner: Partitioner::Java,
             is_trusted: false,
             is_followed: false,
+            end: None,
         };
         let inputs = vec![(definition, codecs)];
         Self { inputs, reset: None, time: Time::Kafka, invalid_time: InvalidTime::Fail, future: None, problem: None }

@@ -94,7 +94,7 @@ impl Topology {
         let (Input::Topic(topic @ TopicName::Transit(_)), [key, value]) = (&source.input, &source.formats) else {
             return None;
         };
-        let is_written = self.subtopologies.iter().any(|part| part.sinks.contains(topic));
+        let is_written = source.end.is_some() || self.subtopologies.iter().any(|part| part.sinks.contains(topic));
         let entry = Entry {
             status: if is_written { Status::InUse } else { Status::Draining },
             kind: if self.is_detour(topic) { ALIGNING } else { "" }.into(),

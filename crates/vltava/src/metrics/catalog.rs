@@ -35,6 +35,7 @@ families! {
     CALLS "async_calls_total": "Tries of async calls that have ended.";
     CALLS_IN_FLIGHT "async_calls_in_flight": "Async calls that are under way.";
     CLIENT_ERRORS "client_errors_total": "Failures of requests to Kafka, most of which are tried again.";
+    CONNECTOR_FAILURES "connector_failures_total": "Failures after which a connector has tried again.";
     QUERIES "queries_total": "Queries that were put to this instance.";
 }
 

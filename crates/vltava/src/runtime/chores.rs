@@ -9,8 +9,8 @@ use vltava_client::{Committed, Isolation, OffsetQuery};
 use vltava_wire::TopicPartition;
 
 use super::Site;
-use crate::task::{Hold, queued_since};
-use crate::topology::SourceDef;
+use crate::task::{ENDED, Hold, marks_of, queued_since};
+use crate::topology::{End, SourceDef};
 use crate::{ErrorKind, Result};
 
 const DRAIN_CHECK_INTERVAL: Duration = Duration::from_millis(20);
@@ -27,11 +27,30 @@ pub(super) async fn await_drained(site: &Site) -> Result<()> {
     let stages = topology.subtopologies.len();
     let cyclic = (0..stages).any(|stage| topology.upstream(stage).contains(&stage));
     let fed = inputs(site, |source| topology.subtopologies.iter().any(|part| part.may_feed(source)));
+    await_sources(site).await?;
     await_ends(site, &inputs(site, |_| true), site.settings().consumer.isolation).await?;
     for _ in 1..if cyclic { usize::MAX } else { stages } {
         // A transaction's offsets can show a moment before its records do.
         if await_ends(site, &fed, Isolation::ReadUncommitted).await? {
             break;
+        }
+    }
+    Ok(())
+}
+
+/// Waits until each source connector has committed that it has come to its end, since this was called.
+async fn await_sources(site: &Site) -> Result<()> {
+    let (began, blueprint) = (site.client.host().unix_millis(), &site.blueprint);
+    let sources =
+        blueprint.tasks().flat_map(|task| blueprint.inputs(task)).filter_map(|(at, source)| match &source.end {
+            Some(End::Source(name)) => Some((at, format!("{name}{ENDED}"))),
+            _ => None,
+        });
+    for (partition, mark) in Vec::from_iter(sources) {
+        while marks_of(site.group.committed_so_far(std::slice::from_ref(&partition)).await?.values()).get(&mark)
+            < Some(&began)
+        {
+            site.client.host().sleep(DRAIN_CHECK_INTERVAL).await;
         }
     }
     Ok(())

@@ -36,7 +36,7 @@ impl Intake {
         if Sounding::is_wanted(&self.site.blueprint, task.subtopology) {
             self.sounder.get_or_insert_with(|| Sounder::start(&self.site));
         }
-        for (index, input) in inputs.iter().enumerate() {
+        for (index, input) in inputs.iter().enumerate().filter(|(_, input)| !input.is_connectors) {
             self.consumer.assign(input.queue.partition().clone(), input.position());
             self.routes.insert(input.queue.partition().clone(), (task, index));
         }

@@ -238,7 +238,7 @@ impl<'a> Worker<'a> {
             let room = self.pace.room();
             let processed = task.process(wall_time, self.slice.min(room))?;
             outbox.releases.set(room);
-            let has_worked = task.tick(wall_time)? | task.release_calls()?;
+            let has_worked = task.tick(wall_time)? | task.release_calls()? | task.pump_connectors()?;
             most = most.max(processed).max(has_worked.into());
             released = released.max(room - outbox.releases.get());
         }

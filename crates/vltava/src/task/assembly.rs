@@ -15,8 +15,8 @@ use super::dead_letter::Guarded;
 use super::meters::{InputMeter, Meters, NodeMeter, StoreMeter};
 use super::progress::{LONGEST_METADATA, Progress, marks_of};
 use super::{
-    Blueprint, CatchingUp, Feed, Following, Input, Loading, Outbox, Queue, Scope, Sweeping, Task, TaskId, Trigger,
-    Waiting, placement,
+    Blueprint, CatchingUp, Connected, Connector, Feed, Following, Input, Loading, Outbox, Queue, Scope, Sweeping, Task,
+    TaskId, Trigger, Waiting, placement,
 };
 use crate::error::catching;
 use crate::processor::{Child, Copier, Inlet, Lifecycle, Node};
@@ -47,6 +47,8 @@ pub(crate) struct Assembly<'a> {
     inlets: BTreeMap<NodeId, Box<dyn Any>>,
     feeds: BTreeMap<Arc<str>, (NodeId, Box<dyn Feed>)>,
     steps: Steps,
+    connectors: Vec<Connected>,
+    offsets: &'a Offsets,
     pub(super) nodes: BTreeMap<NodeId, Rc<RefCell<dyn Lifecycle>>>,
 }
 
@@ -83,7 +85,7 @@ impl Task {
         });
 
         placement::confirm(blueprint, &scope, &stores, !progress.is_empty())?;
-        let mut assembly = Assembly::new(blueprint, &scope);
+        let mut assembly = Assembly::new(blueprint, &scope, &offsets);
         for (_, definition) in blueprint.stores(id) {
             let bytes = stores.remove(&definition.name).ok_or_else(|| Error::internal("a store was not restored"))?;
             let slot = definition.logged.then(|| assembly.slot(&definition.changelog())).transpose()?;
@@ -108,6 +110,7 @@ impl Task {
             let mut input = Input::new(index, queue, feed, time, meter);
             (input.reset, input.committed) =
                 (blueprint.reset_policy(source), committed.as_ref().map(|committed| committed.offset));
+            input.is_connectors = source.end.is_some();
             Some(input)
         });
         let inputs = inputs.collect::<Option<_>>().ok_or_else(|| Error::internal("an input has no offset"))?;
@@ -135,6 +138,7 @@ impl Task {
             loading: Loading::new(blueprint, id.subtopology, &scope),
             following: Following::new(&scope, assembly.waiting),
             steps: assembly.steps,
+            connectors: assembly.connectors,
             max_idle_ms: blueprint.settings().max_task_idle_ms,
             committed_marks: scope.mark_values(),
             scope,
@@ -162,8 +166,8 @@ fn refuse_too_many_marks(scope: &Scope) -> Result<()> {
 }
 
 impl<'a> Assembly<'a> {
-    fn new(blueprint: &'a Blueprint, scope: &Rc<Scope>) -> Self {
-        let (waiting, inlets, feeds, nodes) = Default::default();
+    fn new(blueprint: &'a Blueprint, scope: &Rc<Scope>, offsets: &'a Offsets) -> Self {
+        let (waiting, inlets, feeds, nodes, connectors) = Default::default();
         Self {
             blueprint,
             scope: scope.clone(),
@@ -173,6 +177,8 @@ impl<'a> Assembly<'a> {
             inlets,
             feeds,
             steps: Steps::default(),
+            connectors,
+            offsets,
             nodes,
         }
     }
@@ -230,6 +236,17 @@ impl<'a> Assembly<'a> {
     /// Makes the current node an async step.
     pub(crate) fn add_step(&mut self, line: &Rc<RefCell<Line>>) -> Result<()> {
         self.steps.add(&self.blueprint.topology.nodes, self.current, line)
+    }
+
+    /// Gives the current node a connector, for which `topic` stands among the task's inputs.
+    pub(crate) fn add_connector(&mut self, topic: Arc<str>, connector: impl Connector + 'static) {
+        let meter = NodeMeter::new(&self.scope.shared, self.current, &self.blueprint.topology.nodes[self.current]);
+        self.connectors.push(Connected { connector: Box::new(connector), meter, topic });
+    }
+
+    /// The first offset that the task would read.
+    pub(crate) fn start_of(&self, input: &TopicPartition) -> Result<i64> {
+        self.offsets.get(input).map(|&(offset, _)| offset).ok_or_else(|| Error::internal("an input has no offset"))
     }
 
     /// A topic's place among the outputs or the changelogs.

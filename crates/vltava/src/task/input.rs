@@ -102,6 +102,8 @@ pub(crate) struct Input {
     pub(crate) reset: Option<OffsetReset>,
     /// The offset that the group has for it.
     pub(crate) committed: Option<i64>,
+    /// Whether it is a connector's, and so is not fetched.
+    pub(crate) is_connectors: bool,
     pub(super) meter: InputMeter,
     feed: Box<dyn Feed>,
     front: Front,
@@ -113,7 +115,17 @@ pub(crate) struct Input {
 impl Input {
     pub(super) fn new(index: usize, queue: Queue, feed: Box<dyn Feed>, time: i64, meter: InputMeter) -> Self {
         let front = Front { index, head: None, time, has_failed: false, alarm: None };
-        Self { queue, reset: None, committed: None, meter, feed, front, foreseen: 0, dry_since: None }
+        Self {
+            queue,
+            reset: None,
+            committed: None,
+            is_connectors: false,
+            meter,
+            feed,
+            front,
+            foreseen: 0,
+            dry_since: None,
+        }
     }
 
     /// The offset of the first record that has not been processed.
@@ -179,7 +191,9 @@ impl Input {
 
     /// For an input with no head: whether records are on their way, or it has been dry for less than `limit_ms`.
     pub(super) fn is_worth_waiting_for(&mut self, wall_time: i64, limit_ms: i64) -> bool {
-        if !self.queue.is_at_end() {
+        if self.is_connectors {
+            return false;
+        } else if !self.queue.is_at_end() {
             self.dry_since = None;
             return true;
         }

@@ -22,7 +22,7 @@ impl NodeMeter {
         Self(counters)
     }
 
-    fn add(&self, records: u64) {
+    pub(super) fn add(&self, records: u64) {
         self.0.iter().filter(|_| records > 0).for_each(|counter| counter.add(records));
     }
 }

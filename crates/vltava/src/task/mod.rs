@@ -8,6 +8,7 @@ mod attempt;
 mod blueprint;
 mod calls;
 mod catching_up;
+mod connectors;
 mod dead_letter;
 mod following;
 mod global;
@@ -33,6 +34,8 @@ use calls::Steps;
 pub(crate) use calls::{Finish, Line, Saved, Terms, Try, Waiter, queued_since};
 use catching_up::CatchingUp;
 pub(crate) use catching_up::{CaughtUp, IDLE_WATCH};
+use connectors::Connected;
+pub(crate) use connectors::{Connector, ENDED, Pumped, Tether};
 pub(crate) use dead_letter::Raw;
 use following::Following;
 pub(crate) use following::{Hold, Sounding, Waiting};
@@ -79,6 +82,7 @@ pub(crate) struct Task {
     /// Each after those upstream of it.
     stores: Vec<Rc<RefCell<dyn AnyStore>>>,
     steps: Steps,
+    connectors: Vec<Connected>,
     meters: Meters,
     /// On the copies of its stores that queries read.
     claims: Vec<(Rc<RefCell<dyn AnyStore>>, Claim)>,
@@ -149,6 +153,7 @@ impl Task {
         self.inputs.iter_mut().for_each(|input| input.committed = Some(input.position()));
         (self.committed_marks, self.worked) = (self.scope.mark_values(), false);
         self.renew_claims();
+        self.connectors.iter_mut().for_each(|connected| connected.connector.committed());
         self.stores().try_for_each(|mut store| store.expire())
     }
 

@@ -61,6 +61,11 @@ impl Queue {
         Ok(())
     }
 
+    /// Moves on to an offset that a sink has reached by itself.
+    pub(super) fn pass(&mut self, offset: i64) {
+        self.position = self.position.max(offset);
+    }
+
     /// Copies what is queued out of the responses that it arrived in, so that those can be freed.
     pub(crate) fn detach(&mut self) {
         self.chunks.iter_mut().for_each(Chunk::detach);

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
-use vltava_client::{Accumulator, BatchOptions, TopicSlot};
+use vltava_client::{Accumulator, BatchOptions, Client, TopicSlot};
 use vltava_codec::registry::Schemas;
 use vltava_state::StateDir;
 use vltava_wire::{BufferPool, TopicPartition};
@@ -32,6 +32,8 @@ pub(crate) struct Shared {
     /// How much memory the indexes of files take.
     pub(crate) index_bytes: Arc<dyn Fn() -> usize + Send + Sync>,
     pub(super) reactor: Reactor,
+    /// For connectors: the cluster, and whether the application stops once it is drained. A test has none.
+    pub(super) cluster: Option<(Client, bool)>,
     /// The global stores, by name.
     replicas: BTreeMap<Arc<str>, Replica>,
 }
@@ -53,6 +55,7 @@ impl Shared {
         Ok(Self {
             index_bytes,
             reactor: Reactor::default(),
+            cluster: None,
             settings,
             schemas: schemas.with_patience(PATIENCE),
             findings: Arc::default(),
@@ -60,8 +63,9 @@ impl Shared {
         })
     }
 
-    pub(crate) fn reporting_to(self, findings: &Arc<Findings>) -> Self {
-        Self { findings: findings.clone(), ..self }
+    /// For an application that really runs.
+    pub(crate) fn live(self, findings: &Arc<Findings>, client: &Client, is_draining: bool) -> Self {
+        Self { findings: findings.clone(), cluster: Some((client.clone(), is_draining)), ..self }
     }
 
     /// For codecs whose caller can wait without blocking.

@@ -106,6 +106,7 @@ pub(crate) enum Purpose {
     Grouping(Arc<str>),
     Combining(Arc<str>),
     Aligning(Arc<str>),
+    Exporting(Arc<str>),
     Asked,
     ForeignKeys,
 }
@@ -131,6 +132,17 @@ pub(crate) struct SourceDef {
     pub(crate) is_trusted: bool,
     /// Whether its records wait for the slowest task upstream.
     pub(crate) is_followed: bool,
+    /// Set if it belongs to a connector. Its task does not fetch it.
+    pub(crate) end: Option<End>,
+}
+
+/// What a connector does with its topic.
+#[derive(Clone)]
+pub(crate) enum End {
+    /// The source of this name only commits offsets on it.
+    Source(Arc<str>),
+    /// It reads it by itself.
+    Sink,
 }
 
 /// An `Arc<dyn Codec<K>>` without its `K`.

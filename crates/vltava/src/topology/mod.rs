@@ -21,7 +21,7 @@ pub(crate) use align::{Spread, Survey};
 pub(crate) use calls::{CALL, reach};
 pub use describe::Description;
 pub(crate) use graph::{
-    Detour, Graph, Input, KeyCodec, Keying, NodeDef, NodeId, Placed, Purpose, Role, SourceDef, TopicName,
+    Detour, End, Graph, Input, KeyCodec, Keying, NodeDef, NodeId, Placed, Purpose, Role, SourceDef, TopicName,
 };
 pub(crate) use lineage::{ancestry, writers};
 use wiring::{Wiring, wire};

@@ -21,7 +21,7 @@ pub(super) fn shuffles(nodes: &[NodeDef], application_id: &str) -> Vec<Shuffle> 
     for node in nodes {
         let (Role::Sink(Some(topic)), Some(purpose)) = (&node.role, &node.purpose) else { continue };
         let causes: Vec<_> = match purpose {
-            Purpose::Aligning(_) | Purpose::ForeignKeys => Vec::new(),
+            Purpose::Aligning(_) | Purpose::Exporting(_) | Purpose::ForeignKeys => Vec::new(),
             _ => ancestry(nodes, &node.parents, changes_keys).into_iter().filter(|&id| changes_keys(id)).collect(),
         };
         let (topic, names) =
@@ -55,7 +55,10 @@ impl Shuffle {
     #[cfg(feature = "json")]
     pub(super) fn operator(&self) -> Option<&str> {
         match &self.purpose {
-            Purpose::Grouping(operator) | Purpose::Combining(operator) | Purpose::Aligning(operator) => Some(operator),
+            Purpose::Grouping(operator)
+            | Purpose::Combining(operator)
+            | Purpose::Aligning(operator)
+            | Purpose::Exporting(operator) => Some(operator),
             Purpose::Asked | Purpose::ForeignKeys => None,
         }
     }
@@ -72,6 +75,7 @@ impl fmt::Display for Shuffle {
             Purpose::Grouping(operator) => write!(f, "`{operator}` needs equal keys together"),
             Purpose::Combining(operator) => write!(f, "`{operator}` needs the partial totals of equal keys together"),
             Purpose::Aligning(operator) => write!(f, "the input of `{operator}` must line up with a join's other side"),
+            Purpose::Exporting(sink) => write!(f, "the sink `{sink}` writes only what is committed"),
             Purpose::Asked => write!(f, "`repartition` asks for it"),
             Purpose::ForeignKeys => write!(f, "a join by foreign key sends its messages through it"),
         }?;

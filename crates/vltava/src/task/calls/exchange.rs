@@ -77,7 +77,7 @@ impl Exchange {
         }
     }
 
-    pub(super) fn waker(&self) -> Waker {
+    pub(crate) fn waker(&self) -> Waker {
         self.bell.clone().into()
     }
 
@@ -89,12 +89,12 @@ impl Exchange {
 }
 
 /// The runtime that calls see as the current one, for their sockets, timers and spawned tasks. An application that has
-/// no async step never starts it.
+/// no async step and no connector never starts it.
 #[derive(Default)]
 pub(crate) struct Reactor(OnceLock<(Handle, oneshot::Sender<()>)>);
 
 impl Reactor {
-    pub(super) fn handle(&self) -> Result<Handle> {
+    pub(crate) fn handle(&self) -> Result<Handle> {
         let start = || {
             let (runtime, (keep_running, dropped)) =
                 (Builder::new_current_thread().enable_all().build()?, oneshot::channel());

@@ -1,4 +1,8 @@
-//! The hooks by which another crate, such as `vltava-http`, attaches to an application. Its users need none of this.
+//! The hooks by which another crate, such as `vltava-http` or `vltava-connect`, attaches to an application. Their
+//! users need none of this.
+
+pub(crate) mod connector;
+pub(crate) mod drain;
 
 use std::any::Any;
 use std::io;
@@ -6,6 +10,9 @@ use std::pin::Pin;
 
 use bytes::Bytes;
 
+pub use self::connector::{Consignment, Post, Receipt, Supply};
+pub use self::drain::{Drain, Portion};
+pub use crate::dsl::connectors::{Run, export, export_stream, stream_from};
 use crate::{App, Config, Error, ErrorKind, Monitor, Result};
 
 /// Carries queries to the other instances.
@@ -51,4 +58,9 @@ impl<'a> Service<'a> {
 /// An error of the kind [`ErrorKind::Config`], for a service's own settings.
 pub fn misconfigured(problem: String) -> Error {
     Error::new(ErrorKind::Config, problem)
+}
+
+/// An error of the kind [`ErrorKind::BadRecord`], for what a source could not read.
+pub fn unreadable(problem: crate::BoxError) -> Error {
+    Error::new(ErrorKind::BadRecord, problem)
 }
