@@ -30,6 +30,8 @@ impl NodeMeter {
 pub(super) struct InputMeter {
     source: NodeMeter,
     latency: Histogram,
+    /// They are published with the operators' counts, so that their rates can be compared.
+    unpublished: u64,
     /// The records since the last slice ended, and the timestamp of one of them, which stands for all.
     pub(super) records: u64,
     pub(super) timestamp: i64,
@@ -40,13 +42,13 @@ impl InputMeter {
         let (metrics, labels) = (&shared.findings.metrics, [("topic", topic)]);
         source.0.push(metrics.counter(catalog::CONSUMED, &labels));
         let latency = metrics.histogram(catalog::LATENCY, &labels, catalog::LATENCY_BOUNDS);
-        Self { source, latency, records: 0, timestamp: 0 }
+        Self { source, latency, unpublished: 0, records: 0, timestamp: 0 }
     }
 
     pub(super) fn end_slice(&mut self, wall_time: i64) {
         if self.records > 0 {
             self.latency.observe_many(wall_time.saturating_sub(self.timestamp).max(0) as f64 / 1000.0, self.records);
-            self.source.add(std::mem::take(&mut self.records));
+            self.unpublished += std::mem::take(&mut self.records);
         }
     }
 }
@@ -87,6 +89,7 @@ impl Task {
         for (node, meter) in self.nodes.values().zip(&self.meters.nodes) {
             meter.add(node.borrow_mut().take_count());
         }
+        self.inputs.iter_mut().for_each(|input| input.meter.source.add(std::mem::take(&mut input.meter.unpublished)));
         for (store, meter) in self.stores.iter().zip(&mut self.meters.stores) {
             meter.measure(&store.borrow_mut().logged().bytes);
         }
