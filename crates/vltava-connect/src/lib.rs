@@ -5,6 +5,8 @@
 
 mod attach;
 mod failure;
+#[cfg(feature = "files")]
+pub mod files;
 mod inlet;
 pub mod kit;
 mod outlet;

@@ -57,12 +57,12 @@ impl Source for Queue {
 #[test]
 fn a_source_is_held_to_what_it_promises() {
     let check = |flaw, guarantee| check_source(|| Queue(Mutex::new(([1, 2, 3].into(), false)), flaw, guarantee));
-    assert_eq!(check(Flaw::None, Guarantee::ExactlyOnce).unwrap(), [((), 1), ((), 2), ((), 3)]);
+    assert_eq!(check(Flaw::None, Guarantee::ExactlyOnce).unwrap().records, [((), 1), ((), 2), ((), 3)]);
     check(Flaw::NotAtomic, Guarantee::AtLeastOnce).unwrap();
     let repeats = check(Flaw::NotAtomic, Guarantee::ExactlyOnce).unwrap_err().to_string();
-    assert!(repeats.contains("was committed") && repeats.contains("not [Ok(((), 1)), Ok(((), 1))"), "{repeats}");
+    assert!(repeats.contains("was committed") && repeats.contains("not [((), 1), ((), 1)"), "{repeats}");
     let loses = check(Flaw::Hasty, Guarantee::AtLeastOnce).unwrap_err().to_string();
-    assert!(loses.contains("was lost") && loses.contains("not [Ok(((), 2))"), "{loses}");
+    assert!(loses.contains("was lost") && loses.contains("not [((), 2)"), "{loses}");
 }
 
 /// Its offset, and its rows.

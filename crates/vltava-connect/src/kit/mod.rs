@@ -13,7 +13,7 @@ use std::task::Poll;
 use std::time::Duration;
 
 pub use sink::check_sink;
-pub use source::check_source;
+pub use source::{Reading, check_source};
 
 use crate::{Failure, Guarantee, Part, Result};
 

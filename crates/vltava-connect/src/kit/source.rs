@@ -15,18 +15,34 @@ use super::{after, block_on, judge, part, persist, run_for, step};
 use crate::outlet::{Downstream, apply};
 use crate::{Outlet, Receipt, Result, Source};
 
+/// What a source has given.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Reading<K, V> {
+    /// Its records' keys and values.
+    pub records: Vec<(K, V)>,
+    /// The errors of what it has rejected.
+    pub rejects: Vec<String>,
+}
+
+impl<K, V> Default for Reading<K, V> {
+    fn default() -> Self {
+        Self { records: Vec::new(), rejects: Vec::new() }
+    }
+}
+
 /// Reads each part of a source to its end, and then again for each step: it crashes there, with and without what it had
-/// flushed being committed, and goes on from its positions. Gives the keys and values of the first reading.
+/// flushed being committed, and goes on from its positions. Gives the first reading.
 ///
 /// `make` is called for each trial, and must set the other system up afresh, with a few records. The source is told that
 /// the application [is draining](crate::Part::is_draining).
-pub fn check_source<S: Source>(make: impl Fn() -> S) -> Result<Vec<(S::Key, S::Value)>>
+pub fn check_source<S: Source>(make: impl Fn() -> S) -> Result<Reading<S::Key, S::Value>>
 where
     S::Key: PartialEq + Debug,
     S::Value: PartialEq + Debug,
 {
     block_on(async {
-        let mut all = Vec::new();
+        let mut all = Reading::default();
         for number in 0..make().parts() {
             let (expected, _) = trial(&make(), number, usize::MAX, true).await?;
             for (steps, commits) in (0..).flat_map(|steps| [(steps, false), (steps, true)]) {
@@ -34,30 +50,27 @@ where
                 let blame = || after(format!("part {number} crashed at step {steps}, and what it had flushed {fate}"));
                 let source = make();
                 let (found, has_crashed) = trial(&source, number, steps, commits).await.map_err(blame())?;
-                // A flush has its rejects first, and flushes need not end in the same places each time.
-                for are_records in [true, false] {
-                    let [expected, found] = [&expected, &found]
-                        .map(|all| Vec::from_iter(all.iter().filter(|it| it.is_ok() == are_records)));
-                    judge(source.guarantee(), &expected, &found).map_err(blame())?;
-                }
+                judge(source.guarantee(), &expected.records, &found.records).map_err(blame())?;
+                judge(source.guarantee(), &expected.rejects, &found.rejects).map_err(blame())?;
                 if !has_crashed {
                     break;
                 }
             }
-            all.extend(expected.into_iter().flatten());
+            all.records.extend(expected.records);
+            all.rejects.extend(expected.rejects);
         }
         Ok(all)
     })
 }
 
-type Items<S> = Vec<Item<<S as Source>::Key, <S as Source>::Value>>;
-
-/// A record's key and value, or the bytes that were rejected.
-type Item<K, V> = Result<(K, V), Option<Bytes>>;
-
-async fn trial<S: Source>(source: &S, number: u32, steps: usize, commits: bool) -> Result<(Items<S>, bool)> {
+async fn trial<S: Source>(
+    source: &S,
+    number: u32,
+    steps: usize,
+    commits: bool,
+) -> Result<(Reading<S::Key, S::Value>, bool)> {
     let task = Rc::new(RefCell::new(Task {
-        items: Vec::new(),
+        reading: Reading::default(),
         positions: BTreeMap::new(),
         flushed: Vec::new(),
         committed: 0,
@@ -75,12 +88,12 @@ async fn trial<S: Source>(source: &S, number: u32, steps: usize, commits: bool) 
     }
     let mut task = task.borrow_mut();
     task.settle(usize::MAX);
-    Ok((std::mem::take(&mut task.items), has_crashed))
+    Ok((std::mem::take(&mut task.reading), has_crashed))
 }
 
 /// It commits only what a source has waited for, so one that does not wait is found out.
 struct Task<K, V> {
-    items: Vec<Item<K, V>>,
+    reading: Reading<K, V>,
     positions: BTreeMap<Text, Bytes>,
     flushed: Vec<Consignment<K, V>>,
     /// How many consignments came before those.
@@ -91,8 +104,8 @@ impl<K, V> Task<K, V> {
     /// Commits until so many consignments are, all told.
     fn settle(&mut self, count: usize) {
         for consignment in self.flushed.drain(..count.saturating_sub(self.committed).min(self.flushed.len())) {
-            self.items.extend(consignment.rejects.into_iter().map(|(record, _)| Err(record.value)));
-            self.items.extend(consignment.records.into_iter().map(|record| Ok((record.key, record.value))));
+            self.reading.rejects.extend(consignment.rejects.iter().map(|(_, error)| error.to_string()));
+            self.reading.records.extend(consignment.records.into_iter().map(|record| (record.key, record.value)));
             apply(&mut self.positions, consignment.positions);
             self.committed += 1;
         }

@@ -1,0 +1,118 @@
+//! Finds a file's delimiter and its header, below any title.
+//!
+//! Under each delimiter, the header is the row that names most of the struct's fields. With no struct to go by, it is the
+//! first that is as wide as most rows and has more than a title in it.
+
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+
+use super::split::{Row, Splitter};
+use super::{Csv, fields};
+use crate::files::format::{Chunk, Unreadable};
+use crate::files::source::LONGEST_RECORD;
+
+const DELIMITERS: [u8; 4] = *b",;\t|";
+
+/// How many rows are looked at, and how many there must be while a file is still being written.
+const SAMPLE_ROWS: usize = 100;
+const LEAST_ROWS: usize = 10;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(in crate::files) struct Header {
+    pub(super) delimiter: u8,
+    pub(super) names: Vec<String>,
+}
+
+struct Candidate {
+    delimiter: u8,
+    header: Row,
+    /// The fields that it names, whether it has several columns, and the rows that are as wide. More is better.
+    merit: (usize, bool, usize),
+}
+
+impl Header {
+    /// Also gives where it ends. There is none until enough of the file is there.
+    pub(super) fn find(
+        chunk: &Chunk<'_>,
+        options: Csv,
+        fields: &[&'static str],
+    ) -> Result<Option<(Self, usize)>, Unreadable> {
+        // Excel reads such a first line, so some programs write one.
+        let declared = if let [b's', b'e', b'p', b'=', delimiter, b'\r' | b'\n', ..] = chunk.bytes {
+            Some(*delimiter)
+        } else {
+            None
+        };
+        let delimiters = options.delimiter.or(declared).map_or(DELIMITERS.to_vec(), |only| vec![only]);
+        let samples = Vec::from_iter(delimiters.into_iter().map(|it| (it, sample(chunk, it, declared.is_some()))));
+        let is_enough = chunk.is_final
+            || chunk.bytes.len() as u64 >= LONGEST_RECORD
+            || samples.iter().any(|it| it.1.len() >= LEAST_ROWS);
+        let candidates =
+            samples.into_iter().filter_map(|(delimiter, rows)| Candidate::among(rows, delimiter, options, fields));
+        let mut candidates = Vec::from_iter(candidates);
+        candidates.sort_by_key(|candidate| Reverse(candidate.merit));
+        match &candidates[..] {
+            _ if !is_enough => Ok(None),
+            [] if chunk.bytes.trim_ascii().is_empty() => Ok(None),
+            [] => Err(Unreadable(0, "it has no header".into())),
+            [best, ..] if best.merit.0 == 0 && !fields.is_empty() => {
+                Err(Unreadable(0, format!("none of its first rows is a header with any of the columns {fields:?}")))
+            }
+            [best, other, ..] if best.merit == other.merit && best.merit.1 => {
+                let [one, other] = [best.delimiter, other.delimiter].map(char::from);
+                Err(Unreadable(
+                    best.header.at.start,
+                    format!("both {one:?} and {other:?} could be its delimiter; name one"),
+                ))
+            }
+            [best, ..] => Ok(Some((best.read(fields)?, best.header.at.end))),
+        }
+    }
+}
+
+fn sample(chunk: &Chunk<'_>, delimiter: u8, skips_first: bool) -> Vec<Row> {
+    let mut rows = Splitter::new(chunk, delimiter);
+    // A quote that is open under this delimiter may not be under another.
+    std::iter::from_fn(|| rows.next().ok().flatten()).skip(skips_first.into()).take(SAMPLE_ROWS).collect()
+}
+
+impl Candidate {
+    fn among(mut rows: Vec<Row>, delimiter: u8, options: Csv, fields: &[&'static str]) -> Option<Self> {
+        let named = |row: &Row| {
+            let names = row.cells.iter().filter_map(|cell| fields::matching(fields, str::from_utf8(cell).ok()?));
+            BTreeSet::from_iter(names).len()
+        };
+        let as_wide = |rows: &[Row], width: usize| rows.iter().filter(|row| row.cells.len() == width).count();
+        let index = match options.header_row {
+            Some(row) => row.checked_sub(1).filter(|&index| index < rows.len())?,
+            None if !fields.is_empty() => (0..rows.len()).rev().max_by_key(|&index| named(&rows[index]))?,
+            None => {
+                let width =
+                    rows.iter().map(|row| row.cells.len()).max_by_key(|&width| (as_wide(&rows, width), width))?;
+                let filled = |row: &Row| row.cells.iter().filter(|cell| !cell.trim_ascii().is_empty()).count();
+                rows.iter().position(|row| row.cells.len() >= width && filled(row) >= width.min(2))?
+            }
+        };
+        let width = rows[index].cells.len();
+        let merit = (named(&rows[index]), width > 1, as_wide(&rows[index..], width));
+        Some(Self { delimiter, header: rows.swap_remove(index), merit })
+    }
+
+    fn read(&self, fields: &[&'static str]) -> Result<Header, Unreadable> {
+        let unreadable = |why: String| Unreadable(self.header.at.start, why);
+        let names = self.header.cells.iter().map(|cell| Ok(str::from_utf8(cell)?.trim().to_owned()));
+        let names: Result<Vec<_>, std::str::Utf8Error> = names.collect();
+        let mut names = names.map_err(|_| unreadable("its header is not UTF-8; save the file as UTF-8".into()))?;
+        // A spreadsheet pads rows to its widest.
+        while names.pop_if(|name| name.is_empty()).is_some() {}
+        let mut seen = BTreeSet::new();
+        let is_read = |name: &&String| fields.is_empty() || fields::matching(fields, name).is_some();
+        match names.iter().filter(is_read).find(|&name| !seen.insert(fields::matching(fields, name).unwrap_or(name))) {
+            Some(name) => Err(unreadable(format!("its header has the column {name:?} twice"))),
+            None => Ok(Header { delimiter: self.delimiter, names }),
+        }
+    }
+}
