@@ -76,6 +76,8 @@ fn csv_gives_the_same_rows_however_it_was_saved() {
         assert_eq!(read(text, |files| files.csv(Csv::default())), Ok((orders(), vec![])), "{text:?}");
         assert_eq!(read(text, |files| files.csv::<Cells>(Csv::default())).as_ref(), Ok(&clean), "{text:?}");
     }
+    let spaced = read("order_id, cents, note\nř, -5, \n", |files| files.csv(Csv::default()));
+    assert_eq!(spaced, Ok((orders().split_off(1), vec![])));
     let retitled = format!("Orders,of,March\n{}", CLEAN.replace("order_id,cents", "Order ID,CENTS"));
     assert_eq!(read(&retitled, |files| files.csv(Csv::default())), Ok((orders(), vec![])));
     assert_eq!(
@@ -92,6 +94,7 @@ fn csv_that_is_ambiguous_or_damaged_gets_a_message_with_the_line() {
         read("a,b;c\n1,2;3\n", |files| files.csv::<Cells>(Csv::default().delimiter(b';'))).unwrap().0[0].0["a,b"],
         "1,2"
     );
+    assert!(stopped(b"Who,,What\na,b,c\n1,2,3\n").starts_with("file line 1: a column has no name"));
     assert_eq!(stopped(b"a,a\n1,2\n"), "file line 1: its header has the column \"a\" twice");
     assert_eq!(stopped(b"a,b\n1,2\n3,\"open\n5,6\n"), "file line 3: a quote is never closed");
     assert_eq!(

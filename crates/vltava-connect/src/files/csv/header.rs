@@ -23,6 +23,8 @@ const LEAST_ROWS: usize = 10;
 pub(in crate::files) struct Header {
     pub(super) delimiter: u8,
     pub(super) names: Vec<String>,
+    /// Whether a space follows each delimiter, as it does in what people type.
+    pub(super) is_spaced: bool,
 }
 
 struct Candidate {
@@ -68,7 +70,7 @@ impl Header {
                     format!("both {one:?} and {other:?} could be its delimiter; name one"),
                 ))
             }
-            [best, ..] => Ok(Some((best.read(fields)?, best.header.at.end))),
+            [best, ..] => Ok(Some((best.read(options, fields)?, best.header.at.end))),
         }
     }
 }
@@ -101,18 +103,23 @@ impl Candidate {
         Some(Self { delimiter, header: rows.swap_remove(index), merit })
     }
 
-    fn read(&self, fields: &[&'static str]) -> Result<Header, Unreadable> {
+    fn read(&self, options: Csv, fields: &[&'static str]) -> Result<Header, Unreadable> {
         let unreadable = |why: String| Unreadable(self.header.at.start, why);
         let names = self.header.cells.iter().map(|cell| Ok(str::from_utf8(cell)?.trim().to_owned()));
         let names: Result<Vec<_>, std::str::Utf8Error> = names.collect();
         let mut names = names.map_err(|_| unreadable("its header is not UTF-8; save the file as UTF-8".into()))?;
         // A spreadsheet pads rows to its widest.
         while names.pop_if(|name| name.is_empty()).is_some() {}
-        let mut seen = BTreeSet::new();
+        // The first may be an index, which has none.
+        if fields.is_empty() && options.header_row.is_none() && names.iter().skip(1).any(String::is_empty) {
+            return Err(unreadable("a column has no name, so this may not be its header; say which row is".into()));
+        }
+        let mut later = self.header.cells.iter().take(names.len()).skip(1);
+        let (is_spaced, mut seen) = (names.len() > 1 && later.all(|cell| cell.starts_with(b" ")), BTreeSet::new());
         let is_read = |name: &&String| fields.is_empty() || fields::matching(fields, name).is_some();
         match names.iter().filter(is_read).find(|&name| !seen.insert(fields::matching(fields, name).unwrap_or(name))) {
             Some(name) => Err(unreadable(format!("its header has the column {name:?} twice"))),
-            None => Ok(Header { delimiter: self.delimiter, names }),
+            None => Ok(Header { delimiter: self.delimiter, names, is_spaced }),
         }
     }
 }

@@ -52,7 +52,9 @@ impl<V: DeserializeOwned> Rows<V> {
         if cells.len() < width || cells.iter().skip(width).any(|cell| !cell.is_empty()) {
             return Err(format!("it has {} cells, but the header has {width}", cells.len()));
         }
-        let cells = StringRecord::from_byte_record(cells.iter().take(width).collect());
+        let unspaced =
+            |(at, cell)| <[u8]>::strip_prefix(cell, b" ").filter(|_| at > 0 && header.is_spaced).unwrap_or(cell);
+        let cells = StringRecord::from_byte_record(cells.iter().take(width).enumerate().map(unspaced).collect());
         let cells = cells.map_err(|_| "it is not UTF-8; save the file as UTF-8")?;
         cells.deserialize(Some(names)).map_err(|error| match error.kind() {
             csv::ErrorKind::Deserialize { err, .. } => match err.field().map(|column| column as usize) {
