@@ -8,6 +8,7 @@ use bytes::Bytes;
 use tokio::sync::{mpsc, oneshot};
 
 use crate::metrics::Counter;
+use crate::task::Raw;
 use crate::{Error, ErrorKind, Record, Result, Text};
 
 /// Which task of which connector.
@@ -35,7 +36,7 @@ pub struct Consignment<K, V> {
     /// A source's records.
     pub records: Vec<Record<K, V>>,
     /// What it could not make records of, as bytes, and why. They follow `deserialization.exception.handler`.
-    pub rejects: Vec<(Record<Option<Bytes>, Option<Bytes>>, Error)>,
+    pub rejects: Vec<(Raw, Error)>,
     /// Changes to its positions. `None` forgets one.
     pub positions: Vec<(Text, Option<Bytes>)>,
 }
