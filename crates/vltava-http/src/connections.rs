@@ -117,12 +117,12 @@ mod tests {
             }
         });
         tokio::time::pause();
+        let opened = Instant::now();
         tokio::time::advance(STILL_LIMIT / 2).await;
         client.write_u8(7).await.unwrap();
         client.read_u8().await.unwrap();
         connections.close_still().await;
-        assert_eq!(connections.0.len(), 1);
-        connections.close_still().await;
+        assert!(opened.elapsed() >= STILL_LIMIT * 3 / 2, "{:?}", opened.elapsed());
         assert!(client.read_u8().await.is_err());
     }
 }
