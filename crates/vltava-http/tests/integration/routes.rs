@@ -108,10 +108,11 @@ fn probes_and_stores_follow_the_instance_from_before_its_start_to_after_its_end(
 #[test]
 fn clients_that_never_read_or_never_ask_are_limited_and_keep_no_probe_out() {
     let shop = Shop::new();
-    // Each of these bytes takes six in JSON, so a page is far more than a socket holds.
-    shop.sell((0..60).map(|n| (format!("{n}{}", "\u{1}".repeat(30_000)), 1, 1)));
+    // Each of these bytes takes six in JSON, so their one page is twice what a socket holds.
+    shop.sell((0..48).map(|n| (format!("{n}{}", "\u{1}".repeat(30_000)), 1, 1)));
     let served = Instance::start(shop.config("one"));
-    eventually(|| served.get("/stores/totals/keys").header("content-length").unwrap().len() >= 8);
+    let size = || served.get("/stores/totals/keys").header("content-length").unwrap().parse::<usize>().unwrap();
+    eventually(|| size() > 48 * 6 * 30_000);
 
     let mut stalled = Vec::new();
     eventually(|| stalled.push_mut(served.get("/stores/totals/keys")).status == 429);
