@@ -91,7 +91,9 @@ def read(deserialize: Coder, context: SerializationContext, brokers: str) -> Non
 
 def main() -> None:
     action, language, topic, brokers, url = sys.argv[1:]
-    registry, context = SchemaRegistryClient({"url": url}), SerializationContext(topic, MessageField.VALUE)
+    # Apicurio now and then leaves a request unanswered, and by default the client would wait for ever.
+    registry = SchemaRegistryClient({"url": url, "timeout": SECONDS // 2})
+    context = SerializationContext(topic, MessageField.VALUE)
     if action == "write":
         write(serializer(language, registry), context, brokers)
     else:
