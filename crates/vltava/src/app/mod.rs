@@ -95,7 +95,12 @@ impl App {
 
     /// Runs until all that the inputs held at the start has been processed and committed, through every repartition.
     pub fn run_until_drained(self) -> Result<()> {
-        block_on(self.launch(system_host()?, Until::Drained))?.wait()
+        block_on(self.start_draining())?.wait()
+    }
+
+    /// As [`App::start_async`], for an application that closes by itself where [`App::run_until_drained`] would return.
+    pub async fn start_draining(self) -> Result<Running> {
+        self.launch(system_host()?, Until::Drained).await
     }
 
     /// Takes the state directory, connects, checks and creates topics, and then goes on in the background.

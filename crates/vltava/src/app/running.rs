@@ -103,8 +103,13 @@ impl Running {
 
     /// As [`Running::close`], for an instance that will not come back: even a static member leaves the group.
     pub fn retire(self) -> Result<()> {
-        self.bridge.wishes.send_modify(|wishes| wishes.is_for_good = true);
+        self.retire_at_close();
         self.close()
+    }
+
+    /// Has the instance [retire](Running::retire) whenever it closes, as when it is drained.
+    pub fn retire_at_close(&self) {
+        self.bridge.wishes.send_modify(|wishes| wishes.is_for_good = true);
     }
 
     /// Begins a [`Running::close`]. [`Running::stopped`] gives the outcome.
@@ -116,6 +121,11 @@ impl Running {
     pub fn request_close_within(&self, limit: Duration) {
         let deadline = self.link.client.host().now() + limit.min(LONGEST_WAIT);
         self.bridge.wishes.send_modify(|wishes| wishes.close_by = wishes.close_by.into_iter().chain([deadline]).min());
+    }
+
+    /// Completes once it is no longer at work, and leaves the handle, so that [`Running::close`] can say why.
+    pub async fn ended(&self) {
+        self.reach(State::is_final).await;
     }
 
     /// Completes once the application has stopped, with its error if it failed.

@@ -60,6 +60,8 @@ pub struct Drain<K, V> {
     rejects: Vec<Reject>,
     receipts: VecDeque<Receipt>,
     is_fetched: bool,
+    /// Records before this offset have been counted, however often the sink goes back for them.
+    counted: i64,
 }
 
 impl<K: 'static, V: 'static> Drain<K, V> {
@@ -75,8 +77,19 @@ impl<K: 'static, V: 'static> Drain<K, V> {
         let (consumer, queue) =
             (Consumer::new(&client, options), Queue::new(partition, offset, client.buffers().clone()));
         let (records, rejects, receipts) = Default::default();
-        let mut drain =
-            Self { post, line, client, consumer, coder, queue, records, rejects, receipts, is_fetched: false };
+        let mut drain = Self {
+            post,
+            line,
+            client,
+            consumer,
+            coder,
+            queue,
+            records,
+            rejects,
+            receipts,
+            is_fetched: false,
+            counted: offset,
+        };
         drain.seek(offset);
         drain
     }
@@ -121,8 +134,9 @@ impl<K: 'static, V: 'static> Drain<K, V> {
         queue.drain(decode).await?;
         self.settle().await?;
         let timestamp = self.records.first().map_or(0, |(_, record)| record.timestamp);
-        self.line.reserve().await?.send(Message::News(Drained::Took(self.records.len() as u64, timestamp)));
-        self.is_fetched = false;
+        let fresh = self.records.len() - self.records.partition_point(|(offset, _)| *offset < self.counted);
+        self.line.reserve().await?.send(Message::News(Drained::Took(fresh as u64, timestamp)));
+        (self.is_fetched, self.counted) = (false, self.counted.max(self.queue.position()));
         Ok(Portion {
             records: std::mem::take(&mut self.records),
             end: self.queue.position(),
