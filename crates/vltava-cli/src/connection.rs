@@ -44,6 +44,11 @@ pub(crate) struct Connection {
 impl Connection {
     /// Settings that name brokers.
     pub(crate) fn kafka(&self) -> Result<Config> {
+        self.application().map(for_clients)
+    }
+
+    /// Settings that name brokers, without the defaults that would have an application give up in an outage.
+    pub(crate) fn application(&self) -> Result<Config> {
         let config = self.settings()?;
         if config.get(BROKERS).is_none() {
             return Err(Exit::Usage.because(format_args!("no brokers are named; give -b HOST:PORT, or set {BROKERS}")));
@@ -56,12 +61,12 @@ impl Connection {
     }
 
     pub(crate) fn registry(&self) -> Result<registry::Client> {
-        required(registry_in(&self.settings()?)?.as_ref()).cloned()
+        required(registry_in(&for_clients(self.settings()?))?.as_ref()).cloned()
     }
 
     /// The file may be a pipe, so a command calls this once.
     fn settings(&self) -> Result<Config> {
-        let mut config = DEFAULTS.iter().fold(Config::default(), |all, (key, it)| all.set_from(key, it, "by default"));
+        let mut config = Config::default();
         if let Some(file) = &self.config {
             config = config.with_file(file)?;
         }
@@ -74,6 +79,17 @@ impl Connection {
         }
         Ok(config)
     }
+}
+
+pub(crate) fn for_clients(config: Config) -> Config {
+    with_defaults(config, &DEFAULTS)
+}
+
+pub(crate) fn with_defaults(config: Config, defaults: &[(&str, &str)]) -> Config {
+    defaults.iter().fold(config, |config, (key, value)| match config.get(key) {
+        Some(_) => config,
+        None => config.set_from(key, value, "by default"),
+    })
 }
 
 /// The registry that the settings name, if they name one.

@@ -27,10 +27,22 @@ impl Progress {
         if self.is_wanted && self.drawn.is_none_or(|(at, _)| at.elapsed() >= REDRAW_INTERVAL) {
             let filled = (done.saturating_mul(WIDTH) / self.total.max(1)).min(WIDTH);
             let bar = String::from_iter((0..WIDTH).map(|cell| if cell < filled { '#' } else { '-' }));
-            let line = format!("{} [{bar}] {done} of {}", self.work, self.total);
-            draw(&line);
-            self.drawn = Some((Instant::now(), line.len()));
+            self.say(format!("[{bar}] {done} of {}", self.total));
         }
+    }
+
+    /// For work whose end is not known.
+    pub(crate) fn say(&mut self, news: impl Display) {
+        if self.is_wanted {
+            let line = format!("{} {news}", self.work);
+            let length = self.drawn.map_or(0, |(_, length)| length).max(line.len());
+            draw(&format!("{line:length$}"));
+            self.drawn = Some((Instant::now(), length));
+        }
+    }
+
+    pub(crate) fn is_wanted(&self) -> bool {
+        self.is_wanted
     }
 
     /// Gives a warning a clean line.

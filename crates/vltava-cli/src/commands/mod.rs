@@ -1,6 +1,7 @@
 //! The subcommands. A new one is a module with its `Args`, and a line in each list here.
 
 mod app;
+mod connect;
 mod consume;
 mod dev;
 mod groups;
@@ -36,6 +37,9 @@ pub(crate) enum Command {
     /// Print a topic's records, with Avro and Protobuf as plain JSON
     #[command(after_help = consume::EXAMPLES)]
     Consume(consume::Args),
+    /// Copy records between a topic and files, S3, PostgreSQL or HTTP, and go on where the last run stopped
+    #[command(after_help = connect::EXAMPLES)]
+    Connect(Box<connect::Args>),
     /// Show an application's lag, reset it, compare its manifests, and replay its dead letters
     #[command(after_help = app::EXAMPLES)]
     App(app::Args),
@@ -56,6 +60,7 @@ impl Command {
             Self::Schemas(args) => args.run(&connection.registry()?, out).await,
             Self::Produce(args) => args.run(connection.kafka()?, out).await,
             Self::Consume(args) => args.run(connection.kafka()?, out).await,
+            Self::Connect(args) => args.run(connection.application()?, out).await,
             Self::App(args) => args.run(connection, out).await,
             Self::Completions { shell } => {
                 // The generator would panic on a closed pipe.

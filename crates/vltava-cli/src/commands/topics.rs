@@ -159,6 +159,17 @@ pub(super) async fn create_on_first_use(admin: &Admin, name: &str) -> Result {
     Ok(admin.create_topic(&NewTopic::new(name, partitions)).await?)
 }
 
+/// Another run may be creating it at the same moment.
+pub(super) async fn create_if_missing(admin: &Admin, name: &str, partitions: u32) -> Result {
+    if admin.has_topic(name).await? {
+        return Ok(());
+    }
+    match admin.create_topic(&NewTopic::new(name, partitions)).await {
+        Err(error) if !admin.has_topic(name).await? => Err(error.into()),
+        _ => Ok(()),
+    }
+}
+
 pub(super) fn missing(name: &str) -> Failure {
     Exit::NotFound.because(format_args!("topic `{name}` does not exist"))
 }

@@ -95,4 +95,11 @@ impl Codec<Datum> for DatumCodec {
     fn decode(&self, input: &Input<'_>) -> Result<Datum, CodecError> {
         Ok(Datum::Bytes(input.bytes().into()))
     }
+
+    fn as_bytes<'a>(&self, datum: &'a Datum) -> Option<&'a [u8]> {
+        match datum {
+            Datum::Bytes(bytes) => Some(bytes),
+            Datum::Typed(_) => None,
+        }
+    }
 }
