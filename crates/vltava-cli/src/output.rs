@@ -8,6 +8,9 @@ use std::pin::pin;
 use std::task::Poll;
 
 use serde_json::Value;
+use tracing::Level;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
 
 use crate::failure::{Exit, Failure, Result};
 
@@ -112,10 +115,11 @@ pub(crate) fn warn(warning: impl Display) {
     tell(format_args!("warning: {warning}"));
 }
 
-/// Passes on what the libraries log as warnings and errors.
+/// Passes on what the libraries log as warnings and errors, and each bad record that is passed over.
 pub(crate) fn show_warnings() {
     let plain = tracing_subscriber::fmt().without_time().with_level(false).with_target(false);
-    plain.with_max_level(tracing::Level::WARN).with_writer(|| Warning).init();
+    let wanted = Targets::new().with_default(Level::WARN).with_target("vltava::bad_records", Level::INFO);
+    plain.with_writer(|| Warning).finish().with(wanted).init();
 }
 
 /// Each event comes in one write.

@@ -6,8 +6,9 @@ use crate::support::*;
 fn it_has_help_a_version_and_completions() {
     assert_eq!(run(&mut vltava("--version"), "").ok(), format!("vltava {}\n", env!("CARGO_PKG_VERSION")));
     let of_apps = ["app", "app lag", "app reset", "app diff", "app replay"];
-    for command in
-        ["", "dev", "topics", "groups", "schemas", "produce", "consume", "completions"].iter().chain(&of_apps)
+    for command in ["", "dev", "topics", "groups", "schemas", "produce", "consume", "connect", "completions"]
+        .iter()
+        .chain(&of_apps)
     {
         assert!(run(vltava(command).arg("--help"), "").ok().contains("Examples:"), "{command}");
     }

@@ -6,9 +6,11 @@
 mod admin;
 mod app;
 mod confluent;
+mod connect;
 mod consume;
 mod conventions;
 mod formats;
 mod peers;
 mod produce;
 mod support;
+mod terminal;

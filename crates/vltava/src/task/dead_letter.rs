@@ -45,6 +45,8 @@ impl Scope {
         // A topic full of bad records must not fill the log too.
         if (self.shared.findings.drops.count(reason) + 1).is_power_of_two() {
             tracing::warn!("going on past a record that failed: {error}");
+        } else {
+            tracing::info!(target: "vltava::bad_records", "going on past a record that failed: {error}");
         }
         let key = || record.key.as_ref().map(|key| Bytes::copy_from_slice(&key[..key.len().min(LONGEST_MESSAGE)]));
         self.count_drop(reason, |dropped| DroppedRecord {

@@ -3,6 +3,7 @@
 //! A run is an application with one connector. Its `end`s give it an id, so a second run finds the positions of the first.
 //! What comes in is an `entry`, and what goes out a `payload`. Each kind of system has a module with its options.
 
+mod cells;
 mod end;
 mod entry;
 mod files;

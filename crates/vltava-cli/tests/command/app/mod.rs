@@ -6,4 +6,3 @@ mod ownership;
 mod replay;
 mod reset;
 mod rig;
-mod terminal;

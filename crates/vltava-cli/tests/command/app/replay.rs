@@ -1,7 +1,7 @@
 //! `vltava app replay`.
 
 use super::rig::*;
-use super::terminal::Terminal;
+use crate::terminal::Terminal;
 
 /// Runs an application whose failures go to `@-dead`.
 fn drain(rig: &Rig, define: impl FnOnce(&Rig, &Builder)) {

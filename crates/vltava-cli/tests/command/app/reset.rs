@@ -4,7 +4,7 @@ use vltava::ErrorKind;
 use vltava::client::Resource;
 
 use super::rig::*;
-use super::terminal::Terminal;
+use crate::terminal::Terminal;
 
 /// An application that has counted four words, and has its state on disk.
 fn counted() -> Rig {

@@ -10,13 +10,13 @@ use rustix::fs::{Mode, OFlags};
 use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
 use rustix::termios::{Action, tcflow};
 
-pub(super) struct Terminal {
+pub(crate) struct Terminal {
     screen: File,
     line: File,
 }
 
 impl Terminal {
-    pub(super) fn open() -> Self {
+    pub(crate) fn open() -> Self {
         let screen = openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY).unwrap();
         let name = grantpt(&screen).and(unlockpt(&screen)).and(ptsname(&screen, Vec::new())).unwrap();
         let flags = OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC;
@@ -25,13 +25,13 @@ impl Terminal {
     }
 
     /// As after Ctrl-S, the command gets no further than the first thing that it draws.
-    pub(super) fn start_frozen(&self, mut command: Command) -> Child {
+    pub(crate) fn start_frozen(&self, mut command: Command) -> Child {
         tcflow(&self.line, Action::OOff).unwrap();
         command.stdout(Stdio::null()).stderr(self.line.try_clone().unwrap()).spawn().unwrap()
     }
 
     /// All that a command draws before it succeeds.
-    pub(super) fn watch(mut self, mut command: Command) -> String {
+    pub(crate) fn watch(mut self, mut command: Command) -> String {
         let status = command.stdout(Stdio::null()).stderr(self.line).status().unwrap();
         drop(command);
         let mut drawn = Vec::new();

@@ -1,0 +1,6 @@
+//! `vltava connect`.
+
+mod ends;
+mod reading;
+mod resuming;
+mod schemas;
