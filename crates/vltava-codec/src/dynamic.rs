@@ -4,10 +4,11 @@ use std::fmt;
 use std::sync::Arc;
 
 use bytes::Bytes;
+use serde::{Serialize, Serializer};
 use serde_json::Value;
 
 use crate::schema::Transcoder;
-use crate::{Codec, CodecError, Destination, Input, Schema};
+use crate::{Codec, CodecError, Destination, Input, Schema, Shape};
 
 /// A value in any format, together with its type, seen as plain JSON. It displays as compact JSON.
 ///
@@ -54,6 +55,11 @@ impl DynamicType {
     /// The full name of its record or message, if it has one.
     pub fn name(&self) -> Option<&str> {
         self.transcoder.name()
+    }
+
+    /// What its values are, in the same terms for every language.
+    pub fn shape(&self) -> Shape {
+        self.transcoder.shape()
     }
 
     /// The value that `json` stands for. If that does not fit the schema, the error names the field.
@@ -129,6 +135,13 @@ impl PartialEq for Dynamic {
 }
 
 impl Eq for Dynamic {}
+
+/// As its plain JSON, with the fields in the schema's order.
+impl Serialize for Dynamic {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serde_transcode::transcode(&mut serde_json::Deserializer::from_str(&self.text), serializer)
+    }
+}
 
 impl fmt::Debug for DynamicType {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -28,7 +28,7 @@ mod text;
 mod tuple;
 
 #[cfg(feature = "avro")]
-pub use avro::Avro;
+pub use avro::{Avro, AvroBlocks};
 pub use builtin::Builtin;
 pub use codec::{Codable, Codec, Destination, Input, Part};
 #[cfg(feature = "schema")]
@@ -42,7 +42,7 @@ pub use protobuf::Protobuf;
 #[cfg(feature = "registry")]
 pub use registry::framing::{AnyFormat, Registered};
 #[cfg(feature = "schema")]
-pub use schema::{Format, HasSchema, Schema, SchemaKind};
+pub use schema::{Format, HasSchema, Schema, SchemaKind, Shape};
 pub use text::{Separator, Split, Text};
 pub use tuple::Tuple;
 pub use vltava_wire::records::Headers;

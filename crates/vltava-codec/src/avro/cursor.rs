@@ -14,10 +14,21 @@ pub(super) struct Cursor<'a> {
 }
 
 impl<'a> Cursor<'a> {
+    #[inline]
+    fn new(model: &'a Model, bytes: &'a [u8]) -> Self {
+        Self { model, depth: Depth::default(), rest: bytes, allowance: values_in(bytes.len()) }
+    }
+
+    /// How many of `bytes` the first value takes.
+    pub(super) fn measure(model: &'a Model, bytes: &'a [u8]) -> Result<usize> {
+        let mut cursor = Self::new(model, bytes);
+        cursor.skip(model.root()).map(|()| bytes.len() - cursor.rest.len())
+    }
+
     /// Has `read` take all of `bytes`.
     #[inline]
     pub(super) fn read<T>(model: &'a Model, bytes: &'a [u8], read: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
-        let mut cursor = Self { model, depth: Depth::default(), rest: bytes, allowance: values_in(bytes.len()) };
+        let mut cursor = Self::new(model, bytes);
         let value = read(&mut cursor);
         if !cursor.rest.is_empty() && value.is_ok() {
             refuse!("the value ends after {} of its {} bytes", bytes.len() - cursor.rest.len(), bytes.len());

@@ -11,8 +11,8 @@ use super::resolve::Plan;
 use super::schema::{Kind, Model, Rigor, normalize};
 use super::{Avro, append, de, json, output, own, ser};
 use crate::fault::Result;
-use crate::schema::{Language, Transcoder};
-use crate::{CodecError, Format, HasSchema, Input, Schema, SchemaKind};
+use crate::schema::{Language, Transcoder, Unfolding};
+use crate::{CodecError, Format, HasSchema, Input, Schema, SchemaKind, Shape};
 
 /// A type's own schema, one from the registry, and the way from whichever is written to the other.
 pub struct Bridge {
@@ -63,7 +63,7 @@ impl<T: HasSchema + Serialize + DeserializeOwned + 'static> Format<T> for Avro {
 
 /// Confluent's serializers write a value whose whole schema is `bytes` without its length. This puts it back.
 #[inline]
-fn read_body<'a>(model: &Model, body: &'a [u8]) -> Cow<'a, [u8]> {
+pub(super) fn read_body<'a>(model: &Model, body: &'a [u8]) -> Cow<'a, [u8]> {
     let Kind::Bytes = model.root().kind else { return body.into() };
     let mut bytes = Vec::with_capacity(body.len() + 5);
     output::with_length(body, &mut bytes);
@@ -106,6 +106,10 @@ impl Language for Avro {
 impl Transcoder for Model {
     fn name(&self) -> Option<&str> {
         self.record_name()
+    }
+
+    fn shape(&self) -> Shape {
+        self.shape_of(self.root(), &mut Unfolding::default())
     }
 
     fn write_json(&self, body: &[u8], out: &mut Vec<u8>) -> Result<(), CodecError> {

@@ -4,6 +4,7 @@
 //! no tree of values in between, and `json` does the same where there is no type. Bytes of any other schema are
 //! translated by `resolve`.
 
+mod block;
 mod cursor;
 mod de;
 mod framed;
@@ -21,6 +22,7 @@ mod tests;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+pub use self::block::AvroBlocks;
 use crate::fault::Result;
 use crate::{Codec, CodecError, Destination, HasSchema, Input};
 

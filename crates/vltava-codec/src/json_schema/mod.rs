@@ -3,6 +3,7 @@
 mod compare;
 mod documents;
 mod effort;
+mod shape;
 #[cfg(test)]
 mod tests;
 
@@ -11,8 +12,8 @@ use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use self::documents::Documents;
-use crate::schema::{Language, Transcoder};
-use crate::{CodecError, Json, Schema, json};
+use crate::schema::{Language, Transcoder, Unfolding};
+use crate::{CodecError, Json, Schema, Shape, json};
 
 /// How deep a record's arrays and objects may be nested. It is serde_json's limit too.
 const DEPTH: usize = 127;
@@ -62,6 +63,10 @@ impl Compiled {
 impl Transcoder for Compiled {
     fn name(&self) -> Option<&str> {
         self.title.as_deref()
+    }
+
+    fn shape(&self) -> Shape {
+        self.documents.shape_of(self.documents.root(), &mut Unfolding::default())
     }
 
     fn write_json(&self, body: &[u8], out: &mut Vec<u8>) -> Result<(), CodecError> {

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Schema, SchemaKind};
+use super::{Schema, SchemaKind, Shape};
 use crate::{CodecError, Input};
 
 /// A language that can carry a `T` in a registry's framing. Its methods see the bytes after the schema's id.
@@ -59,6 +59,9 @@ pub(crate) trait Language {
 pub(crate) trait Transcoder: Send + Sync {
     /// The full name of the record, if it has one.
     fn name(&self) -> Option<&str>;
+
+    /// See [`DynamicType::shape`](crate::DynamicType::shape).
+    fn shape(&self) -> Shape;
 
     /// What [`Language::split`] would find before a body of this type.
     #[cfg_attr(not(feature = "registry"), allow(dead_code, reason = "only the framing has selectors"))]

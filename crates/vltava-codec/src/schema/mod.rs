@@ -1,6 +1,7 @@
 //! Schemas as text, and what can be asked of one in any language.
 
 mod language;
+mod shape;
 
 use std::fmt;
 use std::sync::Arc;
@@ -9,6 +10,9 @@ pub use language::Format;
 #[cfg(any(feature = "avro", feature = "json-schema", feature = "protobuf"))]
 pub(crate) use language::Language;
 pub(crate) use language::Transcoder;
+pub use shape::Shape;
+#[cfg(any(feature = "avro", feature = "json-schema", feature = "protobuf"))]
+pub(crate) use shape::Unfolding;
 
 use crate::CodecError;
 

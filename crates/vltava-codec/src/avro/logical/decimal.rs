@@ -4,6 +4,7 @@ use std::fmt;
 
 use serde_json::{Map, Value};
 
+use crate::Shape;
 use crate::avro::limits::DIGITS;
 use crate::fault::{Result, refuse};
 
@@ -32,6 +33,10 @@ impl Decimal {
             refuse!("a decimal with a precision of {precision} cannot have a `size` of {size}");
         }
         Ok(Self { precision, scale })
+    }
+
+    pub(in crate::avro) fn shape(self) -> Shape {
+        Shape::Decimal { precision: self.precision, scale: self.scale }
     }
 
     /// Whether every value of `written` has the same bytes in this type.

@@ -3,6 +3,7 @@
 use jiff::tz::Offset;
 use jiff::{SignedDuration, Timestamp, civil};
 
+use crate::Shape;
 use crate::avro::schema::Kind;
 use crate::fault::{Fault, Result, refuse};
 
@@ -51,6 +52,16 @@ impl Time {
 
     pub(super) fn name(self) -> &'static str {
         self.0.name
+    }
+
+    pub(in crate::avro) fn shape(self) -> Shape {
+        let digits = 9_u32.saturating_sub(self.0.nanoseconds.ilog10());
+        match self.0.meaning {
+            Meaning::Date => Shape::Date,
+            Meaning::TimeOfDay => Shape::Time(digits),
+            Meaning::Instant => Shape::Timestamp(digits),
+            Meaning::Local => Shape::LocalTimestamp(digits),
+        }
     }
 
     /// What to multiply by for a number of `finer`, if that means the same and loses nothing.

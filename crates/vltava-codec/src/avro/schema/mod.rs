@@ -4,13 +4,14 @@ mod layout;
 mod name;
 mod normalize;
 mod parse;
+mod shape;
 
 use std::collections::BTreeMap;
 use std::fmt;
 use std::ops::Index;
 
 pub(super) use name::Name;
-pub(super) use normalize::normalize;
+pub(super) use normalize::{normalize, with_references_inlined};
 pub(super) use parse::Rigor;
 use serde_json::Value;
 

@@ -1,6 +1,7 @@
 //! One text for all the ways to write a schema. No attribute is dropped, and the result is itself a schema.
 
-use std::collections::BTreeSet;
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Map, Value};
 
@@ -14,14 +15,38 @@ const TYPE_KEYS: [&str; 8] = ["type", "name", "namespace", "fields", "symbols", 
 const FIELD_KEYS: [&str; 2] = ["name", "type"];
 
 pub(in crate::avro) fn normalize(schema: &Schema) -> Result<String> {
-    let model = Model::parse(schema, Rigor::Strict)?;
+    print(&Model::parse(schema, Rigor::Strict)?, schema, BTreeMap::new())
+}
+
+/// Defines each type that the schema refers to where it is first used.
+pub(in crate::avro) fn with_references_inlined(schema: &Schema) -> Result<String> {
+    let model = Model::parse(schema, Rigor::Lenient)?;
+    let (mut definitions, mut pending) = (BTreeMap::new(), Vec::from_iter(schema.references()));
+    while let Some((_, reference)) = pending.pop() {
+        let Value::Object(mut definition) = document(reference)? else { continue };
+        let name = Name::declared(&definition, "")?;
+        definition.insert("namespace".into(), name.namespace().into());
+        if definitions.insert(name.full().into(), definition).is_none() {
+            pending.extend(reference.references());
+        }
+    }
+    print(&model, schema, definitions)
+}
+
+fn print(model: &Model, schema: &Schema, to_inline: BTreeMap<String, Map<String, Value>>) -> Result<String> {
+    let defined = model.nodes.iter().filter_map(Node::name).map(Name::full).collect();
+    Printer { defined, to_inline: to_inline.into() }.node(&document(schema)?, "")
+}
+
+fn document(schema: &Schema) -> Result<Value> {
     let mut json: Value = serde_json::from_str(schema.text()).map_err(Fault::new)?;
     json.sort_all_objects();
-    Printer { defined: model.nodes.iter().filter_map(Node::name).map(Name::full).collect() }.node(&json, "")
+    Ok(json)
 }
 
 struct Printer<'m> {
     defined: BTreeSet<&'m str>,
+    to_inline: RefCell<BTreeMap<String, Map<String, Value>>>,
 }
 
 impl Printer<'_> {
@@ -29,6 +54,10 @@ impl Printer<'_> {
         match json {
             Value::String(word) if Kind::primitive(word).is_none() => {
                 let full = qualify(word, namespace)?;
+                let definition = self.to_inline.borrow_mut().remove(&full);
+                if let Some(definition) = definition {
+                    return self.definition(&definition, namespace);
+                }
                 // A name without a dot would be taken for one in the enclosing namespace.
                 let unambiguous = full.contains('.') && self.defined.contains(full.as_str());
                 Ok(if unambiguous { quoted(&full) } else { json.to_string() })

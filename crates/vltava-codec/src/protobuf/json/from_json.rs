@@ -12,7 +12,7 @@ use prost_reflect::prost_types::Any;
 use serde_json::{Map, Value};
 
 use super::known::Text;
-use super::{Field, Known, Layout, Plan, Shape};
+use super::{Field, Known, Label, Layout, Plan};
 use crate::fault::{Fault, Result, quoted};
 use crate::protobuf::wire::{self, DEPTH, Raw, zigzag};
 
@@ -53,7 +53,7 @@ fn members<'a>(
         let Some(field) = layout.by_name.get(name).map(|&index| &layout.fields[index]) else {
             return Err(Fault::new("the message has no such field").in_field(name));
         };
-        if value.is_null() && !(field.holds_null() && matches!(field.shape, Shape::Implicit | Shape::Optional)) {
+        if value.is_null() && !(field.holds_null() && matches!(field.label, Label::Implicit | Label::Optional)) {
             continue;
         }
         if set.insert(field.number, (field, value)).is_some() {
@@ -66,7 +66,7 @@ fn members<'a>(
         }
     }
     if let Some(missing) =
-        layout.fields.iter().find(|field| field.shape == Shape::Required && !set.contains_key(&field.number))
+        layout.fields.iter().find(|field| field.label == Label::Required && !set.contains_key(&field.number))
     {
         return Err(Fault::new("it is required").in_field(&missing.name));
     }
@@ -95,16 +95,16 @@ fn any(plan: &Plan, object: &Map<String, Value>, depth: usize) -> Result<Vec<u8>
 
 fn field(plan: &Plan, field: &Field, value: &Value, depth: usize, out: &mut Vec<u8>) -> Result<()> {
     let mut scratch = Vec::new();
-    match (field.shape, &field.kind, value) {
-        (Shape::Map, Kind::Message(entry), Value::Object(object)) => {
+    match (field.label, &field.kind, value) {
+        (Label::Map, Kind::Message(entry), Value::Object(object)) => {
             for (key, value) in BTreeMap::from_iter(object) {
                 let body =
                     map_entry(plan, plan.layout(entry), key, value, depth).map_err(|fault| fault.in_entry(key))?;
                 wire::write(field.number, field.wire_type, Raw::Bytes(&body), out);
             }
         }
-        (Shape::Map, ..) => return Err(expected("an object", value)),
-        (Shape::List { packed }, _, Value::Array(items)) => {
+        (Label::Map, ..) => return Err(expected("an object", value)),
+        (Label::List { packed }, _, Value::Array(items)) => {
             let mut pack = Vec::new();
             for (index, item) in items.iter().enumerate() {
                 match single(plan, field, item, depth, &mut scratch).map_err(|fault| fault.in_item(index))? {
@@ -116,9 +116,9 @@ fn field(plan: &Plan, field: &Field, value: &Value, depth: usize, out: &mut Vec<
                 wire::write(field.number, WireType::LengthDelimited, Raw::Bytes(&pack), out);
             }
         }
-        (Shape::List { .. }, ..) => return Err(expected("an array", value)),
+        (Label::List { .. }, ..) => return Err(expected("an array", value)),
         (shape, ..) => match single(plan, field, value, depth, &mut scratch)? {
-            Raw::Number(0) | Raw::Bytes([]) if shape == Shape::Implicit => {}
+            Raw::Number(0) | Raw::Bytes([]) if shape == Label::Implicit => {}
             raw => wire::write(field.number, field.wire_type, raw, out),
         },
     }

@@ -5,20 +5,21 @@
 
 mod from_json;
 mod known;
+mod shape;
 mod to_json;
 
 use std::collections::BTreeMap;
 
 use prost::encoding::WireType;
 use prost_reflect::prost_types::FieldDescriptorProto;
-use prost_reflect::prost_types::field_descriptor_proto::{Label, Type};
+use prost_reflect::prost_types::field_descriptor_proto::{Label as Declared, Type};
 use prost_reflect::{Kind, MessageDescriptor, Syntax};
 use serde_json::Value;
 
 use self::known::Known;
 use super::indexes;
-use crate::CodecError;
-use crate::schema::Transcoder;
+use crate::schema::{Transcoder, Unfolding};
+use crate::{CodecError, Shape};
 
 /// One message, with all that it can hold.
 pub(super) struct Plan {
@@ -42,12 +43,12 @@ struct Field {
     number: u32,
     kind: Kind,
     wire_type: WireType,
-    shape: Shape,
+    label: Label,
     oneof: Option<i32>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Shape {
+enum Label {
     /// Unset is the same as the default.
     Implicit,
     Optional,
@@ -78,6 +79,10 @@ impl Plan {
 impl Transcoder for Plan {
     fn name(&self) -> Option<&str> {
         Some(self.root.full_name())
+    }
+
+    fn shape(&self) -> Shape {
+        self.shape_of(self.layout(&self.root), &mut Unfolding::default())
     }
 
     fn selector(&self) -> &[u8] {
@@ -120,26 +125,26 @@ impl Field {
             number: proto.number() as u32,
             kind,
             wire_type,
-            shape: Shape::Optional,
+            label: Label::Optional,
             oneof: proto.oneof_index,
         };
         let message = field.kind.as_message();
-        field.shape = match proto.label() {
-            Label::Repeated if message.is_some_and(MessageDescriptor::is_map_entry) => Shape::Map,
-            Label::Repeated => {
+        field.label = match proto.label() {
+            Declared::Repeated if message.is_some_and(MessageDescriptor::is_map_entry) => Label::Map,
+            Declared::Repeated => {
                 let packed =
                     proto.options.as_ref().and_then(|options| options.packed).unwrap_or(syntax == Syntax::Proto3);
-                Shape::List { packed: packed && field.is_number() }
+                Label::List { packed: packed && field.is_number() }
             }
-            Label::Required => Shape::Required,
+            Declared::Required => Label::Required,
             _ if syntax == Syntax::Proto2
                 || message.is_some()
                 || proto.oneof_index.is_some()
                 || proto.extendee.is_some() =>
             {
-                Shape::Optional
+                Label::Optional
             }
-            Label::Optional => Shape::Implicit,
+            Declared::Optional => Label::Implicit,
         };
         field
     }

@@ -11,7 +11,7 @@ use prost_reflect::Kind;
 use prost_reflect::prost_types::Any;
 use serde::Serialize;
 
-use super::{Field, Known, Layout, Plan, Shape};
+use super::{Field, Known, Label, Layout, Plan};
 use crate::fault::{Fault, Result};
 use crate::protobuf::wire::{self, DEPTH, Raw, unzigzag};
 
@@ -48,9 +48,9 @@ fn values<'a>(layout: &Layout, mut body: &'a [u8]) -> Result<Values<'a>> {
 }
 
 fn add<'a>(field: &Field, wire_type: WireType, value: Raw<'a>, values: &mut Vec<Raw<'a>>) -> Result<()> {
-    match (value, field.shape) {
+    match (value, field.label) {
         _ if wire_type == field.wire_type => values.push(value),
-        (Raw::Bytes(mut packed), Shape::List { .. }) if wire_type == WireType::LengthDelimited && field.is_number() => {
+        (Raw::Bytes(mut packed), Label::List { .. }) if wire_type == WireType::LengthDelimited && field.is_number() => {
             while !packed.is_empty() {
                 values.push(wire::read(field.number, field.wire_type, &mut packed)?);
             }
@@ -104,7 +104,7 @@ impl Writer<'_> {
     fn members(&mut self, layout: &Layout, values: &Values<'_>, depth: usize) -> Result<()> {
         for (index, field) in layout.fields.iter().enumerate() {
             let values = values.get(&index).map_or(&[][..], Vec::as_slice);
-            if !values.is_empty() || !matches!(field.shape, Shape::Optional | Shape::Required) {
+            if !values.is_empty() || !matches!(field.label, Label::Optional | Label::Required) {
                 self.key(&field.name)?;
                 self.field(field, values, depth).map_err(|fault| fault.in_field(&field.name))?;
             }
@@ -131,9 +131,9 @@ impl Writer<'_> {
     }
 
     fn field(&mut self, field: &Field, values: &[Raw<'_>], depth: usize) -> Result<()> {
-        match (field.shape, &field.kind) {
-            (Shape::Map, Kind::Message(entry)) => self.map(self.plan.layout(entry), values, depth),
-            (Shape::List { .. }, _) => {
+        match (field.label, &field.kind) {
+            (Label::Map, Kind::Message(entry)) => self.map(self.plan.layout(entry), values, depth),
+            (Label::List { .. }, _) => {
                 self.out.push(b'[');
                 for (index, value) in values.chunks(1).enumerate() {
                     self.out.extend((index > 0).then_some(b','));
