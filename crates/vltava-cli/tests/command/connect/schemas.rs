@@ -9,7 +9,7 @@ const AVRO: &str = r#"{"type": "record", "name": "Order", "fields": [
 const PROTOBUF: &str = r#"syntax = "proto3";
     message Order { int64 order_id = 1; double price = 2; bool paid = 3; string zip = 4; optional int32 items = 5; }"#;
 
-const JSON_SCHEMA: &str = r#"{"type": "object", "required": ["order_id", "price"], "properties": {
+const JSON_SCHEMA: &str = r#"{"type": "object", "required": ["order_id", "zip"], "properties": {
     "order_id": {"type": "integer"}, "price": {"type": "number"}, "paid": {"type": "boolean"},
     "zip": {"type": "string"}, "items": {"type": "integer"}}}"#;
 
