@@ -4,12 +4,18 @@
 //! failure that may pass. [`Source`] and [`Sink`] each show a whole one, and the [`kit`] crashes yours at every step.
 
 mod attach;
+#[cfg(feature = "avro")]
+mod container;
 mod failure;
 #[cfg(feature = "files")]
 pub mod files;
+#[cfg(feature = "files")]
+pub mod folder;
 mod inlet;
 pub mod kit;
 mod outlet;
+#[cfg(feature = "files")]
+mod probe;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;

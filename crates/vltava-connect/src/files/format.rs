@@ -1,47 +1,85 @@
 //! What the source asks of a format.
 
+use std::fmt::Display;
+use std::fs::File;
+use std::io;
+
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-/// A stretch of a file, from where the last record ended.
-pub(super) struct Chunk<'a> {
-    pub(super) bytes: &'a [u8],
-    /// Whether nothing follows, so that a last record needs no line break.
-    pub(super) is_final: bool,
-}
-
-/// What a format finds, with where in the chunk it lies.
-pub(super) trait Findings<V> {
-    fn record(&mut self, value: V);
-    fn bad(&mut self, at: std::ops::Range<usize>, why: String);
-}
-
-/// Something that stops a whole file from being read, and where in the chunk it begins.
-pub(super) struct Unreadable(pub(super) usize, pub(super) String);
+use super::progress::Progress;
 
 pub(super) trait Format: Send + Sync + 'static {
     type Value;
-    /// What it has learnt from a file's beginning. It is stored with the position.
+    /// What it needs, beside the offset, to go on in a file. It is stored with the position.
     type Layout: Clone + Default + Serialize + DeserializeOwned;
+    /// What it keeps from one step in a file to the next.
+    type Reader: Default;
 
-    /// Reads the whole records at the chunk's front, and says how many bytes they took.
-    fn parse(
+    /// Passes on the next few records, and moves `progress` past them.
+    fn step(
         &self,
-        chunk: Chunk<'_>,
-        layout: &mut Self::Layout,
+        reader: &mut Self::Reader,
+        input: &mut Input,
+        progress: &mut Progress<Self::Layout>,
         findings: &mut impl Findings<Self::Value>,
-    ) -> Result<usize, Unreadable>;
+    ) -> Result<Step, Trouble>;
 }
 
-/// The line breaks in `bytes`, of any of the three kinds.
-pub(super) fn count_lines(bytes: &[u8]) -> u64 {
-    let lone_returns = memchr::memchr_iter(b'\r', bytes).filter(|&at| bytes.get(at + 1) != Some(&b'\n'));
-    (memchr::memchr_iter(b'\n', bytes).count() + lone_returns.count()) as u64
+/// A file, as far as it went when it was opened.
+pub(super) struct Input {
+    pub(super) file: File,
+    pub(super) length: u64,
+    /// Whether its writer is taken to have finished.
+    pub(super) is_settled: bool,
 }
 
-impl Chunk<'_> {
-    /// Its bytes, but for a last carriage return that a line feed may yet follow.
-    pub(super) fn certain(&self) -> &[u8] {
-        self.bytes.strip_suffix(b"\r").filter(|_| !self.is_final).unwrap_or(self.bytes)
+pub(super) enum Step {
+    Took,
+    /// What is left is not whole.
+    Incomplete,
+    Finished,
+}
+
+pub(super) trait Findings<V> {
+    fn record(&mut self, value: V);
+    fn bad(&mut self, at: Place, bytes: &[u8], why: impl Display);
+}
+
+/// Where in a file, counted from 1.
+#[derive(Clone, Copy)]
+pub(super) enum Place {
+    Line(u64),
+    #[cfg(any(feature = "avro", feature = "parquet"))]
+    Record(u64),
+    Anywhere,
+}
+
+/// What stops a whole file from being read.
+pub(super) enum Trouble {
+    Io(io::Error),
+    Unreadable(Place, String),
+}
+
+impl From<io::Error> for Trouble {
+    fn from(cause: io::Error) -> Self {
+        Self::Io(cause)
+    }
+}
+
+impl Trouble {
+    pub(super) fn unreadable(why: impl Display) -> Self {
+        Self::Unreadable(Place::Anywhere, why.to_string())
+    }
+}
+
+impl Place {
+    pub(super) fn blame(self, path: &str, why: impl Display) -> String {
+        match self {
+            Self::Line(number) => format!("{path} line {number}: {why}"),
+            #[cfg(any(feature = "avro", feature = "parquet"))]
+            Self::Record(number) => format!("{path} record {number}: {why}"),
+            Self::Anywhere => format!("{path}: {why}"),
+        }
     }
 }

@@ -24,21 +24,34 @@ impl Listed {
 
 /// The files that `path` stands for, from the one that was changed longest ago, as a rotated one was.
 pub(super) fn list(path: &Path) -> io::Result<Vec<Listed>> {
-    let is_finished = |path: &PathBuf| {
-        let name = path.file_name().unwrap_or_default().to_string_lossy();
-        !name.starts_with(['.', '_']) && !name.starts_with("~$") && !UNFINISHED.iter().any(|end| name.ends_with(end))
-    };
     let pattern = path.to_str().filter(|text| text.contains(['*', '?', '[']) && !path.exists());
     let paths: Vec<_> = match pattern {
         Some(pattern) => {
             let matches = glob::glob(pattern).map_err(|cause| io::Error::new(io::ErrorKind::InvalidInput, cause))?;
             let matches = matches.collect::<Result<Vec<_>, _>>()?;
-            matches.into_iter().filter(is_finished).collect()
+            matches.into_iter().filter(|path| is_finished(path)).collect()
         }
-        None if fs::metadata(path)?.is_dir() => entries(path)?.into_iter().filter(is_finished).collect(),
+        None if fs::metadata(path)?.is_dir() => below(path)?,
         None => vec![path.into()],
     };
     describe(paths)
+}
+
+fn is_finished(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    !name.starts_with(['.', '_']) && !name.starts_with("~$") && !UNFINISHED.iter().any(|end| name.ends_with(end))
+}
+
+/// Links to directories are not followed, since they can form a ring.
+fn below(dir: &Path) -> io::Result<Vec<PathBuf>> {
+    let mut paths = Vec::new();
+    for path in entries(dir)?.into_iter().filter(|path| is_finished(path)) {
+        match path.symlink_metadata().is_ok_and(|it| it.is_dir()) {
+            true => paths.extend(below(&path)?),
+            false => paths.push(path),
+        }
+    }
+    Ok(paths)
 }
 
 /// A file that has been renamed within its directory, as a rotated one is.

@@ -1,4 +1,4 @@
-//! Local files as a source: text lines, JSON lines and CSV.
+//! Local files as a source: text lines, JSON lines, CSV, Avro and Parquet.
 //!
 //! ```no_run
 //! use vltava::prelude::*;
@@ -9,12 +9,16 @@
 //! builder.read_from("log", Files::at("/var/log/shop/*.log").lines()).to(&Topic::new("log-lines"));
 //! ```
 
-mod csv;
+#[cfg(feature = "avro")]
+mod avro;
+mod fields;
 mod format;
-mod lines;
 mod listing;
+#[cfg(feature = "parquet")]
+mod parquet;
 mod progress;
 mod source;
+mod text;
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -22,9 +26,12 @@ use std::time::Duration;
 use serde::de::DeserializeOwned;
 use vltava::{Codable, Text};
 
-pub use self::csv::Csv;
-use self::lines::Lines;
+#[cfg(feature = "parquet")]
+pub use self::parquet::Selection;
 use self::source::FileSource;
+pub use self::text::csv::Csv;
+use self::text::lines::{self, Lines};
+use self::text::{Textual, csv};
 use crate::Source;
 
 /// Which files to read. Each record comes exactly once, with no key, and with the time at which it was read.
@@ -35,7 +42,7 @@ pub struct Files {
 }
 
 impl Files {
-    /// A file, the files of a directory, or those that match a pattern such as `in/**/*.csv`. They are followed as they
+    /// A file, the files in and below a directory, or those that match a pattern such as `in/**/*.csv`. They are followed as they
     /// appear, grow and are rotated.
     pub fn at(path: impl Into<PathBuf>) -> Self {
         Self { path: path.into(), settles_after: Duration::from_secs(10) }
@@ -50,16 +57,37 @@ impl Files {
 
     /// Each line of UTF-8, without its line break.
     pub fn lines(self) -> impl Source<Key = (), Value = Text> {
-        FileSource::new(self, Lines(|line: &str| Ok(Some(Text::from(line)))))
+        FileSource::new(self, Textual(Lines(|line: &str| Ok(Some(Text::from(line))))))
     }
 
     /// Each line that is not blank, as JSON.
     pub fn json_lines<V: DeserializeOwned + Codable + Send>(self) -> impl Source<Key = (), Value = V> {
-        FileSource::new(self, Lines(lines::json::<V>))
+        FileSource::new(self, Textual(Lines(lines::json::<V>)))
     }
 
     /// Each row under a header, as a struct or a map. Columns are matched with a struct's fields whatever their case.
     pub fn csv<V: DeserializeOwned + Codable + Send>(self, options: Csv) -> impl Source<Key = (), Value = V> {
-        FileSource::new(self, csv::Rows::<V>::new(options))
+        FileSource::new(self, Textual(csv::Rows::<V>::new(options)))
+    }
+
+    /// Each record of an Avro container file, resolved from the file's schema to the type's.
+    #[cfg(feature = "avro")]
+    pub fn avro<V>(self) -> impl Source<Key = (), Value = V>
+    where
+        V: vltava::codec::HasSchema + DeserializeOwned + Codable + Send,
+    {
+        FileSource::new(self, avro::Container::resolved())
+    }
+
+    /// Each record of an Avro container file, by way of its plain JSON, for a type that has no schema.
+    #[cfg(feature = "avro")]
+    pub fn avro_as_json<V: DeserializeOwned + Codable + Send>(self) -> impl Source<Key = (), Value = V> {
+        FileSource::new(self, avro::Container::as_json())
+    }
+
+    /// Each row of a Parquet file, as a struct or a map. Only the columns that are wanted are read.
+    #[cfg(feature = "parquet")]
+    pub fn parquet<V: DeserializeOwned + Codable + Send>(self, selection: Selection) -> impl Source<Key = (), Value = V> {
+        FileSource::new(self, parquet::RowGroups::<V>::new(selection))
     }
 }

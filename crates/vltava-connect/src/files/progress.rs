@@ -14,11 +14,9 @@ const SAMPLE_BYTES: u64 = 1024;
 pub(super) struct Progress<L> {
     pub(super) path: String,
     pub(super) offset: u64,
-    /// How many lines lie before the offset.
-    pub(super) lines: u64,
+    /// How many lines have been passed, or records if the file is not text.
+    pub(super) passed: u64,
     pub(super) layout: L,
-    /// Whether the offset lies within a line that was too long.
-    pub(super) is_skipping: bool,
     digest: u64,
 }
 
@@ -32,12 +30,9 @@ impl<L> Progress<L> {
         Ok(self.offset == 0 || digest(file, self.offset)? == Some(self.digest))
     }
 
-    /// Moves on, unless the file has been cut short meanwhile.
-    pub(super) fn advance(&mut self, file: &mut File, bytes: usize, lines: u64) -> io::Result<bool> {
-        let offset = self.offset + bytes as u64;
-        let Some(digest) = digest(file, offset)? else { return Ok(false) };
-        (self.offset, self.lines, self.digest) = (offset, self.lines + lines, digest);
-        Ok(true)
+    /// Takes note of what lies before the offset, unless the file has been cut short meanwhile.
+    pub(super) fn seal(&mut self, file: &mut File) -> io::Result<bool> {
+        Ok(digest(file, self.offset)?.map(|digest| self.digest = digest).is_some())
     }
 }
 

@@ -1,24 +1,19 @@
 //! Follows files as they appear, grow, and are rotated or replaced.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::Display;
 use std::fs::File;
 use std::io;
-use std::ops::Range;
 use std::path::Path;
 use std::time::{Duration, Instant, SystemTime};
 
 use vltava::{Codable, Record};
 
 use super::Files;
-use super::format::{Chunk, Findings, Format, Unreadable, count_lines};
+use super::format::{Findings, Format, Input, Place, Step, Trouble};
 use super::listing::{self, Listed};
-use super::progress::{Progress, read_at};
+use super::progress::Progress;
 use crate::{Failure, Guarantee, Outlet, Result, Source};
-
-const CHUNK_BYTES: u64 = 128 << 10;
-
-/// Kafka would by default refuse a longer one anyway.
-pub(super) const LONGEST_RECORD: u64 = 1 << 20;
 
 /// Of a bad record, how much becomes its dead letter.
 const LONGEST_LETTER: usize = 64 << 10;
@@ -27,8 +22,6 @@ const LOOK_INTERVAL: Duration = Duration::from_millis(250);
 
 /// A file that is gone may only be away, as while a volume is mounted again.
 const FORGOTTEN_AFTER: Duration = Duration::from_secs(3600);
-
-const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 pub(super) struct FileSource<F> {
     files: Files,
@@ -117,37 +110,39 @@ impl<F: Format<Value: Codable + Send>> Follower<'_, F> {
         };
         let is_settled = self.outlet.part().is_draining
             || listed.modified.elapsed().map_or(true, |quiet| quiet >= self.source.files.settles_after);
-        let (mut progress, mut size, mut bytes) =
-            (self.recognise(&listed, &mut file, missing)?, CHUNK_BYTES, Vec::new());
-        while progress.offset < listed.length {
-            bytes.clear();
-            let wanted = size.min(listed.length - progress.offset);
-            read_at(&mut file, progress.offset, wanted, &mut bytes)
-                .map_err(|cause| self.trouble(&listed.path, cause))?;
-            let is_last = progress.offset + wanted == listed.length;
-            let mut next = progress.clone();
-            let taken = self.parse(&listed.path, &bytes, is_last && is_settled, &mut next)?;
-            if taken == 0 && (is_last || (bytes.len() as u64) < wanted) {
-                return Ok(());
-            } else if taken == 0 {
-                size *= 2;
-                continue;
+        let mut progress = self.recognise(&listed, &mut file, missing)?;
+        let (mut input, mut reader) = (Input { file, length: listed.length, is_settled }, F::Reader::default());
+        loop {
+            match self.step(&mut reader, &mut input, &mut progress)? {
+                Step::Took => self.outlet.note(&listed.identity, &progress)?,
+                Step::Finished => break,
+                Step::Incomplete if !is_settled => return Ok(()),
+                Step::Incomplete if self.outlet.part().is_draining => {
+                    return Err(Failure::fatal(format!("{}: it is cut short", progress.path)));
+                }
+                Step::Incomplete => {
+                    tracing::warn!("{} is cut short or still being written, so its rest must wait", progress.path);
+                    break;
+                }
             }
-            let is_same = next
-                .advance(&mut file, taken, count_lines(&bytes[..taken]))
-                .and_then(|it| Ok(it && progress.fits(&mut file)?));
-            if !is_same.map_err(|cause| self.trouble(&listed.path, cause))? {
-                return Err(Failure::passing(format!(
-                    "{} was rewritten while it was being read",
-                    listed.path.display()
-                )));
-            }
-            (progress, size) = (next, CHUNK_BYTES);
-            self.outlet.note(&listed.identity, &progress)?;
             self.outlet.flush().await?;
         }
         self.finished.insert(listed.identity.clone(), listed);
         Ok(())
+    }
+
+    fn step(&mut self, reader: &mut F::Reader, input: &mut Input, progress: &mut Progress<F::Layout>) -> Result<Step> {
+        let timestamp = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as i64;
+        let before = progress.clone();
+        let mut found = Found { outlet: self.outlet, path: &before.path, timestamp };
+        let step = self.source.format.step(reader, input, progress, &mut found);
+        let is_same = before.fits(&mut input.file).and_then(|fits| Ok(fits && progress.seal(&mut input.file)?));
+        match (step, is_same) {
+            (Err(Trouble::Io(cause)), _) | (_, Err(cause)) => Err(self.trouble(Path::new(&before.path), cause)),
+            (_, Ok(false)) => Err(Failure::passing(format!("{} was rewritten while it was being read", before.path))),
+            (Err(Trouble::Unreadable(at, why)), _) => Err(Failure::fatal(at.blame(&before.path, why))),
+            (Ok(step), _) => Ok(step),
+        }
     }
 
     /// Where to go on from. A file that has taken the place of one that is gone, and begins as that did, is the same: an
@@ -178,40 +173,6 @@ impl<F: Format<Value: Codable + Send>> Follower<'_, F> {
         Ok(Progress::default().moved_to(path))
     }
 
-    /// Passes on the whole records at the front of `bytes`, and says how many bytes they took.
-    fn parse(
-        &mut self,
-        path: &Path,
-        bytes: &[u8],
-        is_final: bool,
-        progress: &mut Progress<F::Layout>,
-    ) -> Result<usize> {
-        let place = |line: u64| format!("{} line {}", path.display(), line + 1);
-        if progress.offset == 0 && (bytes.starts_with(b"\xff\xfe") || bytes.starts_with(b"\xfe\xff")) {
-            return Err(Failure::fatal(format!("{}: it is in UTF-16; save it as UTF-8", path.display())));
-        }
-        if progress.offset == 0 && bytes.starts_with(BYTE_ORDER_MARK) {
-            return Ok(BYTE_ORDER_MARK.len());
-        }
-        if progress.is_skipping {
-            let end = memchr::memchr(b'\n', bytes);
-            progress.is_skipping = end.is_none();
-            return Ok(end.map_or(bytes.len(), |end| end + 1));
-        }
-        let timestamp = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as i64;
-        let mut found = Found { outlet: self.outlet, bytes, place: &place, timestamp, counted: (0, progress.lines) };
-        let taken = self.source.format.parse(Chunk { bytes, is_final }, &mut progress.layout, &mut found);
-        let lines_to = |at: usize| progress.lines + count_lines(&bytes[..at]);
-        match taken.map_err(|Unreadable(at, why)| Failure::fatal(format!("{}: {why}", place(lines_to(at)))))? {
-            0 if bytes.len() as u64 >= LONGEST_RECORD => {
-                found.bad(0..bytes.len(), format!("it is longer than {LONGEST_RECORD} bytes"));
-                progress.is_skipping = true;
-                Ok(bytes.len() - usize::from(bytes.ends_with(b"\r")))
-            }
-            taken => Ok(taken),
-        }
-    }
-
     /// A file that cannot be read now may be later, unless the application is to stop at the present end.
     fn trouble(&self, path: &Path, cause: io::Error) -> Failure {
         let problem = format!("cannot read {}: {cause}", path.display());
@@ -224,11 +185,8 @@ impl<F: Format<Value: Codable + Send>> Follower<'_, F> {
 
 struct Found<'a, S: Source> {
     outlet: &'a mut Outlet<S>,
-    bytes: &'a [u8],
-    place: &'a dyn Fn(u64) -> String,
+    path: &'a str,
     timestamp: i64,
-    /// A place in the bytes, and how many lines of the file lie before it.
-    counted: (usize, u64),
 }
 
 impl<S: Source<Key = ()>> Findings<S::Value> for Found<'_, S> {
@@ -236,9 +194,7 @@ impl<S: Source<Key = ()>> Findings<S::Value> for Found<'_, S> {
         self.outlet.push(Record::new((), value, self.timestamp));
     }
 
-    fn bad(&mut self, at: Range<usize>, why: String) {
-        self.counted = (at.start, self.counted.1 + count_lines(&self.bytes[self.counted.0..at.start]));
-        let letter = self.bytes[at.start..at.end.min(at.start + LONGEST_LETTER)].to_vec();
-        self.outlet.reject(letter, format!("{}: {why}", (self.place)(self.counted.1)));
+    fn bad(&mut self, at: Place, bytes: &[u8], why: impl Display) {
+        self.outlet.reject(bytes[..bytes.len().min(LONGEST_LETTER)].to_vec(), at.blame(self.path, why));
     }
 }

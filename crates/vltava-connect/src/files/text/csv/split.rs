@@ -5,7 +5,7 @@ use std::ops::Range;
 use csv::ByteRecord;
 use csv_core::{ReadRecordResult, Reader, ReaderBuilder};
 
-use crate::files::format::{Chunk, Unreadable};
+use crate::files::text::parser::{Chunk, Unreadable};
 
 pub(super) struct Row {
     pub(super) cells: ByteRecord,

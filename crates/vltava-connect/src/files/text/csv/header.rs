@@ -9,9 +9,10 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use super::split::{Row, Splitter};
-use super::{Csv, fields};
-use crate::files::format::{Chunk, Unreadable};
-use crate::files::source::LONGEST_RECORD;
+use super::Csv;
+use crate::files::fields;
+use crate::files::text::parser::{Chunk, Unreadable};
+use crate::files::text::LONGEST_RECORD;
 
 const DELIMITERS: [u8; 4] = *b",;\t|";
 

@@ -2,23 +2,23 @@
 
 use serde::de::DeserializeOwned;
 
-use super::format::{Chunk, Findings, Format, Unreadable};
+use super::parser::{Chunk, Parsed, Parser, Unreadable};
 
 /// It has the function that reads one line, or passes over it.
-pub(super) struct Lines<F>(pub(super) F);
+pub(in crate::files) struct Lines<F>(pub(in crate::files) F);
 
-impl<V, F: Fn(&str) -> Result<Option<V>, String> + Send + Sync + 'static> Format for Lines<F> {
+impl<V, F: Fn(&str) -> Result<Option<V>, String> + Send + Sync + 'static> Parser for Lines<F> {
     type Value = V;
-    type Layout = ();
+    type Header = ();
 
-    fn parse(&self, chunk: Chunk<'_>, (): &mut (), findings: &mut impl Findings<V>) -> Result<usize, Unreadable> {
+    fn parse(&self, chunk: Chunk<'_>, (): &mut (), parsed: &mut impl Parsed<V>) -> Result<usize, Unreadable> {
         let (bytes, mut start) = (chunk.certain(), 0);
         while start < bytes.len() {
             let found = memchr::memchr2(b'\n', b'\r', &bytes[start..]).map(|length| start + length);
             let Some(end) = found.or(chunk.is_final.then_some(bytes.len())) else { break };
             match str::from_utf8(&bytes[start..end]).map_err(|_| "it is not UTF-8".into()).and_then(&self.0) {
-                Ok(value) => value.into_iter().for_each(|value| findings.record(value)),
-                Err(why) => findings.bad(start..end, why),
+                Ok(value) => value.into_iter().for_each(|value| parsed.record(value)),
+                Err(why) => parsed.bad(start..end, why),
             }
             start = bytes.len().min(end + if bytes[end..].starts_with(b"\r\n") { 2 } else { 1 });
         }
@@ -26,7 +26,7 @@ impl<V, F: Fn(&str) -> Result<Option<V>, String> + Send + Sync + 'static> Format
     }
 }
 
-pub(super) fn json<V: DeserializeOwned>(line: &str) -> Result<Option<V>, String> {
+pub(in crate::files) fn json<V: DeserializeOwned>(line: &str) -> Result<Option<V>, String> {
     let value = (!line.trim().is_empty()).then(|| serde_json::from_str(line));
     // The parser saw only this line, and would call it the first.
     value.transpose().map_err(|error| error.to_string().replace(" at line 1 column ", " at column "))

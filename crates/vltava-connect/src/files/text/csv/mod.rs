@@ -1,6 +1,5 @@
 //! Rows under a header.
 
-mod fields;
 mod header;
 mod split;
 
@@ -11,8 +10,9 @@ use serde::de::DeserializeOwned;
 
 use self::header::Header;
 use self::split::{Row, Splitter};
-use super::format::{Chunk, Findings, Format, Unreadable};
-use super::source::LONGEST_RECORD;
+use super::parser::{Chunk, Parsed, Parser, Unreadable};
+use crate::files::fields;
+use super::LONGEST_RECORD;
 
 /// How to read CSV. By default each file's delimiter and header are found from its first rows.
 #[derive(Clone, Copy, Debug, Default)]
@@ -35,7 +35,7 @@ impl Csv {
     }
 }
 
-pub(super) struct Rows<V> {
+pub(in crate::files) struct Rows<V> {
     options: Csv,
     /// The names that `V` reads, if it is a struct.
     fields: &'static [&'static str],
@@ -43,7 +43,7 @@ pub(super) struct Rows<V> {
 }
 
 impl<V: DeserializeOwned> Rows<V> {
-    pub(super) fn new(options: Csv) -> Self {
+    pub(in crate::files) fn new(options: Csv) -> Self {
         Self { options, fields: fields::of::<V>(), value: PhantomData }
     }
 
@@ -66,15 +66,15 @@ impl<V: DeserializeOwned> Rows<V> {
     }
 }
 
-impl<V: DeserializeOwned + 'static> Format for Rows<V> {
+impl<V: DeserializeOwned + 'static> Parser for Rows<V> {
     type Value = V;
-    type Layout = Option<Header>;
+    type Header = Option<Header>;
 
     fn parse(
         &self,
         chunk: Chunk<'_>,
         header: &mut Option<Header>,
-        findings: &mut impl Findings<V>,
+        parsed: &mut impl Parsed<V>,
     ) -> Result<usize, Unreadable> {
         let Some(header) = header else {
             let Some((found, end)) = Header::find(&chunk, self.options, self.fields)? else { return Ok(0) };
@@ -87,8 +87,8 @@ impl<V: DeserializeOwned + 'static> Format for Rows<V> {
         let mut rows = Splitter::new(&chunk, header.delimiter);
         while let Some(row) = rows.next()? {
             match self.read(&row, header, &names) {
-                Ok(value) => findings.record(value),
-                Err(why) => findings.bad(row.at, why),
+                Ok(value) => parsed.record(value),
+                Err(why) => parsed.bad(row.at, why),
             }
         }
         // Within quotes there is no telling where the next row begins.
