@@ -14,7 +14,6 @@
 //! Now `GET /stores/counts/keys/river` answers on every instance. So do the application's own
 //! [queries](vltava::query), exposed or not.
 
-mod connections;
 mod console;
 mod exposure;
 mod failure;
@@ -24,11 +23,9 @@ mod params;
 mod peers;
 mod reactor;
 mod routes;
-mod server;
 mod settings;
 mod status;
 mod stores;
-mod tls;
 mod turns;
 
 use std::collections::BTreeMap;
@@ -37,6 +34,8 @@ use std::net::{SocketAddr, TcpListener};
 use std::sync::Arc;
 
 use axum::Router;
+use futures_util::TryFutureExt;
+use hyper_util::service::TowerToHyperService;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use vltava::query::Query;
@@ -96,9 +95,13 @@ impl Http {
         let listener = TcpListener::bind(&listen).map_err(unbound)?;
         let address = listener.local_addr().map_err(unbound)?;
         settings.note_port(address.port());
-        let (tls, is_private) = (tls::acceptor(&settings)?, settings.is_private(address));
+        let (tls, is_private) = (settings.server_tls()?, settings.is_private(address));
         let (router, mut reactor) = self.attach(app, &settings, is_private)?;
-        reactor.serve(|stop| server::run(listener, tls, router.fallback(routes::unknown), stop));
+        let service = TowerToHyperService::new(router.fallback(routes::unknown));
+        reactor.serve(|stop| {
+            vltava_net::http::serve(listener, tls, service, stop)
+                .unwrap_or_else(|error| tracing::error!("cannot serve HTTP: {error}"))
+        });
         Service::of(app).keep(reactor);
         tracing::info!("serving HTTP at {address}");
         Ok(Some(address))

@@ -1,6 +1,5 @@
 //! Requests to the other instances. The addresses come from the group alone, and no redirect is followed.
 
-use std::error::Error;
 use std::io;
 use std::pin::Pin;
 
@@ -9,15 +8,11 @@ use axum::http::{Method, Request};
 use bytes::Bytes;
 use futures_util::FutureExt;
 use http_body_util::{BodyExt, Full, Limited};
-use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
-use hyper_util::client::legacy::Client;
-use hyper_util::client::legacy::connect::HttpConnector;
-use hyper_util::rt::{TokioExecutor, TokioTimer};
 use tokio::runtime::Handle;
 use vltava::BoxError;
+use vltava_net::http::{Client, client, root_cause};
 
-use crate::connections::STILL_LIMIT;
-use crate::settings::Settings;
+use crate::settings::{Settings, problem};
 
 pub(crate) const QUERY_PATH: &str = "/peer/query";
 
@@ -25,7 +20,7 @@ const LARGEST_ANSWER: usize = 256 << 20;
 
 #[derive(Clone)]
 pub(crate) struct Peers {
-    client: Client<HttpsConnector<HttpConnector>, Full<Bytes>>,
+    client: Client,
     scheme: &'static str,
     token: Option<String>,
     runtime: Handle,
@@ -33,14 +28,8 @@ pub(crate) struct Peers {
 
 impl Peers {
     pub(crate) fn new(settings: &Settings, runtime: Handle) -> vltava::Result<Self> {
-        let mut plain = HttpConnector::new();
-        plain.set_nodelay(true);
-        plain.enforce_http(false);
-        let connector = HttpsConnectorBuilder::new().with_tls_config(crate::tls::client(settings)?).https_or_http();
-        let mut client = Client::builder(TokioExecutor::new());
-        client.pool_timer(TokioTimer::new()).pool_idle_timeout(STILL_LIMIT / 2).pool_max_idle_per_host(32);
         Ok(Self {
-            client: client.build(connector.enable_http1().wrap_connector(plain)),
+            client: client(settings.trust()).map_err(problem)?,
             scheme: if settings.is_secure { "https" } else { "http" },
             token: settings.tokens.first().map(|token| format!("Bearer {token}")),
             runtime,
@@ -89,8 +78,4 @@ impl vltava::service::Peers for Peers {
 fn refusal(status: axum::http::StatusCode, body: &[u8]) -> String {
     let failure = serde_json::from_slice::<serde_json::Value>(body).unwrap_or_default();
     failure["message"].as_str().map_or_else(|| format!("it answered {status}"), String::from)
-}
-
-fn root_cause(error: &(dyn Error + 'static)) -> String {
-    std::iter::successors(Some(error), |&error| error.source()).last().unwrap_or(error).to_string()
 }

@@ -1,11 +1,13 @@
 //! The settings, checked and typed.
 
 use std::fmt::{self, Display};
-use std::net::{IpAddr, SocketAddr};
+use std::net::SocketAddr;
 
 use axum::http::Uri;
 use vltava::service::misconfigured;
 use vltava::{Config, Error, Result};
+use vltava_net::http::{ip_address, is_loopback, is_token};
+use vltava_net::tls::{self, ServerConfig, Trust};
 
 pub(crate) struct Settings {
     pub(crate) server: Option<Server>,
@@ -14,8 +16,8 @@ pub(crate) struct Settings {
     pub(crate) tokens: Vec<String>,
     pub(crate) allows_anonymous: bool,
     /// The files of the certificate chain and of its key.
-    pub(crate) identity: Option<(String, String)>,
-    pub(crate) authorities: Option<String>,
+    identity: Option<(String, String)>,
+    authorities: Option<String>,
     /// Whether peers are spoken to in TLS.
     pub(crate) is_secure: bool,
 }
@@ -62,6 +64,24 @@ impl Settings {
         }
     }
 
+    /// What a server of our own shows, if it speaks TLS.
+    pub(crate) fn server_tls(&self) -> Result<Option<ServerConfig>> {
+        self.identity
+            .as_ref()
+            .map(|(chain, key)| tls::server(chain.as_ref(), key.as_ref()))
+            .transpose()
+            .map_err(problem)
+    }
+
+    /// Who may vouch for a peer.
+    pub(crate) fn trust(&self) -> Trust<'_> {
+        match &self.authorities {
+            Some(file) => Trust::File(file.as_ref()),
+            None if self.is_secure && self.server.is_some() => Trust::System,
+            None => Trust::Nobody,
+        }
+    }
+
     /// Fills in a port of 0.
     pub(crate) fn note_port(&mut self, bound: u16) {
         self.server.iter_mut().filter(|server| server.port == 0).for_each(|server| server.port = bound);
@@ -81,7 +101,7 @@ impl Server {
         let Some((uri, host, port)) = uri.as_ref().and_then(|uri| Some((uri, uri.host()?, uri.port_u16()?))) else {
             return Err(illegal("it must be `host:port`"));
         };
-        if host.is_empty() || address(host).is_some_and(|ip| ip.is_unspecified()) {
+        if host.is_empty() || ip_address(host).is_some_and(|ip| ip.is_unspecified()) {
             return Err(illegal("other instances connect to it; put a wildcard in `http.listen`"));
         }
         Ok(Self { host: host.into(), port, path: uri.path().trim_end_matches('/').into() })
@@ -94,21 +114,12 @@ impl Display for Server {
     }
 }
 
-/// An empty one is most likely a secret that was not filled in, and must not open the door.
 fn tokens(list: &str) -> Result<Vec<String>> {
     let tokens = Vec::from_iter(list.split(',').map(|token| token.trim().to_owned()));
-    match tokens.iter().all(|token| !token.is_empty() && token.bytes().all(|byte| byte.is_ascii_graphic())) {
+    match tokens.iter().all(|token| is_token(token)) {
         true => Ok(tokens),
         false => Err(problem("`http.token` must be tokens between commas, none empty, of ASCII without spaces")),
     }
-}
-
-pub(crate) fn is_loopback(host: &str) -> bool {
-    host.eq_ignore_ascii_case("localhost") || address(host).is_some_and(|ip| ip.is_loopback())
-}
-
-fn address(host: &str) -> Option<IpAddr> {
-    host.trim_matches(['[', ']']).parse().ok()
 }
 
 pub(crate) fn problem(what: impl Display) -> Error {

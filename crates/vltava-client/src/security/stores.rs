@@ -37,6 +37,12 @@ impl Certificates {
             _ => Ok(Self(Arc::new(roots))),
         }
     }
+
+    /// For `vltava-net`. Its type is not ours to keep stable.
+    #[doc(hidden)]
+    pub fn into_rustls(self) -> Arc<RootCertStore> {
+        self.0
+    }
 }
 
 impl fmt::Debug for Certificates {
@@ -59,14 +65,33 @@ impl Identity {
                 key_password.ok_or(Unusable::new("the key is encrypted, so ssl.key.password must be set"))?;
             keys.push(PrivateKeyDer::Pkcs8(pkcs12::decrypt_key(&encrypted, password)?.into()));
         }
-        let key = match keys.as_slice() {
+        certificates.truncate(chain_length.unwrap_or(usize::MAX));
+        Self::new(certificates, &keys)
+    }
+
+    /// The certificates of one store in PEM, and the unencrypted key of another, as servers keep them.
+    pub fn of_chain_and_key(chain: &[u8], key: &[u8]) -> Result<Self, Unusable> {
+        let Contents { keys, encrypted_keys, .. } = Contents::read(key, None)?;
+        if !encrypted_keys.is_empty() {
+            return Err(Unusable::new("the key is encrypted; decrypt it with `openssl pkey`"));
+        }
+        Self::new(Contents::read(chain, None)?.certificates, &keys)
+    }
+
+    /// For `vltava-net`. Its type is not ours to keep stable.
+    #[doc(hidden)]
+    pub fn into_rustls(self) -> Arc<CertifiedKey> {
+        self.0
+    }
+
+    fn new(certificates: Vec<CertificateDer<'static>>, keys: &[PrivateKeyDer<'_>]) -> Result<Self, Unusable> {
+        let key = match keys {
             [key] => any_supported_type(key).map_err(|_| {
                 Unusable::new("the key is damaged, or is not RSA of 2048 to 4096 bits, P-256, P-384 or Ed25519")
             })?,
             [] => return Err(Unusable::new("it holds no private key")),
             several => return Err(Unusable(format!("it holds {} private keys, and must hold one", several.len()))),
         };
-        certificates.truncate(chain_length.unwrap_or(usize::MAX));
         let identity = CertifiedKey::new(certificates, key);
         match identity.keys_match() {
             Err(rustls::Error::NoCertificatesPresented) => Err(Unusable::new("it holds no certificate")),

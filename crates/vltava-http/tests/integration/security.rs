@@ -27,7 +27,7 @@ fn nothing_listens_unless_it_is_configured_and_bad_settings_are_named() {
         ("http.token", "", "none empty"),
         ("http.allow.anonymous", "yes", "`true` or `false`"),
         ("http.tls.key.location", "key.pem", "go together"),
-        ("http.tls.ca.location", "Cargo.toml", "no certificate"),
+        ("http.tls.ca.location", "Cargo.toml", "cannot use Cargo.toml for TLS"),
     ] {
         let said = refusal(config().set("application.server", "localhost:0").set(key, value));
         assert!(said.contains(complaint), "{key}: {said}");
@@ -73,7 +73,7 @@ fn tokens_and_tls_hold_for_clients_and_between_instances() {
     eventually(|| client.get("/stores/totals/keys?wait_ms=0").text().contains("valid bearer token"));
 
     let other = file("other.pem", rcgen::KeyPair::generate().unwrap().serialize_pem());
-    assert!(refusal(secured("three", "x").set("http.tls.key.location", other)).contains("does not go with"));
+    assert!(refusal(secured("three", "x").set("http.tls.key.location", other)).contains("is not the key's"));
 }
 
 #[test]

@@ -15,10 +15,10 @@ use tokio::time::Instant;
 const MOST_CONNECTIONS: usize = 512;
 
 /// Longer than any query may wait, and than the time between a feed's signs of life.
-pub(crate) const STILL_LIMIT: Duration = Duration::from_secs(45);
+pub(super) const STILL_LIMIT: Duration = Duration::from_secs(45);
 
 #[derive(Default)]
-pub(crate) struct Connections(Vec<(AbortHandle, LastMove)>);
+pub(super) struct Connections(Vec<(AbortHandle, LastMove)>);
 
 #[derive(Clone)]
 struct LastMove(Arc<Mutex<Instant>>);
@@ -37,7 +37,7 @@ impl LastMove {
 }
 
 impl Connections {
-    pub(crate) fn serve<F: Future<Output = ()> + Send + 'static>(
+    pub(super) fn serve<F: Future<Output = ()> + Send + 'static>(
         &mut self,
         socket: TcpStream,
         serve: impl FnOnce(Socket) -> F,
@@ -51,7 +51,7 @@ impl Connections {
     }
 
     /// Waits until one may have been still for too long, and closes those that have.
-    pub(crate) async fn close_still(&mut self) {
+    pub(super) async fn close_still(&mut self) {
         let Some(earliest) = self.0.iter().map(|(_, moved)| moved.get()).min() else {
             return std::future::pending().await;
         };
@@ -61,7 +61,7 @@ impl Connections {
 }
 
 /// A socket that notes when bytes last went either way.
-pub(crate) struct Socket {
+pub(super) struct Socket {
     socket: TcpStream,
     moved: LastMove,
 }
