@@ -7,6 +7,8 @@ mod attach;
 mod failure;
 #[cfg(feature = "files")]
 pub mod files;
+#[cfg(feature = "http")]
+pub mod http;
 mod inlet;
 pub mod kit;
 mod outlet;

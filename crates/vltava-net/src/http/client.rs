@@ -1,6 +1,7 @@
 //! A client that keeps its connections, follows no redirect and uses no proxy.
 
 use std::error::Error;
+use std::{io, iter};
 
 use bytes::Bytes;
 use http_body_util::Full;
@@ -27,5 +28,18 @@ pub fn client(trust: Trust<'_>) -> Result<Client, Unusable> {
 
 /// What went wrong with a request. The errors around it say only at which stage.
 pub fn root_cause(error: &(dyn Error + 'static)) -> String {
-    std::iter::successors(Some(error), |&error| error.source()).last().unwrap_or(error).to_string()
+    causes(error).last().unwrap_or(error).to_string()
+}
+
+/// Whether a request failed because the server's certificate is not to be trusted.
+pub fn is_distrust(error: &(dyn Error + 'static)) -> bool {
+    causes(error).any(|cause| matches!(cause.downcast_ref(), Some(rustls::Error::InvalidCertificate(_))))
+}
+
+fn causes<'a>(error: &'a (dyn Error + 'static)) -> impl Iterator<Item = &'a (dyn Error + 'static)> {
+    // The `source` of an I/O error passes over the error that it wraps.
+    iter::successors(Some(error), |&error| match error.downcast_ref::<io::Error>() {
+        Some(wrapper) => Some(wrapper.get_ref()?),
+        None => error.source(),
+    })
 }

@@ -6,5 +6,5 @@ mod connections;
 mod server;
 
 pub use access::{ip_address, is_addressed_locally, is_bearer, is_loopback, is_token};
-pub use client::{Client, client, root_cause};
+pub use client::{Client, client, is_distrust, root_cause};
 pub use server::serve;
