@@ -103,7 +103,8 @@ impl<V> Container<V> {
         let (mut rest, mut passed) = (&block.bytes[block.taken.1..], (0, 0));
         while block.taken.0 < block.records && passed.0 < STEP_RECORDS && passed.1 < STEP_BYTES {
             let at = Place::Record(progress.passed + 1);
-            let value = blocks.take(&mut rest).map_err(|why| Trouble::Unreadable(at, format!("it is damaged: {why}")))?;
+            let value =
+                blocks.take(&mut rest).map_err(|why| Trouble::Unreadable(at, format!("it is damaged: {why}")))?;
             block.taken = (block.taken.0 + 1, block.taken.1 + value.len());
             if block.taken.0 > progress.layout {
                 match (self.decode)(blocks, value) {

@@ -16,4 +16,3 @@ pub(super) fn matching(fields: &[&'static str], column: &str) -> Option<&'static
     let exact = fields.iter().find(|field| **field == column);
     exact.or_else(|| fields.iter().find(|field| plain(field) == plain(column))).copied()
 }
-

@@ -87,7 +87,10 @@ impl Files {
 
     /// Each row of a Parquet file, as a struct or a map. Only the columns that are wanted are read.
     #[cfg(feature = "parquet")]
-    pub fn parquet<V: DeserializeOwned + Codable + Send>(self, selection: Selection) -> impl Source<Key = (), Value = V> {
+    pub fn parquet<V: DeserializeOwned + Codable + Send>(
+        self,
+        selection: Selection,
+    ) -> impl Source<Key = (), Value = V> {
         FileSource::new(self, parquet::RowGroups::<V>::new(selection))
     }
 }

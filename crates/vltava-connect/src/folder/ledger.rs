@@ -39,7 +39,8 @@ impl<'a, P: Place> Ledger<'a, P> {
     /// Completes the last commit, and shuts out its owner.
     pub(super) async fn claim(place: &'a P, key: &str, partition: u32) -> Result<Self> {
         let entry = Entry { version: VERSION, task: key.into(), end: None, files: Vec::new() };
-        let mut ledger = Self { place, tag: format!("{:016x}", xxh3_64(key.as_bytes())), partition, claim: 0, last: 0, entry };
+        let mut ledger =
+            Self { place, tag: format!("{:016x}", xxh3_64(key.as_bytes())), partition, claim: 0, last: 0, entry };
         if let Some(last) = ledger.find_last().await? {
             (ledger.last, ledger.entry) = (last, ledger.read(last).await?);
             ledger.publish().await?;
@@ -49,7 +50,9 @@ impl<'a, P: Place> Ledger<'a, P> {
         // A server that does not know the condition may ignore it.
         if place.create(&ledger.entry_path(ledger.last), serde_json::to_vec(&ledger.entry)?).await? {
             ledger.confirm().await?;
-            return Err(Failure::fatal(format!("{place} overwrites a file that it is told to create only if it is new")));
+            return Err(Failure::fatal(format!(
+                "{place} overwrites a file that it is told to create only if it is new"
+            )));
         }
         for dir in ["drafts", "ledger"].map(|name| ledger.dir(name)) {
             for name in place.list(&dir).await?.iter().filter(|name| number(name).is_none_or(|it| it < ledger.claim)) {
@@ -118,7 +121,8 @@ impl<'a, P: Place> Ledger<'a, P> {
             return Err(unusable(format!("has format version {version}, and this release of Vltava reads {VERSION}")));
         }
         let (entry, drafts) = (serde_json::from_slice::<Entry>(&bytes).map_err(damaged)?, self.dir("drafts") + "/_");
-        let is_ours = |(draft, path): &(String, String)| draft.strip_prefix(&drafts).is_some_and(is_visible) && is_visible(path);
+        let is_ours =
+            |(draft, path): &(String, String)| draft.strip_prefix(&drafts).is_some_and(is_visible) && is_visible(path);
         match entry.files.iter().all(is_ours) {
             true => Ok(entry),
             false => Err(unusable("is damaged: it names a file that is not the sink's".into())),
@@ -185,7 +189,8 @@ mod tests {
             let mut last = owner(&place).boxed_local();
             std::iter::repeat_with(|| last.as_mut().now_or_never()).flatten().next().unwrap().unwrap();
 
-            let files = fs::read_dir(dir.path()).unwrap().filter_map(|file| fs::read_to_string(file.unwrap().path()).ok());
+            let files =
+                fs::read_dir(dir.path()).unwrap().filter_map(|file| fs::read_to_string(file.unwrap().path()).ok());
             let mut offsets = Vec::from_iter(files.map(|text| text.parse::<i64>().unwrap()));
             offsets.sort();
             assert_eq!(offsets, Vec::from_iter(0..END), "seed {seed}");

@@ -149,7 +149,10 @@ impl<V: 'static, E: Encoding<V>, P: Place> Drafts<'_, V, E, P> {
                 continue;
             }
             place.keep(&path, writer.finish().map_err(|cause| place.trouble(cause))?).await?;
-            files.push((path, format!("{subfolder}{}.{}", self.ledger.file_stem(offset), self.sink.encoding.extension())));
+            files.push((
+                path,
+                format!("{subfolder}{}.{}", self.ledger.file_stem(offset), self.sink.encoding.extension()),
+            ));
         }
         if self.ledger.end() != Some(end) {
             self.ledger.commit(end, files).await?;

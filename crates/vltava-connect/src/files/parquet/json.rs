@@ -19,8 +19,9 @@ pub(super) fn each_row(
 ) -> Result<(), ArrowError> {
     let rows = StructArray::from(batch.clone());
     let field = Arc::new(Field::new("", rows.data_type().clone(), false));
-    let options =
-        EncoderOptions::default().with_explicit_nulls(true).with_encoder_factory(Arc::new(Forms { has_bytes_as_lists }));
+    let options = EncoderOptions::default()
+        .with_explicit_nulls(true)
+        .with_encoder_factory(Arc::new(Forms { has_bytes_as_lists }));
     let (mut encoder, mut text) = (make_encoder(&field, &rows, &options)?, Vec::new());
     for row in (0..rows.len()).filter(|&row| is_wanted(row)) {
         text.clear();

@@ -84,12 +84,18 @@ impl<V: DeserializeOwned> RowGroups<V> {
 
     fn open(&self, input: &mut Input) -> Result<Reader, Trouble> {
         // Parquet's own types are enough, and are far fewer than Arrow's.
-        let metadata = ArrowReaderMetadata::load(&input.file, ArrowReaderOptions::new().with_skip_arrow_metadata(true))?;
+        let metadata =
+            ArrowReaderMetadata::load(&input.file, ArrowReaderOptions::new().with_skip_arrow_metadata(true))?;
         let ends = metadata.metadata().row_groups().iter().scan(0_u64, |end, group| {
             *end = end.saturating_add(group.num_rows().try_into().unwrap_or(0));
             Some(*end)
         });
-        Ok(Reader { ends: ends.collect(), choice: self.selection.apply(&metadata, self.fields)?, metadata, batches: None })
+        Ok(Reader {
+            ends: ends.collect(),
+            choice: self.selection.apply(&metadata, self.fields)?,
+            metadata,
+            batches: None,
+        })
     }
 
     fn advance(
@@ -114,12 +120,14 @@ impl<V: DeserializeOwned> RowGroups<V> {
                 let stated = reader.metadata.metadata().row_group(group);
                 let (rows, bytes) = (stated.num_rows().unsigned_abs(), stated.total_byte_size().unsigned_abs());
                 input.file.rewind()?;
-                let builder =
-                    ParquetRecordBatchReaderBuilder::new_with_metadata(input.file.try_clone()?, reader.metadata.clone())
-                        .with_projection(reader.choice.projection())
-                        .with_row_groups(vec![group])
-                        .with_offset((rows - (end - progress.passed)) as usize)
-                        .with_batch_size((BATCH_BYTES / (bytes / rows).max(1)).clamp(1, BATCH_ROWS) as usize);
+                let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(
+                    input.file.try_clone()?,
+                    reader.metadata.clone(),
+                )
+                .with_projection(reader.choice.projection())
+                .with_row_groups(vec![group])
+                .with_offset((rows - (end - progress.passed)) as usize)
+                .with_batch_size((BATCH_BYTES / (bytes / rows).max(1)).clamp(1, BATCH_ROWS) as usize);
                 none.insert(builder.build()?)
             }
         };

@@ -64,7 +64,8 @@ impl Selection {
         };
         let named = self.columns.iter().map(|name| find(name)).collect::<Result<Vec<_>, _>>()?;
         let mut wanted = Vec::new();
-        for (at, column) in schema.fields().iter().enumerate().filter(|(at, _)| named.is_empty() || named.contains(at)) {
+        for (at, column) in schema.fields().iter().enumerate().filter(|(at, _)| named.is_empty() || named.contains(at))
+        {
             let name = if fields.is_empty() { Some(&**column.name()) } else { fields::matching(fields, column.name()) };
             wanted.extend(name.map(|name| (at, Field::clone(column).with_name(name))));
         }
@@ -74,10 +75,15 @@ impl Selection {
         let (mut limits, mut wanted_groups) = (Vec::new(), vec![true; groups.len()]);
         for Limit { column: name, holds, is_lower, value } in &self.limits {
             let (column, strictly) = (find(name)?, CastOptions { safe: false, ..CastOptions::default() });
-            let value = cast_with_options(&StringArray::from(vec![&**value]), schema.field(column).data_type(), &strictly)
-                .map_err(|why| Trouble::unreadable(format_args!("its column {name:?} cannot hold {value:?}: {why}")))?;
-            let (value, statistics) = (Scalar::new(value), StatisticsConverter::try_new(name, schema, file.parquet_schema())?);
-            let extremes = if *is_lower { statistics.row_group_maxes(groups)? } else { statistics.row_group_mins(groups)? };
+            let value =
+                cast_with_options(&StringArray::from(vec![&**value]), schema.field(column).data_type(), &strictly)
+                    .map_err(|why| {
+                        Trouble::unreadable(format_args!("its column {name:?} cannot hold {value:?}: {why}"))
+                    })?;
+            let (value, statistics) =
+                (Scalar::new(value), StatisticsConverter::try_new(name, schema, file.parquet_schema())?);
+            let extremes =
+                if *is_lower { statistics.row_group_maxes(groups)? } else { statistics.row_group_mins(groups)? };
             for (is_wanted, may_hold) in wanted_groups.iter_mut().zip(&holds(&extremes, &value)?) {
                 *is_wanted &= may_hold != Some(false);
             }

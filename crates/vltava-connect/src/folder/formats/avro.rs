@@ -96,7 +96,14 @@ impl<How> ContainerWriter<How> {
     fn new(how: How, schema: &Schema, file: File) -> io::Result<Self> {
         let mut output = Output::new(file);
         let header = Header::write(AvroBlocks::header_text(schema).map_err(unusable)?, &mut output)?;
-        Ok(Self { how, schema: AvroBlocks::new(schema).map_err(unusable)?, header, block: Vec::new(), records: 0, output })
+        Ok(Self {
+            how,
+            schema: AvroBlocks::new(schema).map_err(unusable)?,
+            header,
+            block: Vec::new(),
+            records: 0,
+            output,
+        })
     }
 
     fn count(&mut self, written: Result<(), CodecError>) -> io::Result<Fit> {
@@ -142,7 +149,8 @@ fn record(fields: &[(String, Shape)], count: &mut usize) -> io::Result<Value> {
 }
 
 fn schema(shape: &Shape, count: &mut usize) -> io::Result<Value> {
-    let decimal = |precision, scale| json!({"type": "bytes", "logicalType": "decimal", "precision": precision, "scale": scale});
+    let decimal =
+        |precision, scale| json!({"type": "bytes", "logicalType": "decimal", "precision": precision, "scale": scale});
     let time = |underlying, meaning, digits| {
         let unit = match digits {
             3 => "millis",

@@ -40,7 +40,8 @@ impl CsvStyle {
 
     fn cell<'a>(&self, text: Cow<'a, str>) -> Cow<'a, str> {
         let is_negative_number =
-            text.strip_prefix('-').is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit())) && text.parse::<f64>().is_ok();
+            text.strip_prefix('-').is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()))
+                && text.parse::<f64>().is_ok();
         let is_formula = text.starts_with(['\t', '\r', '\n'])
             || text.trim_start().starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']) && !is_negative_number;
         if self.is_for_spreadsheets && is_formula { format!("'{text}").into() } else { text }

@@ -61,7 +61,12 @@ pub enum Statistics {
 
 impl Default for Parquet {
     fn default() -> Self {
-        Self { compression: Compression::Snappy, statistics: Statistics::Pages, row_group_bytes: 16 << 20, page_bytes: 1 << 20 }
+        Self {
+            compression: Compression::Snappy,
+            statistics: Statistics::Pages,
+            row_group_bytes: 16 << 20,
+            page_bytes: 1 << 20,
+        }
     }
 }
 
@@ -134,7 +139,10 @@ impl Table for Parquet {
             conformer: Conformer::new(design, |bytes| hex::encode(bytes)),
             text: Vec::new(),
             rows: 0,
-            decoder: ReaderBuilder::new(schema.clone()).with_batch_size(BATCH_ROWS).build_decoder().map_err(unusable)?,
+            decoder: ReaderBuilder::new(schema.clone())
+                .with_batch_size(BATCH_ROWS)
+                .build_decoder()
+                .map_err(unusable)?,
             row_group_bytes: self.row_group_bytes,
             file: ArrowWriter::try_new_with_options(file, schema, options).map_err(trouble)?,
         })

@@ -46,7 +46,9 @@ pub(super) trait Place: Display {
 
     /// A full disk or a lost mount may pass.
     fn trouble(&self, cause: io::Error) -> Failure {
-        use ErrorKind::{AlreadyExists, InvalidFilename, InvalidInput, NotADirectory, PermissionDenied, ReadOnlyFilesystem};
+        use ErrorKind::{
+            AlreadyExists, InvalidFilename, InvalidInput, NotADirectory, PermissionDenied, ReadOnlyFilesystem,
+        };
         let problem = format!("cannot write to {self}: {cause}");
         match cause.kind() {
             AlreadyExists | InvalidFilename | InvalidInput | NotADirectory | PermissionDenied | ReadOnlyFilesystem => {

@@ -62,7 +62,9 @@ fn trace<V: DeserializeOwned>(path: &[usize], enclosing: &[&str]) -> Shape {
             let field = |(at, name): (usize, &&str)| (name.to_string(), trace::<V>(&step(at), &enclosing).optional());
             Shape::Record(fields.iter().enumerate().map(field).collect())
         }
-        Found::Enum { variants } if (0..variants).all(|at| matches!(probe::<V>(&step(at)), Found::UnitVariant)) => Shape::Text,
+        Found::Enum { variants } if (0..variants).all(|at| matches!(probe::<V>(&step(at)), Found::UnitVariant)) => {
+            Shape::Text
+        }
         _ => Shape::Any,
     }
 }

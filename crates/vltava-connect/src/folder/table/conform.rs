@@ -49,7 +49,9 @@ impl Rewriter<'_> {
         match (shape, Node::of(json)?) {
             (_, Node::Null) if declared.is_optional() => self.copy(json),
             (Shape::Boolean, Node::Boolean) | (Shape::Text, Node::Text(_)) => self.copy(json),
-            (Shape::Float | Shape::Double, Node::Number(digits)) if numbers::is_real(digits, *shape == Shape::Double) => {
+            (Shape::Float | Shape::Double, Node::Number(digits))
+                if numbers::is_real(digits, *shape == Shape::Double) =>
+            {
                 self.copy(json)
             }
             (Shape::Float | Shape::Double, Node::Text(text)) if ["NaN", "Infinity", "-Infinity"].contains(&&*text) => {
@@ -57,12 +59,16 @@ impl Rewriter<'_> {
             }
             (_, node) if let Some(integer) = integer(shape, &node) => self.put(integer),
             (_, node) if let Some(digits) = decimal(shape, &node) => self.put(digits),
-            (Shape::Bytes, Node::Text(text)) if let Ok(bytes) = BASE64_STANDARD.decode(&*text) => self.put((self.spell)(&bytes)),
+            (Shape::Bytes, Node::Text(text)) if let Ok(bytes) = BASE64_STANDARD.decode(&*text) => {
+                self.put((self.spell)(&bytes))
+            }
             (Shape::Bytes, Node::List(_)) => self.put((self.spell)(&serde_json::from_str::<Vec<u8>>(json.get())?)),
             (Shape::Record(fields), Node::Object(members)) => self.record(fields, members),
-            (Shape::List(item), Node::List(items)) => self.each(*b"[]", items.into_iter().enumerate(), |this, (index, json)| {
-                this.value(item, json).map_err(|misfit| misfit.within_item(index))
-            }),
+            (Shape::List(item), Node::List(items)) => {
+                self.each(*b"[]", items.into_iter().enumerate(), |this, (index, json)| {
+                    this.value(item, json).map_err(|misfit| misfit.within_item(index))
+                })
+            }
             (Shape::Map(value), Node::Object(members)) => {
                 self.each(*b"{}", members, |this, (key, json)| this.member(&key, value, json))
             }
@@ -135,7 +141,9 @@ fn decimal(shape: &Shape, node: &Node<'_>) -> Option<String> {
 pub(super) fn plural(shape: &Shape) -> String {
     match shape {
         Shape::Optional(inner) => return plural(inner),
-        Shape::Decimal { precision, scale } => return format!("decimals of {precision} digits, {scale} of them after the point"),
+        Shape::Decimal { precision, scale } => {
+            return format!("decimals of {precision} digits, {scale} of them after the point");
+        }
         Shape::Time(digits) => return format!("times of day, to {digits} digits of a second"),
         Shape::Timestamp(digits) => return format!("instants with an offset, to {digits} digits of a second"),
         Shape::LocalTimestamp(digits) => return format!("dates with times, to {digits} digits of a second"),

@@ -60,11 +60,21 @@ impl<T: Table> Widening<T> {
             (Shape::Null | Shape::Boolean, Node::Boolean) => Shape::Boolean,
             (Shape::Null | Shape::Text, Node::Text(_)) => Shape::Text,
             (_, Node::Number(digits)) if let Some(wider) = number(seen, digits) => wider,
-            (Shape::Null, Node::List(items)) => Shape::List(self.items(&Shape::Null, items, depth)?.unwrap_or(Shape::Null).into()),
-            (Shape::List(item), Node::List(items)) => return Ok(self.items(item, items, depth)?.map(|it| Shape::List(it.into()))),
-            (Shape::Null, Node::Object(members)) => Shape::Record(self.fields(&[], members, depth)?.unwrap_or_default()),
-            (Shape::Record(fields), Node::Object(members)) => return Ok(self.fields(fields, members, depth)?.map(Shape::Record)),
-            (_, node) => return Err(Misfit::new(format_args!("it is {node}, but its column holds {}", plural(&settle(seen))))),
+            (Shape::Null, Node::List(items)) => {
+                Shape::List(self.items(&Shape::Null, items, depth)?.unwrap_or(Shape::Null).into())
+            }
+            (Shape::List(item), Node::List(items)) => {
+                return Ok(self.items(item, items, depth)?.map(|it| Shape::List(it.into())));
+            }
+            (Shape::Null, Node::Object(members)) => {
+                Shape::Record(self.fields(&[], members, depth)?.unwrap_or_default())
+            }
+            (Shape::Record(fields), Node::Object(members)) => {
+                return Ok(self.fields(fields, members, depth)?.map(Shape::Record));
+            }
+            (_, node) => {
+                return Err(Misfit::new(format_args!("it is {node}, but its column holds {}", plural(&settle(seen)))));
+            }
         };
         Ok((wider != *seen).then_some(wider))
     }
@@ -86,7 +96,9 @@ impl<T: Table> Widening<T> {
         for (name, value) in members {
             let at = match position(&fields, &name, expected) {
                 Some(at) => at,
-                None if !T::allows_name(&name) => return Err(Misfit::new("the format allows no such name").within(&name)),
+                None if !T::allows_name(&name) => {
+                    return Err(Misfit::new("the format allows no such name").within(&name));
+                }
                 None if self.room == 0 => {
                     return Err(Misfit::new(format_args!("at most {MOST_FIELDS} columns are inferred")).within(&name));
                 }

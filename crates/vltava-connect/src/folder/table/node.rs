@@ -68,10 +68,14 @@ pub(super) fn position(fields: &[(String, Shape)], name: &str, expected: usize) 
 }
 
 /// A value for each field, in their order. An absent one is null.
-pub(in crate::folder) fn arrange<'a>(fields: &[(String, Shape)], members: Members<'a>) -> Result<Vec<&'a RawValue>, Misfit> {
+pub(in crate::folder) fn arrange<'a>(
+    fields: &[(String, Shape)],
+    members: Members<'a>,
+) -> Result<Vec<&'a RawValue>, Misfit> {
     let (mut values, mut expected) = (vec![None; fields.len()], 0);
     for (name, value) in members {
-        let at = position(fields, &name, expected).ok_or_else(|| Misfit::new("there is no such column").within(&name))?;
+        let at =
+            position(fields, &name, expected).ok_or_else(|| Misfit::new("there is no such column").within(&name))?;
         if values[at].replace(value).is_some() {
             return Err(Misfit::new("it is there twice").within(&name));
         }

@@ -22,7 +22,11 @@ pub(super) fn scaled(text: &str, scale: usize) -> Option<i128> {
         return Some(0);
     }
     let shift = i64::from(exponent.parse::<i32>().ok()?) + (scale + whole.len()) as i64 - significant.len() as i64;
-    significant.parse::<i128>().ok().filter(|_| !fraction.starts_with(['-', '+']))?.checked_mul(10_i128.checked_pow(shift.try_into().ok()?)?)
+    significant
+        .parse::<i128>()
+        .ok()
+        .filter(|_| !fraction.starts_with(['-', '+']))?
+        .checked_mul(10_i128.checked_pow(shift.try_into().ok()?)?)
 }
 
 pub(super) fn decimal(text: &str, precision: usize, scale: usize) -> Option<String> {

@@ -121,8 +121,14 @@ impl<T: Table> Planner<T> {
             Shape::Record(fields) => (fields, false),
             other => (vec![("value".into(), other)], true),
         };
-        let fields = fields.into_iter().map(|(name, shape)| (name, if T::IS_TYPED { storable(shape) } else { Shape::Any }));
-        Rc::new(Design { fields: fields.collect(), schema: schema.filter(|_| !is_wrapped).cloned(), is_inferred, is_wrapped })
+        let fields =
+            fields.into_iter().map(|(name, shape)| (name, if T::IS_TYPED { storable(shape) } else { Shape::Any }));
+        Rc::new(Design {
+            fields: fields.collect(),
+            schema: schema.filter(|_| !is_wrapped).cloned(),
+            is_inferred,
+            is_wrapped,
+        })
     }
 }
 
@@ -131,7 +137,9 @@ fn storable(shape: Shape) -> Shape {
     match shape {
         Shape::Decimal { precision, .. } if precision > numbers::MOST_DIGITS => Shape::Text,
         Shape::Record(fields) if fields.is_empty() => Shape::Any,
-        Shape::Record(fields) => Shape::Record(fields.into_iter().map(|(name, shape)| (name, storable(shape))).collect()),
+        Shape::Record(fields) => {
+            Shape::Record(fields.into_iter().map(|(name, shape)| (name, storable(shape))).collect())
+        }
         Shape::List(item) => Shape::List(storable(*item).into()),
         Shape::Map(value) => Shape::Map(storable(*value).into()),
         Shape::Optional(inner) => storable(*inner).optional(),

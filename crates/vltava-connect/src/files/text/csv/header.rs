@@ -8,11 +8,11 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::split::{Row, Splitter};
 use super::Csv;
+use super::split::{Row, Splitter};
 use crate::files::fields;
-use crate::files::text::parser::{Chunk, Unreadable};
 use crate::files::text::LONGEST_RECORD;
+use crate::files::text::parser::{Chunk, Unreadable};
 
 const DELIMITERS: [u8; 4] = *b",;\t|";
 

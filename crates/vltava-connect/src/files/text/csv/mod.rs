@@ -10,9 +10,9 @@ use serde::de::DeserializeOwned;
 
 use self::header::Header;
 use self::split::{Row, Splitter};
+use super::LONGEST_RECORD;
 use super::parser::{Chunk, Parsed, Parser, Unreadable};
 use crate::files::fields;
-use super::LONGEST_RECORD;
 
 /// How to read CSV. By default each file's delimiter and header are found from its first rows.
 #[derive(Clone, Copy, Debug, Default)]
