@@ -12,8 +12,8 @@ use std::pin::Pin;
 use std::task::Poll;
 use std::time::Duration;
 
-pub use sink::check_sink;
-pub use source::{Reading, check_source};
+pub use sink::{check_sink, write_all};
+pub use source::{Reading, check_source, read_all};
 
 use crate::{Failure, Guarantee, Part, Result};
 

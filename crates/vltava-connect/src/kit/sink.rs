@@ -1,6 +1,6 @@
 //! A sink's trials.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::fmt::Debug;
 use std::pin::pin;
 use std::rc::Rc;
@@ -20,6 +20,16 @@ enum Fate {
     CrashedBeforeItsOffsetWasCommitted,
     /// Another owner does all the rest, and then it goes on as if it were still the owner.
     FrozeAndWasReplaced,
+}
+
+/// Writes `records` to a sink with no crash and no second try. Gives the errors of those that it has rejected.
+pub fn write_all<K: Clone + 'static, V: Clone + 'static>(
+    records: &[Record<K, V>],
+    sink: &impl Sink<K, V>,
+) -> Result<Vec<String>> {
+    let (task, mut inlet) = attach(records.into(), 0, 1000);
+    block_on(run_for(usize::MAX, pin!(inlet.empty_into(sink)), || task.reached.get() == offset_of(records.len())))?;
+    Ok(task.rejects.take())
 }
 
 /// Writes `records` to a sink once for each step and each fate there: it crashes, with and without the group having its
@@ -55,9 +65,7 @@ async fn trial<K: Clone + 'static, V: Clone + 'static>(
 ) -> Result<bool> {
     let end = offset_of(records.len());
     let start = |at: i64, batch: usize| {
-        let task = Rc::new(Task { reached: Cell::new(at), is_waited_for: Cell::new(false) });
-        let log = Log { records: records.clone(), batch, position: at, task: task.clone() };
-        let mut inlet = Inlet::new(part(0, 1), "kit+sink+0+0".into(), at, log);
+        let (task, mut inlet) = attach(records.clone(), at, batch);
         (task, async move { persist(async || inlet.empty_into(sink).await).await })
     };
     let (first, run) = start(0, 2);
@@ -77,12 +85,24 @@ async fn trial<K: Clone + 'static, V: Clone + 'static>(
     Ok(true)
 }
 
+fn attach<K: Clone + 'static, V: Clone + 'static>(
+    records: Rc<[Record<K, V>]>,
+    position: i64,
+    batch: usize,
+) -> (Rc<Task>, Inlet<K, V>) {
+    let task = Rc::new(Task { reached: Cell::new(position), ..Task::default() });
+    let log = Log { records, batch, position, task: task.clone() };
+    (task, Inlet::new(part(0, 1), "kit+sink+0+0".into(), position, log))
+}
+
 /// Offsets have gaps, as transactions leave them.
 fn offset_of(index: usize) -> i64 {
     2 * index as i64
 }
 
+#[derive(Default)]
 struct Task {
+    rejects: RefCell<Vec<String>>,
     reached: Cell<i64>,
     /// Whether the sink's present step is a call to its inlet.
     is_waited_for: Cell<bool>,
@@ -121,7 +141,8 @@ impl<K: Clone, V: Clone> Upstream<K, V> for Log<K, V> {
         .boxed_local()
     }
 
-    fn reject<'a>(&'a mut self, _: i64, _: &'a mut Record<K, V>, _: BoxError) -> LocalBoxFuture<'a, Result<()>> {
+    fn reject<'a>(&'a mut self, _: i64, _: &'a mut Record<K, V>, why: BoxError) -> LocalBoxFuture<'a, Result<()>> {
+        self.task.rejects.borrow_mut().push(why.to_string());
         self.task.step().map(Ok).boxed_local()
     }
 

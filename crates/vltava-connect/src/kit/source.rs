@@ -25,10 +25,26 @@ pub struct Reading<K, V> {
     pub rejects: Vec<String>,
 }
 
+impl<K, V> Reading<K, V> {
+    fn extend(&mut self, other: Self) {
+        self.records.extend(other.records);
+        self.rejects.extend(other.rejects);
+    }
+}
+
 impl<K, V> Default for Reading<K, V> {
     fn default() -> Self {
         Self { records: Vec::new(), rejects: Vec::new() }
     }
+}
+
+/// Reads each part of a source to its end, with no crash.
+pub fn read_all<S: Source>(source: &S) -> Result<Reading<S::Key, S::Value>> {
+    let mut all = Reading::default();
+    for number in 0..source.parts() {
+        all.extend(block_on(trial(source, number, usize::MAX, true))?.0);
+    }
+    Ok(all)
 }
 
 /// Reads each part of a source to its end, and then again for each step: it crashes there, with and without what it had
@@ -56,8 +72,7 @@ where
                     break;
                 }
             }
-            all.records.extend(expected.records);
-            all.rejects.extend(expected.rejects);
+            all.extend(expected);
         }
         Ok(all)
     })
