@@ -64,7 +64,7 @@ impl Endpoint {
         Self { token: Some(token.into()), ..self }
     }
 
-    /// Adds a header to every request. It can replace `Content-Type` and `User-Agent`.
+    /// Adds a header to every request, with its value in UTF-8. It can replace `Content-Type` and `User-Agent`.
     pub fn header(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
         self.headers.push((name.into(), value.into()));
         self
@@ -169,7 +169,7 @@ fn header(name: &str, value: &str) -> vltava::Result<(HeaderName, HeaderValue)> 
     if RESERVED_HEADERS.contains(&name.as_str()) {
         return Err(problem(format_args!("the header `{name}` is the sink's to set")));
     }
-    let mut value = HeaderValue::try_from(value)
+    let mut value = HeaderValue::from_bytes(value.as_bytes())
         .map_err(|_| problem(format_args!("the header `{name}` cannot hold line breaks or control characters")))?;
     value.set_sensitive(true);
     Ok((name, value))

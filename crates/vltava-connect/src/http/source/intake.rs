@@ -107,6 +107,8 @@ impl<V: DeserializeOwned + Codable + Send> Intake<V> {
             if !waiting.is_empty() {
                 let _ = flushed.send((outlet.flush().await?, waiting));
             }
+            // A run of bad bodies would otherwise keep others from their answers.
+            tokio::task::yield_now().await;
         }
         Ok(())
     }
