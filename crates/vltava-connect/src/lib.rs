@@ -11,6 +11,8 @@ mod failure;
 pub mod files;
 #[cfg(feature = "files")]
 pub mod folder;
+#[cfg(feature = "http")]
+pub mod http;
 mod inlet;
 pub mod kit;
 mod outlet;
