@@ -5,6 +5,8 @@ mod bench;
 mod certificates;
 mod chaos;
 mod cluster;
+mod conda;
+mod connectors;
 mod deploy;
 mod dev;
 mod fuzz;
@@ -13,6 +15,7 @@ mod java;
 mod listeners;
 mod parity;
 mod peers;
+mod postgres;
 mod process;
 mod python;
 mod recovery;
@@ -29,6 +32,7 @@ usage: cargo xtask COMMAND
 
   interop [-- TEST_ARGS]  run the integration suite on Apache Kafka, and Kafka's clients on our broker
   interop dev             only run Kafka Connect, franz-go and Confluent's serializers against `vltava dev`
+  connectors [-- ARGS]    run the connectors' suites on PostgreSQL and SeaweedFS, and beside pyarrow and DuckDB
   deploy                  validate the files in deploy/, and run the demo as they would, under Prometheus
   parity                  compare the internal topics of each stateful operator with Java's, on Apache Kafka
   takeover [RUN]          pass an application from Java to us and back, on Apache Kafka: at-least-once, exactly-once
@@ -59,6 +63,8 @@ fn run() -> Result<()> {
         ["interop"] => interop::run(&[]),
         ["interop", "--", test_args @ ..] => interop::run(test_args),
         ["interop", "dev"] => dev::run_peers(&[]),
+        ["connectors"] => connectors::run(&[]),
+        ["connectors", "--", test_args @ ..] => connectors::run(test_args),
         ["deploy"] => deploy::run(),
         ["parity"] => parity::run(),
         ["takeover"] => ["at-least-once", "exactly-once"].into_iter().try_for_each(parity::take_over),

@@ -1,4 +1,4 @@
-//! A Python environment in `target`, with Confluent's client and the linters.
+//! A Python environment in `target`, with Confluent's client, readers of Parquet and Avro, and the linters.
 
 use std::fs;
 use std::path::PathBuf;
@@ -9,6 +9,7 @@ use anyhow::Result;
 use crate::{process, workspace};
 
 const REQUIREMENTS: &str = include_str!("../python/requirements.txt");
+const LAKE_PEER: &str = "crates/vltava-connect/tests/lake";
 
 pub(crate) fn sources() -> PathBuf {
     workspace::xtask_dir().join("python")
@@ -23,7 +24,7 @@ pub(crate) fn interpreter() -> Result<PathBuf> {
         process::run("make a Python environment", Command::new("python3").args(["-m", "venv", "--clear"]).arg(&dir))?;
         let mut pip = Command::new(&python);
         pip.args(["-m", "pip", "install", "--quiet", "--disable-pip-version-check", "--requirement"]);
-        process::run("install Confluent's Python client", pip.arg(sources().join("requirements.txt")))?;
+        process::run("install the Python packages", pip.arg(sources().join("requirements.txt")))?;
         fs::write(installed, REQUIREMENTS)?;
     }
     Ok(python)
@@ -31,10 +32,13 @@ pub(crate) fn interpreter() -> Result<PathBuf> {
 
 pub(crate) fn lint() -> Result<()> {
     let (python, cache) = (interpreter()?, workspace::target_dir()?.join("python").join("cache"));
-    for check in ["ruff check", "ruff format --check", "mypy"] {
+    let dirs = [sources(), workspace::root().join(LAKE_PEER)];
+    for (check, settings) in
+        [("ruff check", "--config"), ("ruff format --check", "--config"), ("mypy", "--config-file")]
+    {
         let mut tool = Command::new(&python);
-        tool.current_dir(sources()).arg("-m").args(check.split(' ')).arg("--cache-dir").arg(&cache);
-        process::run(&format!("pass `{check}`"), tool.arg("."))?;
+        tool.arg("-m").args(check.split(' ')).arg(settings).arg(sources().join("pyproject.toml"));
+        process::run(&format!("pass `{check}`"), tool.arg("--cache-dir").arg(&cache).args(&dirs))?;
     }
     Ok(())
 }

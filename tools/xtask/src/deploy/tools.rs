@@ -1,14 +1,14 @@
 //! The programs that read the files: Compose and Kubernetes from conda-forge, and the linters that we build with Go.
 
-use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::Result;
 
-use crate::{process, workspace};
+use crate::{conda, process, workspace};
 
-const PACKAGES: &str = "docker-compose=5.5.1 etcd=3.4.16 kubernetes-client=1.34.3 kubernetes-server=1.34.3";
+const PACKAGES: &[&str] =
+    &["docker-compose=5.5.1", "etcd=3.4.16", "kubernetes-client=1.34.3", "kubernetes-server=1.34.3"];
 
 pub(super) struct Tools {
     bin: PathBuf,
@@ -22,18 +22,7 @@ impl Tools {
         process::require("prometheus", "prometheus")?;
         process::require("promtool", "prometheus")?;
 
-        let dir = workspace::target_dir()?.join("deploy");
-        let (bin, installed) = (dir.join("bin"), dir.join("installed.txt"));
-        if !fs::read_to_string(&installed).is_ok_and(|held| held == PACKAGES) {
-            if dir.exists() {
-                fs::remove_dir_all(&dir)?;
-            }
-            let mut mamba = Command::new("micromamba");
-            mamba.args(["create", "--quiet", "--yes", "--override-channels", "--channel=conda-forge", "--prefix"]);
-            process::run("install Compose and Kubernetes", mamba.arg(&dir).args(PACKAGES.split(' ')))?;
-            fs::write(installed, PACKAGES)?;
-        }
-
+        let bin = conda::install("deploy", PACKAGES)?;
         let mut go = Command::new("go");
         go.current_dir(workspace::xtask_dir().join("linters")).args(["build", "-buildvcs=false", "-o"]).arg(&bin);
         process::run("build the linters, which need the Go that their go.mod names", go.arg("./..."))?;
