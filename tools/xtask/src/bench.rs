@@ -12,6 +12,7 @@ use tempfile::TempDir;
 
 use crate::cluster::Cluster;
 use crate::java::{self, Jars};
+use crate::postgres::{self, Postgres};
 use crate::{peers, process, recovery, workspace};
 
 const USAGE: &str = "\
@@ -35,6 +36,10 @@ usage: cargo xtask bench [ROW[=CASE,...]]...
   nexmark       beside Kafka Streams and Apache Flink, on one core: q0, q1, q2, q3, q4, q5, q7, q8, q11
   recovery      from a crash to new output; the case is the state's size in MiB (default: 1024)
 
+  file-source       `vltava connect` on lines of text, beside Kafka Connect
+  capture           the same on PostgreSQL's changes, beside Debezium; it needs PostgreSQL's programs, as does the next
+  connector-memory  its peak memory on ten times the input: csv, to-parquet, from-parquet, snapshot
+
   tables        print the figures that are saved in target/bench
   chart         draw docs/performance.svg from the saved races
 
@@ -42,7 +47,7 @@ A row runs all its cases unless some are named, as in `race=filter,join`. Withou
 which the races include, and `metrics`.
 
 BENCH_SCALE=0.01 shrinks the input for a trial, whose figures and chart are kept apart.
-BENCH_PROGRAMS names a directory that has the programs of tools/, so that they are not built.
+BENCH_PROGRAMS names a directory that has `vltava` and the programs of tools/, so that they are not built.
 BENCH_BASELINE names another build of vltava-race for `metrics`, in place of this one unserved.";
 
 const MEASURED: &[&str] = &[
@@ -60,6 +65,9 @@ const MEASURED: &[&str] = &[
     "formats",
     "nexmark",
     "recovery",
+    "file-source",
+    "capture",
+    "connector-memory",
 ];
 /// These need neither a broker nor a contender.
 const REPORTS: &[&str] = &["tables", "chart"];
@@ -159,11 +167,19 @@ impl Bench {
                 referee.arg(property("formats", peers::formats_class_path(&self.class_path)?));
                 referee.arg(property("schemas", peers::schemas_dir()));
             }
+            if ["file-source", "capture"].contains(&row) {
+                referee.arg(property("connect", peers::connect_class_path()?));
+            }
             let cluster = self.cluster.take().map_or_else(|| Cluster::start(&Jars::chosen()?, 1, NO_CLEANING), Ok)?;
             referee.arg(property("bootstrap", self.cluster.insert(cluster).bootstrap()));
         }
+        let database = ["capture", "connector-memory"].contains(&row).then(Postgres::start).transpose()?;
+        if let Some(database) = &database {
+            referee.args([property("postgres", &database.url), property("psql", postgres::programs()?.join("psql"))]);
+        }
         referee.args(["race.Bench", row, cases]).arg(peer.get_program()).args(peer.get_args());
-        process::run(&format!("finish `{row}`"), &mut referee)
+        let outcome = process::run(&format!("finish `{row}`"), &mut referee);
+        outcome.and(database.map_or(Ok(()), Postgres::stop))
     }
 }
 

@@ -15,6 +15,7 @@ const FLINK_POM: &str = include_str!("../java/nexmark/flink/pom.xml");
 const FORMATS_POM: &str = include_str!("../java/race/formats/pom.xml");
 const APICURIO_POM: &str = include_str!("../apicurio/pom.xml");
 const CONNECT_POM: &str = include_str!("../connect/pom.xml");
+const DEBEZIUM_POM: &str = include_str!("../connect/debezium/pom.xml");
 const JDK_PACKAGE: &str = "default-jdk-headless";
 
 /// Options for a [`jvm`] that has little to do: it starts sooner and takes less of the machine.
@@ -51,6 +52,10 @@ impl Jars {
 
     pub(crate) fn connect() -> Result<Self> {
         Self::fetch("Kafka Connect", workspace::target_dir()?.join("connect"), CONNECT_POM, None)
+    }
+
+    pub(crate) fn debezium() -> Result<Self> {
+        Self::fetch("Debezium", workspace::target_dir()?.join("debezium"), DEBEZIUM_POM, None)
     }
 
     fn kafka(version: Option<&str>) -> Result<Self> {

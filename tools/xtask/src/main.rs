@@ -19,6 +19,7 @@ mod postgres;
 mod process;
 mod python;
 mod recovery;
+mod server;
 mod simulate;
 mod workspace;
 

@@ -19,6 +19,11 @@ pub(crate) fn flink_class_path() -> Result<OsString> {
     Ok(env::join_paths([classes, jars.class_path()])?)
 }
 
+/// Kafka Connect's worker, with its file connectors and Debezium.
+pub(crate) fn connect_class_path() -> Result<OsString> {
+    Ok(env::join_paths([Jars::connect()?.class_path(), Jars::debezium()?.class_path()])?)
+}
+
 /// Where the race's record is declared, in Avro and in Protobuf.
 pub(crate) fn schemas_dir() -> PathBuf {
     workspace::xtask_dir().join("../vltava-race/schemas")

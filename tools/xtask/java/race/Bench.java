@@ -21,6 +21,8 @@ public final class Bench {
         rows.addAll(new Scaling(java, vltava).rows());
         rows.add(new Formats(java, vltava).row());
         rows.add(new Nexmark(java).row());
+        rows.addAll(new Connectors(java).rows());
+        rows.add(new ConnectorMemory().row());
         switch (args[0]) {
             case "tables" -> {
                 for (Row row : rows) row.print();

@@ -4,6 +4,8 @@ import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
+import java.util.NoSuchElementException;
+import java.util.concurrent.TimeUnit;
 
 /** A process under measurement, as `/proc` shows it. Closing it is `kill -9`. */
 record Child(Process process) implements AutoCloseable {
@@ -39,6 +41,21 @@ record Child(Process process) implements AutoCloseable {
 
     double peakMiB() throws IOException {
         return mebibytes("VmHWM");
+    }
+
+    /** Waits until it has exited with success. `/proc` forgets the peak then, so it is read until the last moment. */
+    double peakMiBAtExit() throws InterruptedException {
+        double peak = 0;
+        for (long deadline = System.nanoTime() + Heat.PATIENCE.toNanos(); !process.waitFor(2, TimeUnit.MILLISECONDS); ) {
+            if (System.nanoTime() > deadline) throw new IllegalStateException("the contender did not finish in ten minutes");
+            try {
+                peak = peakMiB();
+            } catch (IOException | NoSuchElementException exiting) {
+                // The last reading stands.
+            }
+        }
+        if (process.exitValue() != 0) throw new IllegalStateException("the contender exited with status " + process.exitValue());
+        return peak;
     }
 
     void signal(String name) throws Exception {

@@ -8,9 +8,10 @@ import java.util.concurrent.ExecutionException;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.Consumer;
 import java.util.function.Predicate;
+import java.util.function.ToLongFunction;
 import java.util.stream.IntStream;
-import java.util.stream.Stream;
 import org.apache.kafka.clients.admin.*;
+import org.apache.kafka.clients.consumer.ConsumerRecord;
 import org.apache.kafka.clients.consumer.KafkaConsumer;
 import org.apache.kafka.clients.producer.Callback;
 import org.apache.kafka.clients.producer.KafkaProducer;
@@ -29,6 +30,14 @@ final class Topics {
 
     /** Stands for all records of a stream, or the final rows of a table, in any order. */
     record Digest(long count, int hash) {
+        static Digest of(LongSummaryStatistics hashes) {
+            return new Digest(hashes.getCount(), (int) (hashes.getSum() >>> 32));
+        }
+
+        void checkCount(long expected) {
+            if (count != expected) throw new IllegalStateException(count + " records arrived, of " + expected);
+        }
+
         @Override
         public String toString() {
             return String.format("%d:%08x", count, hash);
@@ -39,8 +48,12 @@ final class Topics {
     final int partitions;
 
     Topics(int partitions) throws Exception {
+        this(partitions, List.of("in", "side", "out"));
+    }
+
+    Topics(int partitions, List<String> roles) throws Exception {
         this.partitions = partitions;
-        ADMIN.createTopics(Stream.of("in", "side", "out").map(role -> new NewTopic(name(role), partitions, (short) 1)
+        ADMIN.createTopics(roles.stream().map(role -> new NewTopic(name(role), partitions, (short) 1)
             .configs(Map.of("retention.ms", "-1"))).toList()).all().get();
     }
 
@@ -86,27 +99,41 @@ final class Topics {
 
     Digest digest(boolean isTable) throws InterruptedException {
         Thread.sleep(300);
-        long sum = 0, count = 0;
+        var hashes = new LongSummaryStatistics();
         Map<String, Long> rows = new HashMap<>();
-        try (var consumer = follow("out")) {
+        readAll("out", record -> {
+            long hash = record.value() == null ? 0 : hash(record.key(), record.value());
+            if (!isTable) {
+                hashes.accept(hash);
+            } else if (record.value() == null) {
+                rows.remove(new String(record.key(), ISO_8859_1));
+            } else {
+                rows.put(new String(record.key(), ISO_8859_1), hash);
+            }
+        });
+        rows.values().forEach(hashes::accept);
+        return Digest.of(hashes);
+    }
+
+    /** Of all the topic's records, each as `hash` sees it. */
+    Digest digest(String role, ToLongFunction<ConsumerRecord<byte[], byte[]>> hash) {
+        var hashes = new LongSummaryStatistics();
+        readAll(role, record -> hashes.accept(hash.applyAsLong(record)));
+        return Digest.of(hashes);
+    }
+
+    static long hash(byte[] key, byte[] value) {
+        return (Utils.murmur2(key) * 0x9E3779B97F4A7C15L | 1) * Utils.murmur2(value);
+    }
+
+    private void readAll(String role, Consumer<ConsumerRecord<byte[], byte[]>> reader) {
+        try (var consumer = follow(role)) {
             var ends = consumer.endOffsets(consumer.assignment());
             consumer.seekToBeginning(ends.keySet());
             while (ends.keySet().stream().anyMatch(partition -> consumer.position(partition) < ends.get(partition))) {
-                for (var record : consumer.poll(Duration.ofMillis(100))) {
-                    long hash = record.value() == null ? 0 : (Utils.murmur2(record.key()) * 0x9E3779B97F4A7C15L | 1) * Utils.murmur2(record.value());
-                    if (!isTable) {
-                        sum += hash;
-                        count++;
-                    } else if (record.value() == null) {
-                        rows.remove(new String(record.key(), ISO_8859_1));
-                    } else {
-                        rows.put(new String(record.key(), ISO_8859_1), hash);
-                    }
-                }
+                consumer.poll(Duration.ofMillis(100)).forEach(reader);
             }
         }
-        for (long hash : rows.values()) sum += hash;
-        return new Digest(count + rows.size(), (int) (sum >>> 32));
     }
 
     boolean isInput(String topic) {

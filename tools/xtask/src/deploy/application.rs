@@ -12,9 +12,9 @@ use super::container::Container;
 use super::image::Image;
 use super::json::items;
 use super::network::Network;
-use super::server::Server;
 use super::{TOKEN, http};
 use crate::cluster::free_addresses;
+use crate::server::Server;
 use crate::{process, workspace};
 
 /// How long `App::run` may take to close.

@@ -7,10 +7,10 @@ use anyhow::Result;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::server::Server;
 use super::tools::Tools;
 use crate::cluster::free_addresses;
 use crate::process;
+use crate::server::Server;
 
 /// Dropping it kills it.
 pub(super) struct ControlPlane<'a> {

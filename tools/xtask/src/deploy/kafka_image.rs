@@ -7,10 +7,10 @@ use tempfile::TempDir;
 
 use super::container::Container;
 use super::network::Network;
-use super::server::Server;
 use crate::cluster::{LOG_READY_MESSAGE, READY_MESSAGE};
 use crate::java::{self, Jars};
 use crate::process;
+use crate::server::Server;
 
 /// Dropping it kills it.
 pub(super) struct Broker {

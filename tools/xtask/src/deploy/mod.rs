@@ -15,7 +15,6 @@ mod kubernetes;
 mod network;
 mod prometheus;
 mod promql;
-mod server;
 mod tools;
 
 use std::path::PathBuf;

@@ -11,10 +11,10 @@ use tempfile::NamedTempFile;
 
 use super::json::items;
 use super::network::Network;
-use super::server::Server;
 use super::{TOKEN, http};
 use crate::cluster::free_addresses;
 use crate::process;
+use crate::server::Server;
 
 pub(super) fn test_rules() -> Result<()> {
     let promtool = |goal, arguments: &[&str]| {

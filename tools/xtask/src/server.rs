@@ -13,14 +13,14 @@ const PATIENCE: Duration = Duration::from_secs(180);
 const LINES_SHOWN: usize = 20;
 
 /// Dropping it kills it.
-pub(super) struct Server {
+pub(crate) struct Server {
     name: String,
     process: Process,
     log: NamedTempFile,
 }
 
 impl Server {
-    pub(super) fn start(name: &str, command: &mut Command) -> Result<Self> {
+    pub(crate) fn start(name: &str, command: &mut Command) -> Result<Self> {
         let log = NamedTempFile::new()?;
         let output = log.reopen()?;
         let process = Process::spawn(command.stdout(output.try_clone()?).stderr(output))?;
@@ -28,7 +28,7 @@ impl Server {
     }
 
     /// Repeats `attempt` until it succeeds. Fails with its last error if the process ends or the time runs out.
-    pub(super) fn wait_until<T>(&mut self, goal: &str, mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
+    pub(crate) fn wait_until<T>(&mut self, goal: &str, mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
         let deadline = Instant::now() + PATIENCE;
         let outcome = process::poll(|| match (attempt(), self.process.exit_status()?) {
             (Ok(answer), _) => Ok(Some(answer)),
@@ -39,13 +39,13 @@ impl Server {
         outcome.map_err(|error| self.with_log(&error)).with_context(|| format!("waiting for {} to {goal}", self.name))
     }
 
-    pub(super) fn wait_for_line(&mut self, line: &str) -> Result<()> {
+    pub(crate) fn wait_for_line(&mut self, line: &str) -> Result<()> {
         let log = self.log.path().to_owned();
         self.wait_until("start", || read_lossy(&log)?.find(line).map(drop).context("it is still starting"))
     }
 
     /// Sends SIGTERM, and fails unless the process exits with 0 within `grace`.
-    pub(super) fn terminate(mut self, grace: Duration) -> Result<()> {
+    pub(crate) fn terminate(mut self, grace: Duration) -> Result<()> {
         self.process.signal(Signal::Terminate)?;
         let goal = format!("{} to close on SIGTERM", self.name);
         let outcome = process::wait_for(&goal, grace, || {
