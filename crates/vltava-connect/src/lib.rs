@@ -10,6 +10,8 @@ pub mod files;
 mod inlet;
 pub mod kit;
 mod outlet;
+#[cfg(feature = "postgres")]
+pub mod postgres;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
