@@ -104,7 +104,9 @@ impl SslMode {
             "verify-ca" => Self::VerifyCa,
             "verify-full" => Self::VerifyFull,
             _ => {
-                return Err("has an sslmode that is none of disable, allow, prefer, require, verify-ca and verify-full");
+                return Err(
+                    "has an sslmode that is none of disable, allow, prefer, require, verify-ca and verify-full",
+                );
             }
         })
     }

@@ -1,1 +1,20 @@
-//! PostgreSQL.
+//! The PostgreSQL connectors, on real servers that the tests start from the programs in `TEST_POSTGRES_BIN`:
+//!
+//! ```sh
+//! TEST_POSTGRES_BIN=$(pg_config --bindir) cargo test -p vltava-connect --features postgres --test postgres -- --include-ignored
+//! ```
+
+#![cfg(unix)]
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+
+mod access;
+mod capture;
+mod crashes;
+mod lookup;
+#[allow(unused)]
+#[path = "../integration/rig.rs"]
+mod rig;
+mod server;
+mod shop;
+mod sink;
+mod slots;
