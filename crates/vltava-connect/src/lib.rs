@@ -18,6 +18,8 @@ pub mod kit;
 mod outlet;
 #[cfg(feature = "files")]
 mod probe;
+#[cfg(feature = "postgres")]
+pub mod postgres;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
