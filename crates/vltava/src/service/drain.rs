@@ -62,6 +62,8 @@ pub struct Drain<K, V> {
     is_fetched: bool,
     /// Records before this offset have been counted, however often the sink goes back for them.
     counted: i64,
+    /// How many of those, good or bad, the task has yet to hear of.
+    untold: u64,
 }
 
 impl<K: 'static, V: 'static> Drain<K, V> {
@@ -89,6 +91,7 @@ impl<K: 'static, V: 'static> Drain<K, V> {
             receipts,
             is_fetched: false,
             counted: offset,
+            untold: 0,
         };
         drain.seek(offset);
         drain
@@ -120,8 +123,11 @@ impl<K: 'static, V: 'static> Drain<K, V> {
             self.queue.push(self.consumer.poll().await?);
             self.is_fetched = true;
         }
-        let Self { queue, coder, records, rejects, .. } = self;
+        let Self { queue, coder, records, rejects, counted, untold, .. } = self;
         let decode = |offset, raw: &RawRecord<'_>, buffer: &Bytes| {
+            if offset >= *counted {
+                (*counted, *untold) = (offset + 1, *untold + 1);
+            }
             match catching(|| coder.decode(raw, buffer)) {
                 Ok(record) => records.push((offset, record)),
                 Err(error) if error.kind() == ErrorKind::SchemaRegistry => return Err(error),
@@ -134,9 +140,9 @@ impl<K: 'static, V: 'static> Drain<K, V> {
         queue.drain(decode).await?;
         self.settle().await?;
         let timestamp = self.records.first().map_or(0, |(_, record)| record.timestamp);
-        let fresh = self.records.len() - self.records.partition_point(|(offset, _)| *offset < self.counted);
-        self.line.reserve().await?.send(Message::News(Drained::Took(fresh as u64, timestamp)));
-        (self.is_fetched, self.counted) = (false, self.counted.max(self.queue.position()));
+        let permit = self.line.reserve().await?;
+        permit.send(Message::News(Drained::Took(std::mem::take(&mut self.untold), timestamp)));
+        self.is_fetched = false;
         Ok(Portion {
             records: std::mem::take(&mut self.records),
             end: self.queue.position(),

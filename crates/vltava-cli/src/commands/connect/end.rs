@@ -4,6 +4,7 @@ use std::fmt;
 
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::address::Address;
 use super::location::Location;
 use crate::failure::{Exit, Result};
 
@@ -26,6 +27,9 @@ pub(super) enum Direction {
 /// The end that is not Kafka.
 pub(super) enum System {
     Files(Location),
+    S3(Address),
+    Postgres(Address),
+    Http(Address),
 }
 
 impl Route {
@@ -61,6 +65,9 @@ impl System {
         let is_scheme = |word: &&str| word.len() > 1 && word.chars().all(|it| it.is_ascii_alphanumeric() || it == '+');
         match end.split_once(':').map(|(word, _)| word).filter(is_scheme).map(str::to_ascii_lowercase).as_deref() {
             None => Ok(Self::Files(Location::new(end)?)),
+            Some("s3") => Address::new(end).map(Self::S3),
+            Some("postgres" | "postgresql") => Address::new(end).map(Self::Postgres),
+            Some("http" | "https") => Address::new(end).map(Self::Http),
             Some(other) => {
                 let failure = Exit::Usage.because(format_args!("no connector is known for `{other}:`"));
                 Err(failure.and("if that begins a path, write ./ before it"))
@@ -72,6 +79,9 @@ impl System {
     fn identity(&self) -> String {
         match self {
             Self::Files(location) => location.absolute().display().to_string(),
+            Self::S3(address) => address.prefix(),
+            Self::Postgres(address) => address.table(),
+            Self::Http(address) => address.resource(),
         }
     }
 }
@@ -80,6 +90,9 @@ impl fmt::Display for System {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Files(location) => location.fmt(f),
+            Self::S3(address) => address.prefix().fmt(f),
+            Self::Postgres(address) => address.table().fmt(f),
+            Self::Http(address) => address.origin().fmt(f),
         }
     }
 }

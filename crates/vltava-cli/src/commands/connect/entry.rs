@@ -58,20 +58,31 @@ impl<F> Entry<F> {
     pub(super) fn new(key: Option<Text>, value: Datum) -> Self {
         Self { key, value, form: PhantomData }
     }
+
+    pub(super) fn into_parts(self) -> (Option<Text>, Datum) {
+        (self.key, self.value)
+    }
 }
 
 /// Ends a source's stream in a topic.
 pub(super) fn send<K: 'static, F: 'static>(entries: Stream<K, Entry<F>>, topic: &str) {
-    entries.map(|_, entry| (entry.key, entry.value)).to(&Topic::new(topic));
+    entries.map(|_, entry| entry.into_parts()).to(&Topic::new(topic));
 }
 
 fn key_in(object: &str, field: &str) -> Result<Text> {
     let found = serde_json::Deserializer::from_str(object).deserialize_map(Member(field)).ok().flatten();
     match found.ok_or_else(|| lacks_key(field))?.get() {
         "null" => key_of("", field),
-        string if string.starts_with('"') => key_of(&json::parse::<Text>(string)?, field),
-        compound if json::is_compound(compound) => key_of(&json::compact(compound), field),
-        other => key_of(other, field),
+        json => key_of(&as_key(json)?, field),
+    }
+}
+
+/// A string loses its quotes.
+pub(super) fn as_key(json: &str) -> Result<Text> {
+    match json.as_bytes().first() {
+        Some(b'"') => json::parse(json),
+        Some(b'{' | b'[') => Ok(json::compact(json).into()),
+        _ => Ok(json.into()),
     }
 }
 

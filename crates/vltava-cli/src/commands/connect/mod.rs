@@ -3,34 +3,48 @@
 //! A run is an application with one connector. Its `end`s give it an id, so a second run finds the positions of the first.
 //! What comes in is an `entry`, and what goes out a `payload`. Each kind of system has a module with its options.
 
+mod address;
 mod cells;
 mod end;
 mod entry;
 mod files;
+mod folder;
+mod format;
+mod given;
+mod http;
 mod location;
+mod payload;
 mod policy;
+mod postgres;
 mod row;
-mod target;
+mod schema;
+mod secret;
+mod topology;
 mod watch;
 
 use vltava::client::Admin;
-use vltava::{App, Builder, Config};
+use vltava::{App, Config};
 
 use self::end::{Direction, Route, System};
-use self::policy::Policy;
-use self::target::Target;
 use super::topics;
 use crate::connection::{for_clients, registry_in, with_defaults};
 use crate::failure::{Exit, Result};
-use crate::output::Output;
+use crate::output::{self, Output};
 use crate::signals::Signals;
 
 pub(super) const EXAMPLES: &str = "\
-One end is topic:NAME. The other is a file, a directory or a pattern.
+One end is topic:NAME. The other is a file, a directory, a pattern in quotes, s3://BUCKET/PREFIX,
+postgres://USER@HOST/DATABASE?table=NAME, or an http or https URL. Run again, it goes on from where it stopped.
 
 Examples:
   vltava connect orders.csv topic:orders --key id --exit -b localhost:9092
-  vltava connect '/var/log/shop/*.log' topic:logs -b localhost:9092";
+  vltava connect topic:orders lake/ --format parquet --by-time day=%Y-%m-%d --exit -b localhost:9092
+  vltava connect '/var/log/shop/*.log' topic:logs -b localhost:9092
+  vltava connect 'postgres://app@db/shop?table=customers' topic:customers -b localhost:9092
+  vltava connect topic:customers 'postgres://app@db/reports?table=customers' --mirror -b localhost:9092
+  vltava connect http://localhost:8080/orders topic:orders --key id -b localhost:9092";
+
+const INTO_A_TOPIC: &str = "Into a topic";
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -53,13 +67,43 @@ pub(crate) struct Args {
     name: Option<String>,
 
     #[command(flatten)]
-    policy: Policy,
+    policy: policy::Policy,
+
+    /// Take each record's key from this field or column, as text
+    #[arg(short, long, value_name = "FIELD", alias = "key-field", help_heading = INTO_A_TOPIC)]
+    key: Option<String>,
+
+    /// How many partitions the topic gets, if it has to be created
+    #[arg(short, long, value_name = "N", default_value_t = 1, help_heading = INTO_A_TOPIC)]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..))]
+    partitions: u32,
 
     #[command(flatten)]
-    target: Target,
+    schema: schema::SchemaChoice,
 
     #[command(flatten)]
-    files: files::Options,
+    format: format::FormatOptions,
+
+    #[command(flatten)]
+    files: files::FileOptions,
+
+    #[command(flatten)]
+    folder: folder::FolderOptions,
+
+    #[command(flatten)]
+    secret: secret::Secret,
+
+    #[command(flatten)]
+    postgres: postgres::PostgresOptions,
+
+    #[command(flatten)]
+    listening: http::Listening,
+
+    #[command(flatten)]
+    posting: http::Posting,
+
+    #[command(flatten)]
+    given: given::Given,
 }
 
 impl Args {
@@ -75,14 +119,19 @@ impl Args {
 
         let signals = Signals::catch().await?;
         let start = async {
-            let app = App::new(self.describe(&route, &config).await?.build()?, config.clone())?;
-            let admin = self.prepare_topics(&route, &config).await?;
+            let clients = for_clients(config.clone());
+            let app = App::new(self.topology(&route, &id, registry_in(&clients)?.as_ref()).await?, config)?;
+            let admin = self.prepare_topics(&route, &clients).await?;
             let running = if self.exit { app.start_draining().await } else { app.start_async().await };
             Ok((running?, admin))
         };
         // The admin keeps an embedded broker up until the application has it.
         let (running, _admin) = signals.interrupt(start).await?;
-        match watch::until_stopped(running, &route, &signals).await {
+        let outcome = watch::until_stopped(running, &route, &signals).await;
+        if outcome.is_ok() && matches!((route.direction, &route.system), (Direction::In, System::Postgres(_))) {
+            output::warn(self.postgres.reminder(&id));
+        }
+        match outcome {
             Ok(summary) => summary.report(&route, out),
             // There was no other way for it to end.
             Err(failure) if failure.exit == Exit::Interrupted && !self.exit => Ok(()),
@@ -102,22 +151,10 @@ impl Args {
         config.set("group.instance.id", "connect")
     }
 
-    async fn describe(&self, route: &Route, config: &Config) -> Result<Builder> {
-        let (builder, registry) = (Builder::new(), registry_in(&for_clients(config.clone()))?);
-        match (route.direction, &route.system) {
-            (Direction::In, System::Files(location)) => {
-                let recipe = self.target.recipe(&route.topic, registry.as_ref());
-                self.files.read(&builder, location, &route.topic, recipe.await?, self.exit)?;
-            }
-            (Direction::Out, System::Files(_)) => return Err(Exit::Usage.because("files are only read")),
-        }
-        Ok(builder)
-    }
-
     async fn prepare_topics(&self, route: &Route, config: &Config) -> Result<Admin> {
-        let admin = Admin::connect(&for_clients(config.clone())).await?;
+        let admin = Admin::connect(config).await?;
         match route.direction {
-            Direction::In => self.target.create(&admin, &route.topic).await?,
+            Direction::In => topics::create_if_missing(&admin, &route.topic, self.partitions).await?,
             Direction::Out => topics::require(&admin, &route.topic).await?,
         }
         self.policy.create_topic(&admin, &route.topic).await?;

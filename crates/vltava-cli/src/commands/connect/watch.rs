@@ -57,6 +57,7 @@ fn explain(error: vltava::Error, route: &Route) -> Failure {
         }
         // The connector itself has given up.
         (ErrorKind::Processor, System::Files(_)) if route.direction == Direction::In => Exit::BadData.because(error),
+        (ErrorKind::Processor, System::S3(_) | System::Postgres(_) | System::Http(_)) => Exit::Refused.because(error),
         _ => error.into(),
     }
 }

@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 
 use vltava::client::Place;
 
+use super::written;
 use crate::support::*;
 
 fn lines(numbers: Range<u32>) -> String {
@@ -96,4 +97,21 @@ fn each_line_arrives_once_however_often_it_is_killed() {
     dev.run("connect n.jsonl topic:t --key n --exit").ok();
     assert!(began.elapsed() < Duration::from_secs(40), "it waited for the dead member's session");
     assert!(dev.read("t").ok() == lines(0..160_000));
+}
+
+#[test]
+fn each_record_is_in_one_file_however_often_it_is_killed() {
+    let (dev, mut random) = (Dev::start(), seeded());
+    let export = "connect topic:t out/ --roll-size 20kB --roll-age 50ms";
+    for round in 0..8 {
+        append(&dev, "n.jsonl", round * 10_000..(round + 1) * 10_000);
+        dev.run("connect n.jsonl topic:t --exit").ok();
+        let (before, _running) = (written(&dev, "out/*.jsonl").len(), Running::start(&mut doomed(&dev, export)));
+        if round % 4 != 1 {
+            wait_until(|| written(&dev, "out/*.jsonl").len() > before);
+        }
+        thread::sleep(Duration::from_millis(random.u64(0..60)));
+    }
+    dev.run(&format!("connect topic:t {}/out --exit", dev.dir.path().display())).ok();
+    assert!(written(&dev, "out/*.jsonl").concat() == lines(0..80_000));
 }
