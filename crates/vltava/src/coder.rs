@@ -160,7 +160,7 @@ impl<T: 'static> Coder<T> {
     #[inline]
     pub(crate) fn decode(&self, bytes: Option<&[u8]>, buffer: &Bytes, headers: &Headers) -> Result<T> {
         let input = Input::new(buffer, &self.topic, self.part, headers).with_schemas(&self.schemas);
-        self.codec.read(bytes, &input).map_err(|cause| self.undecodable(&cause))
+        Codec::read(&*self.codec, bytes, &input).map_err(|cause| self.undecodable(&cause))
     }
 
     /// Decodes what a store holds. `bytes` is shared, not copied, if it lies in `buffer`.

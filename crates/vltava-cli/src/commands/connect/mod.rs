@@ -1,7 +1,8 @@
 //! `vltava connect`.
 //!
 //! A run is an application with one connector. Its `end`s give it an id, so a second run finds the positions of the first.
-//! What comes in is an `entry`, and what goes out a `payload`. Each kind of system has a module with its options.
+//! What comes in is an `entry`, and what goes out a `payload`. Each kind of system has a module with its options,
+//! and `topology` chooses among them.
 
 mod address;
 mod cells;
@@ -48,6 +49,10 @@ const INTO_A_TOPIC: &str = "Into a topic";
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
+    // It comes first, since each field takes its option out of those that clap has matched.
+    #[command(flatten)]
+    given: given::Given,
+
     /// Where the records are
     from: String,
 
@@ -101,9 +106,6 @@ pub(crate) struct Args {
 
     #[command(flatten)]
     posting: http::Posting,
-
-    #[command(flatten)]
-    given: given::Given,
 }
 
 impl Args {
@@ -153,11 +155,14 @@ impl Args {
 
     async fn prepare_topics(&self, route: &Route, config: &Config) -> Result<Admin> {
         let admin = Admin::connect(config).await?;
+        let dead_letters = self.policy.topic_beside(&route.topic)?;
         match route.direction {
             Direction::In => topics::create_if_missing(&admin, &route.topic, self.partitions).await?,
             Direction::Out => topics::require(&admin, &route.topic).await?,
         }
-        self.policy.create_topic(&admin, &route.topic).await?;
+        if let Some(topic) = dead_letters {
+            topics::create_if_missing(&admin, topic, 1).await?;
+        }
         Ok(admin)
     }
 }

@@ -1,9 +1,7 @@
 //! What becomes of a bad record.
 
 use vltava::Config;
-use vltava::client::Admin;
 
-use crate::commands::topics;
 use crate::failure::{Exit, Result};
 
 const HANDLERS: [&str; 2] = ["deserialization.exception.handler", "production.exception.handler"];
@@ -31,11 +29,11 @@ impl Policy {
         HANDLERS.iter().fold(config, |config, key| config.set(key, policy))
     }
 
-    pub(super) async fn create_topic(&self, admin: &Admin, connected: &str) -> Result {
-        match &self.dead_letters {
+    /// The topic for dead letters, if there is one.
+    pub(super) fn topic_beside(&self, connected: &str) -> Result<Option<&str>> {
+        match self.dead_letters.as_deref() {
             Some(topic) if topic == connected => Err(Exit::Usage.because("dead letters need a topic of their own")),
-            Some(topic) => topics::create_if_missing(admin, topic, 1).await,
-            None => Ok(()),
+            topic => Ok(topic),
         }
     }
 }

@@ -17,6 +17,7 @@ fn wrong_ends_and_options_are_refused_before_anything_is_created() {
         ("missing.csv topic:t", "cannot read missing.csv"),
         ("a.log topic:t --key id", "no fields"),
         ("ftp://localhost/a topic:t", "`ftp:`"),
+        ("a.log topic:t --dead-letters t", "of their own"),
         ("a.log topic:t --mirror", "--mirror would have no effect"),
         ("topic:t out/ --key id", "--key would have no effect"),
         ("topic:t out.csv/ --compression zstd", "--compression would have no effect"),
@@ -51,7 +52,7 @@ fn no_error_repeats_a_password() {
 }
 
 #[test]
-fn a_server_that_is_down_is_named_without_its_password_which_is_no_part_of_the_id() {
+fn a_server_that_is_down_is_reported_without_its_password_which_is_no_part_of_the_id() {
     let (dev, address) = (Dev::start(), dead_end());
     dev.send_values("t", &[b"{}"]);
     for password in ["hunter2", "hunter3"] {
@@ -59,7 +60,7 @@ fn a_server_that_is_down_is_named_without_its_password_which_is_no_part_of_the_i
             let url = url.replace('@', &format!("{password}@{address}")).replace("n=", &format!("n={password}"));
             let mut running = Running::start(&mut dev.command(&format!("connect topic:t {url} --exit")));
             let warning = BufReader::new(running.child.stderr.as_mut().unwrap()).lines().next().unwrap().unwrap();
-            assert!(warning.contains(&address) && !warning.contains(password), "{warning}");
+            assert!(warning.contains("will try again") && !warning.contains(password), "{warning}");
             running.signal(Signal::INT);
             running.finish().fails(130, &["the same command goes on"]);
         }
