@@ -87,6 +87,9 @@ impl Address {
         if address.ssl_cert.is_some() != address.ssl_key.is_some() {
             return Err("must have both sslcert and sslkey, or neither".into());
         }
+        if address.host.starts_with('/') {
+            return Err("must name a host, not a Unix socket".into());
+        }
         if address.user.is_empty() {
             return Err("has no user".into());
         }

@@ -43,7 +43,7 @@ impl Fault {
             "080",   // connection_exception, but not protocol_violation
             "25006", // read_only_sql_transaction: a standby that is yet to be promoted
             "25P03", // idle_in_transaction_session_timeout
-            "25P04", // transaction_timeout
+            "25P04", // transaction_timeout, from version 17
             "40",    // transaction_rollback
             "53",    // insufficient_resources
             "55006", // object_in_use: a slot that its last reader still holds

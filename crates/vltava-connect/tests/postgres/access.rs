@@ -1,6 +1,10 @@
 //! Addresses, logins and TLS.
 
+use std::io::Write;
+use std::net::TcpListener;
+
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
+use vltava_connect::kit::check_source;
 
 use crate::shop::*;
 
@@ -32,6 +36,7 @@ fn no_error_or_debug_output_has_the_password() {
         ("postgres://app:1?hunter2@db/shop", "out of place"),
         ("postgres://app:1#hunter2@db/shop", "out of place"),
         ("postgres://app@db/shop?password=a&hunter2", "has a parameter that is none of table"),
+        ("postgres://app:hunter2@%2Frun/shop", "not a Unix socket"),
         ("postgres://:hunter2@db/shop", "has no user"),
         ("postgres://app:hunter2%ff@db/shop", "not UTF-8"),
         ("postgres://app:hunter2@db/shop?sslmode=yes", "has an sslmode that is none of"),
@@ -48,6 +53,23 @@ fn no_error_or_debug_output_has_the_password() {
         };
         assert_has(&text, expected);
         assert!(!text.contains("hunter2"), "{text}");
+    }
+}
+
+#[test]
+fn a_server_that_is_no_postgresql_is_refused() {
+    let answers: [&[u8]; 4] =
+        [b"HTTP/1.1 400 Bad Request", b"NR\0\0\0\x01", b"NR\0\0\0\x05\0", b"NR\0\0\0\x08\0\0\0\x05"];
+    for answer in answers {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let address = format!("postgres://app:secret@{}/shop?table=items", listener.local_addr().unwrap());
+        std::thread::spawn(move || {
+            let mut socket = listener.accept()?.0;
+            socket.write_all(answer)?;
+            std::io::copy(&mut socket, &mut std::io::sink())
+        });
+        let failure = check_source(|| Postgres::at(&address).unwrap().changes::<i64, i64>("shop")).unwrap_err();
+        assert_eq!(failure.to_string(), "cannot talk to PostgreSQL: its answer does not follow the protocol");
     }
 }
 
@@ -115,6 +137,7 @@ fn each_sslmode_means_what_it_does_to_libpq() {
         ("app@127.0.0.1", "sslmode=allow".into(), "WITH TLS"),
         ("app@127.0.0.1", String::new(), "WITH TLS"),
         ("plain@127.0.0.1", "sslmode=prefer".into(), "IN THE CLEAR"),
+        ("admin@127.0.0.1", format!("sslmode=prefer&sslrootcert={theirs}"), "IN THE CLEAR"),
         ("app@127.0.0.1", "sslmode=require".into(), "WITH TLS"),
         ("app@127.0.0.1", format!("sslmode=require&sslrootcert={theirs}"), "UnknownIssuer"),
         ("app@127.0.0.1", format!("sslmode=verify-ca&sslrootcert={ours}"), "WITH TLS"),

@@ -53,6 +53,7 @@ fn torment(shop: &Shop, stride: usize, mut feed: impl FnMut(), progress: impl Fn
             assert_eq!(application.0.try_wait().unwrap(), None);
             progress() >= goal
         });
+        println!("killing the {} at {goal} or later", if kills_database { "database" } else { "application" });
         if kills_database {
             shop.server.crash();
         } else {
@@ -101,8 +102,8 @@ fn a_capture_gives_each_row_and_change_once() {
         changes.map_values(|item| item.unwrap().version).to(&Topic::new(format!("{id}-versions")));
     });
     let shop = Shop::with(
-        "CREATE TABLE items (id int PRIMARY KEY, version int DEFAULT 0, padding text DEFAULT repeat('x', 1000));
-        INSERT INTO items SELECT generate_series(1, 20000)",
+        "CREATE TABLE items (id int PRIMARY KEY, version int DEFAULT 0);
+        INSERT INTO items SELECT generate_series(1, 12000)",
     );
     let versions = shop.rig.topic::<i64, i64>("versions", 1);
     let raise =
@@ -111,13 +112,13 @@ fn a_capture_gives_each_row_and_change_once() {
         let torment_lasts = Arc::new(());
         let lasts = Arc::downgrade(&torment_lasts);
         // Its updates fail while the server is down.
-        let update = || _ = shop.server.psql(&raise(200)).output();
+        let update = || _ = shop.server.psql(&raise(1000)).output();
         scope.spawn(move || {
             while lasts.strong_count() > 0 {
                 update()
             }
         });
-        let feed = || _ = shop.server.psql(&raise(8)).output();
+        let feed = || _ = shop.server.psql(&raise(5)).output();
         torment(&shop, 2000, feed, || shop.rig.read(&versions).len())
     });
 

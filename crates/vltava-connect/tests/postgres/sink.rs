@@ -51,7 +51,8 @@ fn what_does_not_fit_is_refused_alone_and_with_its_cause() {
     let shop = Shop::with(
         "CREATE DOMAIN code AS varchar(2);
         CREATE TABLE items (id serial, n int2 UNIQUE DEFERRABLE INITIALLY DEFERRED, price numeric(6, 2) CHECK (price > 0),
-            round numeric(6, -2), cash money, name varchar(3), codes code[], r real, d float8, day date, at timestamptz(3),
+            round numeric(6, -2), rates numeric(3, 1)[],
+            cash money, name varchar(3), codes code[], r real, d float8, day date, at timestamptz(3),
             local timestamp, bytes bytea, twice int GENERATED ALWAYS AS (2 * n) STORED, must int NOT NULL DEFAULT 7)",
     );
     let cases = [
@@ -68,6 +69,7 @@ fn what_does_not_fit_is_refused_alone_and_with_its_cause() {
         (r#"{"price":10000}"#, "numeric field overflow"),
         (r#"{"price":-1}"#, "violates check constraint"),
         (r#"{"round":1250}"#, "would be rounded"),
+        (r#"{"rates":[[1.5],[1.25]]}"#, "would be rounded from 1.25"),
         (r#"{"cash":1.005}"#, "would be rounded"),
         (r#"{"name":"abc "}"#, "has over 3 characters"),
         (r#"{"name":"a\u0000"}"#, "has a NUL"),

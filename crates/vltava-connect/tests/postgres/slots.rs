@@ -72,6 +72,9 @@ fn a_table_that_is_replaced_under_a_running_capture_stops_it() {
 fn a_table_that_cannot_be_captured_is_left_as_it_was() {
     let shop = Shop::with("CREATE TABLE items (id int)");
     assert_has(&shop.refusal_after("SELECT"), "public.items needs a primary key");
+    let generated = "ALTER TABLE items ADD twice int GENERATED ALWAYS AS (2 * id) STORED PRIMARY KEY";
+    assert_has(&shop.refusal_after(generated), "leaves out generated columns");
+    shop.server.sql("ALTER TABLE items DROP twice");
     assert_has(
         &shop.refusal_after("ALTER TABLE items ADD PRIMARY KEY (id), REPLICA IDENTITY NOTHING"),
         "DEFAULT or FULL",

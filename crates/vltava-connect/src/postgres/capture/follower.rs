@@ -99,7 +99,7 @@ impl<K: Captured, V: Captured> Follower<'_, K, V> {
                     }
                     self.report().await?;
                 }
-                _ = checks.tick() => self.slot.check(&mut self.translator.session, &self.emitter.position).await?,
+                _ = checks.tick() => self.check().await?,
                 count = self.stream.read() => was_read_small = count? < WORTHWHILE_READ,
             }
         }
@@ -165,6 +165,12 @@ impl<K: Captured, V: Captured> Follower<'_, K, V> {
 
     async fn report(&mut self) -> Result<()> {
         Ok(self.stream.copy(&pgoutput::status(self.lsn(), self.committed)).await?)
+    }
+
+    /// What is amiss is final only if the next call finds it too, since that makes sure that this is still the owner.
+    async fn check(&mut self) -> Result<()> {
+        let outcome = self.slot.check(&mut self.translator.session, &self.emitter.position).await;
+        outcome.map_err(|failure| Failure::passing(failure.to_string()))
     }
 
     async fn finish(mut self) -> Result<()> {

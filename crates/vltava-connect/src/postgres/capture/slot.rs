@@ -107,6 +107,12 @@ impl<'a> Slot<'a> {
 /// To publish a table that has no identity would also have the server refuse its updates and deletes.
 pub(super) async fn require_identity(connection: &mut Connection, table: &Table) -> Result<()> {
     table.require_key()?;
+    if table.columns.iter().any(|column| column.is_generated && table.key.contains(&column.name)) {
+        return Err(Failure::fatal(format!(
+            "the log leaves out generated columns, and {} has one in its key",
+            table.name
+        )));
+    }
     if connection.finds(WITHOUT_IDENTITY, &[Some(&table.name)]).await? {
         return Err(Failure::fatal(format!("the REPLICA IDENTITY of {} must be DEFAULT or FULL", table.name)));
     }

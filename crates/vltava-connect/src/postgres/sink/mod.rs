@@ -19,8 +19,8 @@ use crate::{Batch, Guarantee, Inlet, Result, Sink};
 
 const MOST_RECORDS: usize = 2000;
 
-/// The protocol counts them in 16 bits.
-const MOST_PARAMETERS: usize = i16::MAX as usize;
+/// The server's limit for one statement.
+const MOST_PARAMETERS: usize = 65_535;
 
 /// An owner that freezes loses its locks, and a commit is on disk before Kafka hears of it.
 const SETTINGS: &str = "SET idle_in_transaction_session_timeout = '60s'; \

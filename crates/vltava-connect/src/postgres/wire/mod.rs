@@ -10,6 +10,7 @@ mod tls;
 use std::io;
 
 use bytes::{Buf, BytesMut};
+use futures_util::FutureExt;
 use postgres_protocol::IsNull;
 use postgres_protocol::message::frontend;
 use serde::de::DeserializeOwned;
@@ -140,10 +141,15 @@ impl Connection {
     /// Waits for more bytes, and says how many came. It loses nothing if it is dropped unfinished.
     pub(super) async fn read(&mut self) -> Result<usize, Fault> {
         self.input.reserve(READ_BYTES);
-        match self.socket.read_buf(&mut self.input).await.map_err(Fault::Link)? {
-            0 => Err(Fault::Link(io::Error::other("the server has closed it"))),
-            count => Ok(count),
+        let before = self.input.len();
+        if self.socket.read_buf(&mut self.input).await.map_err(Fault::Link)? == 0 {
+            return Err(Fault::Link(io::Error::other("the server has closed it")));
         }
+        // TLS may give just one of its records at a time. If this meets the end, so will the next read.
+        while self.input.len() < READ_BYTES
+            && let Some(Ok(1..)) = self.socket.read_buf(&mut self.input).now_or_never()
+        {}
+        Ok(self.input.len() - before)
     }
 
     async fn receive(&mut self) -> Result<Message, Fault> {
@@ -165,7 +171,7 @@ impl Drop for Connection {
     /// Takes its leave if it can without waiting, or the server would log a lost client.
     fn drop(&mut self) {
         frontend::terminate(&mut self.output);
-        futures_util::FutureExt::now_or_never(self.send());
+        self.send().now_or_never();
     }
 }
 
