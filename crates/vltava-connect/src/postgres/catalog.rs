@@ -41,7 +41,7 @@ pub(super) struct Table {
     pub(super) schema: String,
     /// With its schema, and quoted for SQL.
     pub(super) name: String,
-    pub(super) is_partitioned: bool,
+    is_partitioned: bool,
     pub(super) columns: Vec<Column>,
     /// The names of its primary key's columns, unless it has none or a deferrable one.
     pub(super) key: Vec<String>,
@@ -71,6 +71,11 @@ impl Table {
     pub(super) fn require_key(&self) -> Result<()> {
         let problem = || Failure::fatal(format!("{} needs a primary key, and one that is not deferrable", self.name));
         if self.key.is_empty() { Err(problem()) } else { Ok(()) }
+    }
+
+    /// Its name for a query that must see the rows of its partitions, but not those of tables that inherit from it.
+    pub(super) fn only(&self) -> String {
+        if self.is_partitioned { self.name.clone() } else { format!("ONLY {}", self.name) }
     }
 
     /// The primary key's columns, for SQL.

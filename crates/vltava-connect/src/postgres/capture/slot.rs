@@ -54,13 +54,12 @@ impl<'a> Slot<'a> {
 
     /// Makes what is not there. The publication comes first, since the log is read with the catalog of its own time.
     pub(super) async fn create(self, connection: &mut Connection, table: &Table) -> Result<()> {
-        let (name, only) = (self.0, &table.name);
+        let (name, only) = (self.0, table.only());
         if !connection.finds("SELECT WHERE current_setting('wal_level') = 'logical'", &[]).await? {
             return Err(Failure::fatal("PostgreSQL must run with wal_level = logical for its changes to be captured"));
         }
         if !connection.finds("SELECT FROM pg_publication WHERE pubname = $1", &[Some(name)]).await? {
-            let create =
-                format!("CREATE PUBLICATION \"{name}\" FOR TABLE ONLY {only} WITH (publish_via_partition_root)");
+            let create = format!("CREATE PUBLICATION \"{name}\" FOR TABLE {only} WITH (publish_via_partition_root)");
             connection.run(&create).await.map_err(raced)?;
         }
         let create = "SELECT pg_create_logical_replication_slot($1, 'pgoutput') \
@@ -79,7 +78,8 @@ impl<'a> Slot<'a> {
         }
         if !session.connection.finds(PUBLISHES_ALL, &[Some(name), Some(&table.name)]).await? {
             let all = "every row, column and kind of change";
-            return Err(Failure::fatal(format!("the publication {name} must have {all} of {}", table.name)));
+            let problem = format!("the publication {name} must have {all} of {}", table.name);
+            return Err(if position.lsn.is_some() { broken(problem) } else { Failure::fatal(problem) });
         }
         let problem = match (session.connection.fetch::<State>(STATE, &[Some(name)]).await?, position.lsn) {
             (None, None) | (Some(State { confirmed: None, is_ours: true, is_lost: false, .. }), _) => {

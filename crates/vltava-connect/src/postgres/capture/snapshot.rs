@@ -76,10 +76,10 @@ async fn select(session: &mut Session, after: Option<&[String]>) -> Result<Shape
     }
     table.columns.retain(|column| !column.is_generated);
     let columns = quoted(table.columns.iter().map(|column| &column.name));
-    let only = if table.is_partitioned { "" } else { "ONLY" };
+    let only = table.only();
     let rest = after.map_or_else(|| "true".into(), |after| format!("({key}) > ({})", placeholders(0, after.len())));
     let after = Vec::from_iter(after.into_iter().flatten().map(|part| Some(part.as_str())));
-    connection.queue(&format!("SELECT {columns} FROM {only} {name} WHERE {rest} ORDER BY {key}"), &after)?;
+    connection.queue(&format!("SELECT {columns} FROM {only} WHERE {rest} ORDER BY {key}"), &after)?;
     connection.submit().await?;
     Shape::new(table.columns, &table.key)
 }

@@ -86,7 +86,7 @@ impl Translator {
     ) -> Result<()> {
         self.wait_to_see(transaction).await?;
         let columns = quoted(row.omitted.iter().filter_map(|&place| Some(&self.shape.columns.get(place)?.name)));
-        let query = format!("SELECT {columns} FROM {} WHERE {}", self.table.name, self.table.key_is_given());
+        let query = format!("SELECT {columns} FROM {} WHERE {}", self.table.only(), self.table.key_is_given());
         match self.session.connection.query(&query, &Vec::from_iter(self.shape.key(&row.cells))).await {
             Ok(found) => {
                 let Some(found) = found.first() else { return Ok(()) };
