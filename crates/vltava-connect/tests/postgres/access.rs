@@ -78,7 +78,8 @@ fn a_server_that_is_no_postgresql_is_refused() {
 fn passwords_let_in_and_mistakes_are_final_and_named() {
     let shop = Shop::with(VISITS);
     shop.server.sql(
-        "CREATE USER clear IN ROLE app PASSWORD 'one'; SET password_encryption = md5; CREATE USER old IN ROLE app PASSWORD 'two'",
+        "CREATE USER clear IN ROLE app PASSWORD 'one';
+        SET password_encryption = md5; CREATE USER old IN ROLE app PASSWORD 'two'",
     );
     let methods = ["admin 127.0.0.1/32 trust", "clear 127.0.0.1/32 password", "all 127.0.0.1/32 md5"];
     shop.server.write("pg_hba.conf", &methods.map(|method| format!("host all {method}\n")).concat());

@@ -18,7 +18,7 @@ const LARGE: &str = "(SELECT string_agg(md5(n::text), '') FROM generate_series(1
 fn the_kit_finds_each_row_and_change_given_once() {
     thread_local!(static SERVER: RefCell<Option<Rc<Server>>> = const { RefCell::new(None) });
 
-    /// Reading the snapshot's last row adds two more, which so come from the log.
+    /// Reading the snapshot's last row adds two more, so that those come from the log.
     #[derive(Debug, PartialEq, Serialize, Deserialize)]
     struct Item {
         #[serde(deserialize_with = "provoke")]
@@ -28,9 +28,11 @@ fn the_kit_finds_each_row_and_change_given_once() {
         type Codec = Json;
     }
     fn provoke<'a, D: serde::Deserializer<'a>>(json: D) -> Result<i64, D::Error> {
-        let insert = "INSERT INTO items VALUES (4), (5) ON CONFLICT DO NOTHING";
-        i64::deserialize(json)
-            .inspect(|&id| _ = SERVER.with_borrow(|it| it.as_ref().filter(|_| id == 3).map(|it| it.sql(insert))))
+        let id = i64::deserialize(json)?;
+        if id == 3 {
+            SERVER.with_borrow(Option::clone).unwrap().sql("INSERT INTO items VALUES (4), (5) ON CONFLICT DO NOTHING");
+        }
+        Ok(id)
     }
 
     let server = Rc::new(Server::start());
@@ -81,17 +83,17 @@ fn every_type_is_the_same_from_a_snapshot_and_from_the_log_and_is_written_back_w
         ("cents[]", "'{5}'", "[5]"),
         ("int4range", "'[1,3)'", r#""[1,3)""#),
     ];
-    let each = |print: &dyn Fn(usize, (&str, &str, &str)) -> String| {
-        String::from_iter(cases.iter().enumerate().map(|(number, &case)| print(number, case)))
-    };
+    let (mut columns, mut values, mut fields) = <(String, String, String)>::default();
+    for (number, (kind, sql, json)) in cases.iter().enumerate() {
+        columns += &format!(", c{number} {kind}");
+        values += &format!(", {sql}");
+        fields += &format!(r#","c{number}":{json}"#);
+    }
     let shop = Shop::with(&format!(
         "CREATE TYPE mood AS ENUM ('glad'); CREATE DOMAIN cents AS int8;
-        CREATE TABLE items (id int PRIMARY KEY, twice int GENERATED ALWAYS AS (2 * id) STORED {});
-        CREATE TABLE copies (LIKE items INCLUDING ALL)",
-        each(&|number, (kind, _, _)| format!(", c{number} {kind}"))
+        CREATE TABLE items (id int PRIMARY KEY, twice int GENERATED ALWAYS AS (2 * id) STORED {columns});
+        CREATE TABLE copies (LIKE items INCLUDING ALL)"
     ));
-    let (values, fields) =
-        (each(&|_, it| format!(", {}", it.1)), each(&|number, it| format!(r#","c{number}":{}"#, it.2)));
     for id in 1..=2 {
         let changes = shop.changes_after(&format!("INSERT INTO items VALUES ({id}, DEFAULT {values})"));
         assert_eq!(changes, [format!(r#"{id} {{"id":{id}{fields}}}"#)]);

@@ -106,20 +106,21 @@ fn a_capture_gives_each_row_and_change_once() {
         INSERT INTO items SELECT generate_series(1, 12000)",
     );
     let versions = shop.rig.topic::<i64, i64>("versions", 1);
-    let raise =
-        |one_in| format!("UPDATE items SET version = version + 1 WHERE id % {one_in} = {}", fastrand::u32(..one_in));
+    // It fails while the server is down.
+    let raise = |one_in| {
+        let update =
+            format!("UPDATE items SET version = version + 1 WHERE id % {one_in} = {}", fastrand::u32(..one_in));
+        shop.server.psql(&update).output().unwrap();
+    };
     let _application = std::thread::scope(|scope| {
         let torment_lasts = Arc::new(());
         let lasts = Arc::downgrade(&torment_lasts);
-        // Its updates fail while the server is down.
-        let update = || _ = shop.server.psql(&raise(1000)).output();
         scope.spawn(move || {
             while lasts.strong_count() > 0 {
-                update()
+                raise(1000);
             }
         });
-        let feed = || _ = shop.server.psql(&raise(5)).output();
-        torment(&shop, 2000, feed, || shop.rig.read(&versions).len())
+        torment(&shop, 2000, || raise(5), || shop.rig.read(&versions).len())
     });
 
     shop.server.sql("INSERT INTO items VALUES (0)");

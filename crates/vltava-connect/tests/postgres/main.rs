@@ -1,7 +1,8 @@
 //! The PostgreSQL connectors, on real servers that the tests start from the programs in `TEST_POSTGRES_BIN`:
 //!
 //! ```sh
-//! TEST_POSTGRES_BIN=$(pg_config --bindir) cargo test -p vltava-connect --features postgres --test postgres -- --include-ignored
+//! export TEST_POSTGRES_BIN=$(pg_config --bindir)
+//! cargo test -p vltava-connect --features postgres --test postgres -- --include-ignored
 //! ```
 
 #![cfg(unix)]

@@ -116,7 +116,8 @@ impl<K: Captured, V: Captured> Follower<'_, K, V> {
                 }
             }
             Event::Begin(transaction) => {
-                (self.open, self.emitter.timestamp) = (Some((transaction, 0)), transaction.time_ms)
+                self.open = Some((transaction, 0));
+                self.emitter.timestamp = transaction.time_ms;
             }
             Event::Relation { columns, identity } => self.translator.reshape(columns, &identity).await?,
             Event::Change(change) => self.change(change).await?,

@@ -48,6 +48,9 @@ impl Connection {
         let attempts = async {
             match Self::attempt(address, options, asks_for_tls).await {
                 Err(first) if may_do_either && is_turned_away(&first) => {
+                    if matches!(first, Fault::Tls(_)) {
+                        tracing::warn!("trying without TLS, as the sslmode allows: {first}");
+                    }
                     let second = Self::attempt(address, options, !asks_for_tls).await;
                     second.map_err(|second| if is_turned_away(&second) { first } else { second })
                 }
