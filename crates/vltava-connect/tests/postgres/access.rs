@@ -1,6 +1,10 @@
 //! Addresses, logins and TLS.
 
+use std::io::Write;
+use std::net::TcpListener;
+
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
+use vltava_connect::kit::check_source;
 
 use crate::shop::*;
 
@@ -32,6 +36,7 @@ fn no_error_or_debug_output_has_the_password() {
         ("postgres://app:1?hunter2@db/shop", "out of place"),
         ("postgres://app:1#hunter2@db/shop", "out of place"),
         ("postgres://app@db/shop?password=a&hunter2", "has a parameter that is none of table"),
+        ("postgres://app:hunter2@%2Frun/shop", "not a Unix socket"),
         ("postgres://:hunter2@db/shop", "has no user"),
         ("postgres://app:hunter2%ff@db/shop", "not UTF-8"),
         ("postgres://app:hunter2@db/shop?sslmode=yes", "has an sslmode that is none of"),
@@ -52,11 +57,29 @@ fn no_error_or_debug_output_has_the_password() {
 }
 
 #[test]
+fn a_server_that_is_no_postgresql_is_refused() {
+    let answers: [&[u8]; 4] =
+        [b"HTTP/1.1 400 Bad Request", b"NR\0\0\0\x01", b"NR\0\0\0\x05\0", b"NR\0\0\0\x08\0\0\0\x05"];
+    for answer in answers {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let address = format!("postgres://app:secret@{}/shop?table=items", listener.local_addr().unwrap());
+        std::thread::spawn(move || {
+            let mut socket = listener.accept()?.0;
+            socket.write_all(answer)?;
+            std::io::copy(&mut socket, &mut std::io::sink())
+        });
+        let failure = check_source(|| Postgres::at(&address).unwrap().changes::<i64, i64>("shop")).unwrap_err();
+        assert_eq!(failure.to_string(), "cannot talk to PostgreSQL: its answer does not follow the protocol");
+    }
+}
+
+#[test]
 #[ignore = "needs PostgreSQL"]
 fn passwords_let_in_and_mistakes_are_final_and_named() {
     let shop = Shop::with(VISITS);
     shop.server.sql(
-        "CREATE USER clear IN ROLE app PASSWORD 'one'; SET password_encryption = md5; CREATE USER old IN ROLE app PASSWORD 'two'",
+        "CREATE USER clear IN ROLE app PASSWORD 'one';
+        SET password_encryption = md5; CREATE USER old IN ROLE app PASSWORD 'two'",
     );
     let methods = ["admin 127.0.0.1/32 trust", "clear 127.0.0.1/32 password", "all 127.0.0.1/32 md5"];
     shop.server.write("pg_hba.conf", &methods.map(|method| format!("host all {method}\n")).concat());
@@ -115,6 +138,7 @@ fn each_sslmode_means_what_it_does_to_libpq() {
         ("app@127.0.0.1", "sslmode=allow".into(), "WITH TLS"),
         ("app@127.0.0.1", String::new(), "WITH TLS"),
         ("plain@127.0.0.1", "sslmode=prefer".into(), "IN THE CLEAR"),
+        ("admin@127.0.0.1", format!("sslmode=prefer&sslrootcert={theirs}"), "IN THE CLEAR"),
         ("app@127.0.0.1", "sslmode=require".into(), "WITH TLS"),
         ("app@127.0.0.1", format!("sslmode=require&sslrootcert={theirs}"), "UnknownIssuer"),
         ("app@127.0.0.1", format!("sslmode=verify-ca&sslrootcert={ours}"), "WITH TLS"),

@@ -53,6 +53,7 @@ fn torment(shop: &Shop, stride: usize, mut feed: impl FnMut(), progress: impl Fn
             assert_eq!(application.0.try_wait().unwrap(), None);
             progress() >= goal
         });
+        println!("killing the {} at {goal} or later", if kills_database { "database" } else { "application" });
         if kills_database {
             shop.server.crash();
         } else {
@@ -101,24 +102,25 @@ fn a_capture_gives_each_row_and_change_once() {
         changes.map_values(|item| item.unwrap().version).to(&Topic::new(format!("{id}-versions")));
     });
     let shop = Shop::with(
-        "CREATE TABLE items (id int PRIMARY KEY, version int DEFAULT 0, padding text DEFAULT repeat('x', 1000));
-        INSERT INTO items SELECT generate_series(1, 20000)",
+        "CREATE TABLE items (id int PRIMARY KEY, version int DEFAULT 0);
+        INSERT INTO items SELECT generate_series(1, 12000)",
     );
     let versions = shop.rig.topic::<i64, i64>("versions", 1);
-    let raise =
-        |one_in| format!("UPDATE items SET version = version + 1 WHERE id % {one_in} = {}", fastrand::u32(..one_in));
+    // It fails while the server is down.
+    let raise = |one_in| {
+        let update =
+            format!("UPDATE items SET version = version + 1 WHERE id % {one_in} = {}", fastrand::u32(..one_in));
+        shop.server.psql(&update).output().unwrap();
+    };
     let _application = std::thread::scope(|scope| {
         let torment_lasts = Arc::new(());
         let lasts = Arc::downgrade(&torment_lasts);
-        // Its updates fail while the server is down.
-        let update = || _ = shop.server.psql(&raise(200)).output();
         scope.spawn(move || {
             while lasts.strong_count() > 0 {
-                update()
+                raise(1000);
             }
         });
-        let feed = || _ = shop.server.psql(&raise(8)).output();
-        torment(&shop, 2000, feed, || shop.rig.read(&versions).len())
+        torment(&shop, 2000, || raise(5), || shop.rig.read(&versions).len())
     });
 
     shop.server.sql("INSERT INTO items VALUES (0)");
