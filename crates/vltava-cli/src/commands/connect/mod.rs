@@ -130,7 +130,7 @@ impl Args {
         // The admin keeps an embedded broker up until the application has it.
         let (running, _admin) = signals.interrupt(start).await?;
         let outcome = watch::until_stopped(running, &route, &signals).await;
-        if outcome.is_ok() && matches!((route.direction, &route.system), (Direction::In, System::Postgres(_))) {
+        if matches!((route.direction, &route.system), (Direction::In, System::Postgres(_))) {
             output::warn(self.postgres.reminder(&id));
         }
         match outcome {

@@ -44,9 +44,7 @@ impl PostgresOptions {
     /// A slot that is forgotten fills the server's disk.
     pub(super) fn reminder(&self, id: &str) -> String {
         let slot = self.slot(id);
-        format!(
-            "the server keeps its log for the next run; if there is none, SELECT pg_drop_replication_slot('{slot}')"
-        )
+        format!("PostgreSQL keeps its log for as long as the slot `{slot}` exists; drop that after the last run")
     }
 
     fn slot(&self, id: &str) -> String {
@@ -61,7 +59,7 @@ impl PostgresOptions {
             }
             row => Ok((key, row.map(|(_, value)| value))),
         });
-        keyed.to(&Topic::new(topic));
+        keyed.named("key").to(&Topic::new(topic));
     }
 
     pub(super) fn write(&self, builder: &Builder, topic: &str, codec: PayloadCodec, table: Postgres) {

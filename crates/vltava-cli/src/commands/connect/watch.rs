@@ -37,9 +37,13 @@ pub(super) async fn until_stopped(running: Running, route: &Route, signals: &Sig
             host.sleep(LOOK_INTERVAL).await;
         }
     };
+    let ended = async {
+        running.ended().await;
+        Ok(())
+    };
     let interruption = tokio::select! {
         biased;
-        outcome = signals.interrupt(async { Ok(running.ended().await) }) => outcome,
+        outcome = signals.interrupt(ended) => outcome,
         never = show_progress => never,
     };
     running.close().map_err(|error| explain(error, route))?;
@@ -88,7 +92,7 @@ impl Summary {
     pub(super) fn report(&self, route: &Route, out: &mut Output) -> Result {
         let ([from, to], Self { id, written, skipped, dead_letters, .. }) = (route.ends(), self);
         let text = match written + skipped + dead_letters {
-            0 => format!("copied 0 records from {from} to {to}; nothing is new to application `{id}`"),
+            0 => format!("copied 0 records from {from} to {to}; nothing is new, and another --name would start afresh"),
             _ => format!("copied {} from {from} to {to}{}", count(*written, "record"), self.losses()),
         };
         let json = json!({
