@@ -53,6 +53,8 @@ pub(super) fn ticks(text: &str, shape: &Shape) -> Option<i128> {
     let epoch = civil::DateTime::constant(1970, 1, 1, 0, 0, 0, 0);
     let fraction = |digits: u32| 10_i128.pow(9 - digits);
     let (since, unit) = match *shape {
+        // The parser would drop the offset.
+        Shape::Date | Shape::Time(_) | Shape::LocalTimestamp(_) if text.parse::<Timestamp>().is_ok() => return None,
         Shape::Date => (epoch.duration_until(text.parse().ok()?), SignedDuration::from_hours(24).as_nanos()),
         Shape::Time(digits) => (epoch.time().duration_until(text.parse().ok()?), fraction(digits)),
         Shape::Timestamp(digits) => (Timestamp::UNIX_EPOCH.duration_until(text.parse().ok()?), fraction(digits)),
