@@ -35,11 +35,12 @@ pub trait WriteTo<K, V>: sealed::Sealed {
 
 impl Connect for Builder {
     fn read_from<S: Source>(&self, name: &str, source: S) -> Stream<S::Key, S::Value> {
-        let (parts, source) = (source.parts(), Arc::new(source));
+        let (parts, has_history, source) = (source.parts(), source.has_history(), Arc::new(source));
         service::stream_from(
             self,
             name,
             parts,
+            has_history,
             Arc::new(move |supply| keep_reading(source.clone(), supply).boxed_local()),
         )
     }

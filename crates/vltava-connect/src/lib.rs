@@ -16,10 +16,10 @@ pub mod http;
 mod inlet;
 pub mod kit;
 mod outlet;
-#[cfg(feature = "files")]
-mod probe;
 #[cfg(feature = "postgres")]
 pub mod postgres;
+#[cfg(feature = "files")]
+mod probe;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -98,6 +98,12 @@ pub trait Source: Sized + Send + Sync + 'static {
         1
     }
 
+    /// Whether it begins with what the other system already has, such as a table's rows. If so, it must say when it has
+    /// [caught up](Outlet::caught_up), since a join [`when_loaded`](vltava::Table::when_loaded) waits for that.
+    fn has_history(&self) -> bool {
+        false
+    }
+
     /// Reads from the outlet's positions on, and returns if there will be no more. It has a thread of its own and a Tokio
     /// runtime, and may block, but it is stopped only where it awaits.
     fn read(&self, outlet: &mut Outlet<Self>) -> impl Future<Output = Result<()>>;
@@ -156,4 +162,5 @@ pub trait Sink<K, V>: Send + Sync + 'static {
 /// Has the manual's code compiled with the doctests.
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/connectors.md")]
+#[cfg_attr(all(feature = "parquet", feature = "s3"), doc = include_str!("../../../docs/files.md"))]
 mod manual {}

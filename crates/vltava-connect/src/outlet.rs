@@ -89,6 +89,11 @@ impl<S: Source> Outlet<S> {
         Ok(())
     }
 
+    /// Says that what has been added completes the source's [history](Source::has_history). It counts from the next flush.
+    pub fn caught_up(&mut self) {
+        self.pending.is_caught_up = true;
+    }
+
     /// Removes a position.
     pub fn forget(&mut self, name: &str) {
         self.changes.insert(name.into(), None);

@@ -43,15 +43,22 @@ impl<F: Format<Value: Codable + Send>> Source for FileSource<F> {
         Guarantee::ExactlyOnce
     }
 
+    fn has_history(&self) -> bool {
+        true
+    }
+
     async fn read(&self, outlet: &mut Outlet<Self>) -> Result<()> {
         let is_draining = outlet.part().is_draining;
         let mut follower = Follower { source: self, outlet, finished: BTreeMap::new(), missed_since: BTreeMap::new() };
+        follower.look().await?;
+        follower.outlet.caught_up();
+        follower.outlet.flush().await?;
+        if is_draining {
+            return Ok(());
+        }
         loop {
-            follower.look().await?;
-            if is_draining {
-                return Ok(());
-            }
             tokio::time::sleep(LOOK_INTERVAL).await;
+            follower.look().await?;
         }
     }
 }

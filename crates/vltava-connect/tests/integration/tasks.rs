@@ -298,3 +298,85 @@ fn under_the_test_driver_no_connector_runs_and_their_topics_stand_in_for_them() 
     assert_eq!(driver.read_values(&Topic::<i64, i64>::new("test-ledger-sink-topic")).unwrap(), [42]);
     assert_eq!(numbers.read.load(SeqCst), 0);
 }
+
+#[test]
+fn an_outage_repeats_no_dead_letter() {
+    /// It refuses every record, and then has an outage, three times over.
+    struct Fickle(AtomicI64);
+
+    impl Sink<(), i64> for Fickle {
+        fn guarantee(&self) -> Guarantee {
+            Guarantee::AtLeastOnce
+        }
+
+        async fn write(&self, inlet: &mut Inlet<(), i64>) -> Result<()> {
+            loop {
+                let mut batch = inlet.next().await?;
+                for (offset, record) in &mut batch.records {
+                    inlet.reject(*offset, record, "no").await?;
+                }
+                if self.0.fetch_add(1, SeqCst) < 3 {
+                    return Err(Failure::passing("an outage"));
+                }
+                inlet.done(batch.end).await?;
+            }
+        }
+    }
+
+    let rig = Rig::new();
+    let (input, letters) = (rig.topic::<(), Text>("in", 1), rig.topic::<(), Text>("letters", 1));
+    rig.cluster.send(&input, ["8 bytes.", "no number"].map(|text| ((), text.into()))).unwrap();
+    let config = rig.config("one").set("errors.dead.letter.queue.topic.name", letters.name());
+    let config = config
+        .set("deserialization.exception.handler", "dead_letter")
+        .set("production.exception.handler", "dead_letter");
+    app(config, |builder| builder.export("fickle", &Topic::new(input.name()), Fickle(0.into())))
+        .run_until_drained()
+        .unwrap();
+    eventually(|| rig.values(&letters).len() >= 2);
+    assert_eq!(rig.values(&letters), ["no number", "8 bytes."]);
+}
+
+#[test]
+fn a_join_waits_until_the_source_of_its_table_has_caught_up() {
+    struct Prices;
+
+    impl Source for Prices {
+        type Key = i64;
+        type Value = i64;
+        type Position = ();
+
+        fn guarantee(&self) -> Guarantee {
+            Guarantee::AtLeastOnce
+        }
+
+        fn has_history(&self) -> bool {
+            true
+        }
+
+        async fn read(&self, outlet: &mut Outlet<Self>) -> Result<()> {
+            // Many commits go by with nothing in the table.
+            for _ in 0..30 {
+                outlet.flush().await?.await?;
+            }
+            outlet.push(Record::new(1, 100, now()));
+            outlet.caught_up();
+            outlet.flush().await?;
+            std::future::pending().await
+        }
+    }
+
+    let rig = Rig::new();
+    let (orders, out) = (rig.topic::<i64, i64>("orders", 2), rig.topic::<i64, i64>("out", 1));
+    rig.cluster.send(&orders, [(1, 3)]).unwrap();
+    let describe = |builder: &Builder| {
+        let prices = builder.read_from("price-list", Prices).to_table("prices");
+        builder
+            .stream(&orders)
+            .left_join("priced", prices.when_loaded(), |count, price| count * price.unwrap_or(&0))
+            .to(&out);
+    };
+    let _running = app(rig.config("one"), describe).start().unwrap();
+    eventually(|| !rig.values(&out).is_empty());
+    assert_eq!(rig.values(&out), [300]);
+}

@@ -12,7 +12,10 @@ use crate::support::*;
 #[ignore = "it needs SeaweedFS"]
 fn a_bucket_has_each_record_once_wherever_the_sink_is_crashed() {
     let seaweed = Seaweed::start();
-    crate::crashes::check(|trial| seaweed.folder(&format!("{trial}")), |trial| read_back(&seaweed.download(&format!("{trial}"))));
+    crate::crashes::check(
+        |trial| seaweed.folder(&format!("{trial}")),
+        |trial| read_back(&seaweed.download(&format!("{trial}"))),
+    );
 }
 
 #[test]

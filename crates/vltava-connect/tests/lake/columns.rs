@@ -91,8 +91,15 @@ fn a_type_that_contains_itself_or_is_no_struct_still_has_columns() {
         type Codec = Json;
     }
 
-    let (rig, tree) = (Rig::new(), |children| Tree { effects: [Effect::Nothing, Effect::Charge(1)], first: Effect::Nothing, children });
-    rig.export(vec![tree(vec![tree(vec![])])], Folder::at(rig.lake().join("a")).parquet(Parquet::default(), Columns::of_type()));
+    let (rig, tree) = (Rig::new(), |children| Tree {
+        effects: [Effect::Nothing, Effect::Charge(1)],
+        first: Effect::Nothing,
+        children,
+    });
+    rig.export(
+        vec![tree(vec![tree(vec![])])],
+        Folder::at(rig.lake().join("a")).parquet(Parquet::default(), Columns::of_type()),
+    );
     rig.export(vec![7_i64], Folder::at(rig.lake().join("b")).parquet(Parquet::default(), Columns::of_type()));
     let (effects, child) = (r#"["Nothing",{"Charge":1}]"#, serde_json::to_string(&tree(vec![])).unwrap());
     let files = rig.parquet_files();
@@ -124,7 +131,8 @@ fn a_schema_gives_times_and_decimals_and_nothing_is_rounded_or_dropped() {
         ("null", "it is null, which no row can stand for"),
     ];
     let values = [&[TYPED][..], &misfits.map(|it| it.0), &[r#"{"price": "5e-2", "n": -2, "at": 1}"#]].concat();
-    let errors = rig.export(raw(&values), Folder::at(rig.lake()).parquet(Parquet::default(), Columns::of_schema(typed_schema())));
+    let errors = rig
+        .export(raw(&values), Folder::at(rig.lake()).parquet(Parquet::default(), Columns::of_schema(typed_schema())));
     assert_ends(&errors, &misfits.map(|it| it.1));
     let expected = [
         r#"{"n":1,"price":"-123456789012345678.50","at":"2026-03-01T10:00:00.250Z","local":"1969-12-31T23:59:59.000001","day":"2026-03-01","time":"23:59:59.999","real":"NaN","either":"5"}"#,
@@ -164,20 +172,25 @@ fn a_field_that_comes_late_begins_a_wider_file_and_columns_are_not_endless() {
     let rig = Rig::new();
     let many = format!("{{{}}}", Vec::from_iter((0..1000).map(|at| format!("\"k{at}\":1"))).join(","));
     let values = [&[r#"{"a":1}"#; 30][..], &[r#"{"b":"x"}"#, &many, r#"{"a":2}"#]].concat();
-    let errors = rig.export(raw(&values), Folder::at(rig.lake()).roll_at(500).csv(CsvStyle::default(), Columns::inferred()));
+    let errors =
+        rig.export(raw(&values), Folder::at(rig.lake()).roll_at(500).csv(CsvStyle::default(), Columns::inferred()));
     assert_ends(&errors, &["field `k998`: at most 1000 columns are inferred"]);
     assert_eq!(rig.text_files(), [format!("a\r\n{}", "1\r\n".repeat(30)), "a,b\r\n,x\r\n2,\r\n".into()]);
 }
 
 #[test]
 fn each_schema_of_the_registry_has_files_of_its_own_in_any_language() {
-    let record = r#"{"type": "record", "name": "A", "fields": [{"name": "z", "type": "int"}, {"name": "a", "type": "bytes"}]}"#;
+    let record =
+        r#"{"type": "record", "name": "A", "fields": [{"name": "z", "type": "int"}, {"name": "a", "type": "bytes"}]}"#;
     let message = r#"syntax = "proto3"; import "google/protobuf/timestamp.proto";
         message P { map<int32, string> names = 1; google.protobuf.Timestamp at = 2; repeated uint64 big = 3; P parent = 4; }"#;
     let document = r#"{"type": "object", "required": ["n"], "properties": {"n": {"type": "number"}, "s": {"type": ["string", "null"]}}}"#;
     let values = [
         (Schema::avro(record), json!({"z": 1, "a": "AP8="})),
-        (Schema::protobuf(message), json!({"names": {"1": "x"}, "at": "2026-03-01T10:00:00.000000001Z", "big": [u64::MAX], "parent": {}})),
+        (
+            Schema::protobuf(message),
+            json!({"names": {"1": "x"}, "at": "2026-03-01T10:00:00.000000001Z", "big": [u64::MAX], "parent": {}}),
+        ),
         (Schema::json(document), json!({"n": 1})),
     ];
     let values = values.map(|(schema, json)| DynamicType::new(&schema).unwrap().value(&json).unwrap());
@@ -189,7 +202,9 @@ fn each_schema_of_the_registry_has_files_of_its_own_in_any_language() {
 
     let parent = r#""parent":"{\"names\":{},\"big\":[]}""#;
     let message = |at, big| format!(r#"{{"names":{{"1":"x"}},"at":{at},"big":[{big}],{parent}}}"#);
-    let rows = |message: String| [r#"{"z":1,"a":"AP8="}"#.into(), message, r#"{"n":1.0,"s":null}"#.into()].map(|row: String| [row.clone(), row]);
+    let rows = |message: String| {
+        [r#"{"z":1,"a":"AP8="}"#.into(), message, r#"{"n":1.0,"s":null}"#.into()].map(|row: String| [row.clone(), row])
+    };
     assert_eq!(rig.parquet_files(), rows(message("\"2026-03-01T10:00:00.000000001Z\"", "18446744073709551615")));
     let read = |path| texts(rig.import(Files::at(path).avro_as_json()).unwrap().0);
     let expected = rows(message("1772359200000000001", "\"18446744073709551615\""));
@@ -204,15 +219,23 @@ fn avro_refuses_a_name_that_its_readers_would_and_inlines_what_a_schema_refers_t
     assert_eq!(visible(&rig.lake()).len(), 0);
 
     let outer = r#"{"type": "record", "name": "shop.Pair", "fields": [{"name": "a", "type": "Side"}, {"name": "b", "type": "Side"}]}"#;
-    let schema = Schema::avro(outer).with_reference("shop.Side", Schema::avro(r#"{"type": "enum", "name": "shop.Side", "symbols": ["L", "R"]}"#));
-    let errors = rig.export(raw(&[r#"{"a":"L","b":"R"}"#, r#"{"a":"L"}"#]), Folder::at(rig.lake()).avro_from_json(Columns::of_schema(schema)));
+    let schema = Schema::avro(outer)
+        .with_reference("shop.Side", Schema::avro(r#"{"type": "enum", "name": "shop.Side", "symbols": ["L", "R"]}"#));
+    let errors = rig.export(
+        raw(&[r#"{"a":"L","b":"R"}"#, r#"{"a":"L"}"#]),
+        Folder::at(rig.lake()).avro_from_json(Columns::of_schema(schema)),
+    );
     assert_ends(&errors, &["field `b`: it is missing, and has no default"]);
     assert_eq!(texts(rig.import(Files::at(rig.lake()).avro_as_json()).unwrap().0), [r#"{"a":"L","b":"R"}"#]);
 }
 
 #[test]
 fn csv_keeps_every_digit_and_for_spreadsheets_runs_no_formula() {
-    let values = [r#"{"=a": "=1+1", "b": -1.50, "c": {"d": [1]}}"#, r#"{"=a": " @x", "b": "-2.5", "c": "-1+2"}"#, r#"{"b": "x;\"y\""}"#];
+    let values = [
+        r#"{"=a": "=1+1", "b": -1.50, "c": {"d": [1]}}"#,
+        r#"{"=a": " @x", "b": "-2.5", "c": "-1+2"}"#,
+        r#"{"b": "x;\"y\""}"#,
+    ];
     let write = |style| {
         let rig = Rig::new();
         assert_ends(&rig.export(raw(&values), Folder::at(rig.lake()).csv(style, Columns::inferred())), &[]);

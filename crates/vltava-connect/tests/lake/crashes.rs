@@ -62,7 +62,8 @@ pub(crate) fn kill_often(rig: &Rig, place: &str, files: impl Fn() -> usize, mut 
         for (key, value) in rig.settings("one") {
             command.env(format!("VLTAVA_{}", key.to_uppercase().replace('.', "_")), value);
         }
-        let (goal, mut child) = (files() + random.usize(1..4), command.env(PLACE, place).stdout(Stdio::null()).spawn().unwrap());
+        let (goal, mut child) =
+            (files() + random.usize(1..4), command.env(PLACE, place).stdout(Stdio::null()).spawn().unwrap());
         eventually(|| files() >= goal || child.try_wait().unwrap().is_some());
         meanwhile(round);
         child.kill().and_then(|()| child.wait()).unwrap();

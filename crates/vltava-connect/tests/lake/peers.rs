@@ -11,7 +11,8 @@ use crate::support::*;
 
 fn peer(command: &str, dir: &std::path::Path) -> Value {
     let mut python = Command::new(std::env::var_os("TEST_PYTHON").expect("TEST_PYTHON names no program"));
-    let output = python.args([concat!(env!("CARGO_MANIFEST_DIR"), "/tests/lake/peer.py"), command]).arg(dir).output().unwrap();
+    let output =
+        python.args([concat!(env!("CARGO_MANIFEST_DIR"), "/tests/lake/peer.py"), command]).arg(dir).output().unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     serde_json::from_slice(&output.stdout).unwrap()
 }
@@ -21,11 +22,13 @@ fn peer(command: &str, dir: &std::path::Path) -> Value {
 fn pyarrow_duckdb_and_fastavro_read_our_files() {
     let rig = Rig::new();
     let nested = rig.lake().join("nested");
-    for compression in [Compression::None, Compression::Snappy, Compression::Gzip, Compression::Lz4, Compression::Zstd] {
+    for compression in [Compression::None, Compression::Snappy, Compression::Gzip, Compression::Lz4, Compression::Zstd]
+    {
         let options = Parquet::default().compression(compression);
         rig.export(orders(), Folder::at(&nested).by_time("era=%C").parquet(options, Columns::of_type()));
     }
-    let (at, lines) = ("2026-03-01T10:00:00.5Z", json!([{"item": "ř\"\n", "cents": i64::MIN}, {"item": "", "cents": 7}]));
+    let (at, lines) =
+        ("2026-03-01T10:00:00.5Z", json!([{"item": "ř\"\n", "cents": i64::MIN}, {"item": "", "cents": 7}]));
     let rows = json!([
         {"id": u64::MAX, "status": "Open", "at": at, "lines": lines, "tags": {"a": [1, null], "b": []}, "seal": "00ff", "rate": f64::from(0.1_f32), "era": 20},
         {"id": 0, "status": "Paid", "at": at, "lines": [], "tags": {}, "seal": "", "rate": null, "era": 20},
@@ -44,7 +47,10 @@ fn pyarrow_duckdb_and_fastavro_read_our_files() {
 
     let (avro, all) = (rig.lake().join("avro"), payments(10_000, 10));
     rig.export(all.clone(), Folder::at(avro.join("1")).avro());
-    rig.export(raw(&[r#"{"a": [{"b": 1.5}], "c": null}"#]), Folder::at(avro.join("2")).avro_from_json(Columns::inferred()));
+    rig.export(
+        raw(&[r#"{"a": [{"b": 1.5}], "c": null}"#]),
+        Folder::at(avro.join("2")).avro_from_json(Columns::inferred()),
+    );
     assert!(peer("read-avro", &avro) == json!([all, [{"a": [{"b": 1.5}], "c": null}]]));
 }
 
@@ -66,7 +72,8 @@ fn we_read_their_files() {
             None => assert_eq!(found.unwrap(), *rows, "{name}"),
         }
     }
-    let range = Selection::default().columns(["n"]).rows_where("at", "2026-03-01T10:00:00Z"..).rows_where("price", .."0");
+    let range =
+        Selection::default().columns(["n"]).rows_where("at", "2026-03-01T10:00:00Z"..).rows_where("price", .."0");
     let rows = read_all(&Files::at(dir.path().join("zstd.parquet")).parquet(range)).unwrap().records;
     assert_eq!(texts(rows.into_iter().map(|it| it.1).collect()), [r#"{"n":1}"#]);
 }

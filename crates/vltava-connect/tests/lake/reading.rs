@@ -105,7 +105,11 @@ fn a_file_that_is_still_being_written_is_waited_for() {
     let _running = app(rig.config("one"), describe).start().unwrap();
     eventually(|| !rig.values(&outputs[0]).is_empty());
     for (path, bytes) in whole {
-        std::io::Write::write_all(&mut fs::File::options().append(true).open(path).unwrap(), &bytes[bytes.len() - 20..]).unwrap();
+        std::io::Write::write_all(
+            &mut fs::File::options().append(true).open(path).unwrap(),
+            &bytes[bytes.len() - 20..],
+        )
+        .unwrap();
     }
     eventually(|| outputs.iter().all(|topic| rig.values(topic) == all));
 }
@@ -115,7 +119,11 @@ fn a_damaged_file_is_an_error_that_names_it() {
     let (rig, mut random) = (Rig::new(), fastrand::Rng::with_seed(3));
     let (avro, parquet) = (avro_file(&rig, payments(20, 3)), parquet_file(&rig, payments(20, 3)));
     assert!(values(Files::at(&parquet).avro::<Payment>()).unwrap_err().ends_with("it is not an Avro container file"));
-    assert!(values(Files::at(&avro).parquet::<Raw>(Selection::default())).unwrap_err().ends_with("it is not a Parquet file"));
+    assert!(
+        values(Files::at(&avro).parquet::<Raw>(Selection::default()))
+            .unwrap_err()
+            .ends_with("it is not a Parquet file")
+    );
     let read = |path: &PathBuf| match *path == avro {
         true => values(Files::at(path).avro_as_json::<Raw>()),
         false => values(Files::at(path).parquet(Selection::default().rows_where("id", 0..))),
@@ -128,6 +136,9 @@ fn a_damaged_file_is_an_error_that_names_it() {
             fs::write(path, bytes).unwrap();
             errors.extend(read(path).err());
         }
-        assert!(errors.len() > 100 && errors.iter().all(|error| error.starts_with(path.to_str().unwrap())), "{errors:#?}");
+        assert!(
+            errors.len() > 100 && errors.iter().all(|error| error.starts_with(path.to_str().unwrap())),
+            "{errors:#?}"
+        );
     }
 }

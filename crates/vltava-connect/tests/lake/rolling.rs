@@ -36,7 +36,10 @@ fn files_are_rolled_at_about_their_size() {
     for name in ["avro", "csv", "jsonl", "parquet"] {
         let files = visible(&rig.lake().join(name));
         let sizes = Vec::from_iter(files.iter().map(|path| path.metadata().unwrap().len()));
-        assert!(sizes.len() > 2 && sizes.iter().rev().skip(1).all(|size| (600_000..1_000_000).contains(size)), "{name}: {sizes:?}");
+        assert!(
+            sizes.len() > 2 && sizes.iter().rev().skip(1).all(|size| (600_000..1_000_000).contains(size)),
+            "{name}: {sizes:?}"
+        );
         assert!(files.iter().all(|path| path.extension().unwrap() == name));
     }
 }
@@ -49,7 +52,8 @@ fn records_go_to_the_folders_of_their_times_however_many_there_are() {
     hours.push(Record::new((), -2, i64::MAX));
     let errors = write_all(&hours, &Folder::at(rig.lake()).by_time("day=%F/hour=%H/").json_lines()).unwrap();
     assert_ends(&errors, &["the timestamp 9223372036854775807 belongs in no folder"]);
-    let text = |dir| Vec::from_iter(visible(&rig.lake().join(dir)).iter().map(|path| fs::read_to_string(path).unwrap()));
+    let text =
+        |dir| Vec::from_iter(visible(&rig.lake().join(dir)).iter().map(|path| fs::read_to_string(path).unwrap()));
     assert_eq!(text("day=1970-01-01/hour=00"), ["0\n", "-1\n"]);
     assert_eq!(text("day=1970-01-09/hour=07"), ["199\n"]);
     assert_eq!(visible(&rig.lake()).len(), 201);

@@ -26,7 +26,8 @@ pub(crate) fn address(endpoint: &str, url: &str) -> S3 {
 impl Seaweed {
     /// It has the bucket `lake`.
     pub(crate) fn start() -> Self {
-        let ports = [(); 8].map(|()| TcpListener::bind("127.0.0.1:0").unwrap()).map(|it| it.local_addr().unwrap().port());
+        let ports =
+            [(); 8].map(|()| TcpListener::bind("127.0.0.1:0").unwrap()).map(|it| it.local_addr().unwrap().port());
         let mut seaweed = Self { dir: TempDir::new().unwrap(), ports, server: None };
         let credentials = json!([{"accessKey": "tester", "secretKey": "hunter2"}]);
         let identities = json!({"identities": [{"name": "tester", "credentials": credentials, "actions": ["Admin"]}]});
@@ -91,7 +92,10 @@ impl Seaweed {
 
     fn ask(&self, method: &str, path: &str, body: &[u8]) -> Option<Vec<u8>> {
         let path = utf8_percent_encode(path, NON_ALPHANUMERIC).to_string().replace("%2F", "/");
-        let head = format!("{method} {path}?limit=1000 HTTP/1.0\r\nAccept: application/json\r\nContent-Length: {}\r\n\r\n", body.len());
+        let head = format!(
+            "{method} {path}?limit=1000 HTTP/1.0\r\nAccept: application/json\r\nContent-Length: {}\r\n\r\n",
+            body.len()
+        );
         let (mut socket, mut answer) = (TcpStream::connect(("127.0.0.1", self.ports[4])).ok()?, Vec::new());
         socket.write_all(&[head.as_bytes(), body].concat()).and_then(|()| socket.read_to_end(&mut answer)).ok()?;
         let start = answer.windows(4).position(|it| it == b"\r\n\r\n").filter(|_| answer.starts_with(b"HTTP/1.0 2"))?;

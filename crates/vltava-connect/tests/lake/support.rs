@@ -101,7 +101,9 @@ impl Rig {
             .set("production.exception.handler", "dead_letter");
         let short = |text: &str| text.replace(&format!("{}/", self.dir.path().display()), "");
         app(config, describe).run_until_drained().map_err(|error| short(&error.to_string()))?;
-        let error = |letter: &Record<_, _>| short(str::from_utf8(letter.headers.get("__streams.errors.message").unwrap()).unwrap());
+        let error = |letter: &Record<_, _>| {
+            short(str::from_utf8(letter.headers.get("__streams.errors.message").unwrap()).unwrap())
+        };
         Ok(self.read(&letters).iter().map(error).collect())
     }
 

@@ -2,7 +2,7 @@
 //!
 //! ```sh
 //! export TEST_POSTGRES_BIN=$(pg_config --bindir)
-//! cargo test -p vltava-connect --features postgres --test postgres -- --include-ignored
+//! cargo test -p vltava-connect --features parquet,postgres --test postgres -- --include-ignored
 //! ```
 
 #![cfg(unix)]
@@ -11,6 +11,7 @@
 mod access;
 mod capture;
 mod crashes;
+mod example;
 mod lookup;
 #[allow(unused)]
 #[path = "../integration/rig.rs"]

@@ -20,24 +20,26 @@ use crate::policy::Stage;
 use crate::service::connector::Supplied;
 use crate::service::drain::{Drained, Reject};
 use crate::service::{Consignment, Drain, Supply};
-use crate::task::{Connector, ENDED, Mark, Pumped, Scope, Tether, Trigger};
+use crate::task::{CAUGHT_UP, Connector, ENDED, Heard, Mark, Pumped, Scope, Tether, Trigger};
 use crate::topology::{End, Keying, Purpose, TopicName};
 use crate::{Codable, Context, KeyValueStore, Named, Processor, Record, Result, Text, Topic};
 
 /// A connector's work for one task. It runs on a thread of its own, within a Tokio runtime, and may block.
 pub type Run<T> = Arc<dyn Fn(T) -> Pin<Box<dyn Future<Output = Result<()>>>> + Send + Sync>;
 
-/// A stream of what `run` supplies in each of so many tasks. Its keys are not taken to be partitioned.
+/// A stream of what `run` supplies in each of so many tasks. Its keys are not taken to be partitioned. If it has a
+/// history, a table that is made of it has loaded only once it has caught up or ended.
 pub fn stream_from<K: Codable + Send, V: Codable + Send>(
     builder: &Builder,
     name: &str,
     parts: u32,
+    has_history: bool,
     run: Run<Supply<K, V>>,
 ) -> Stream<K, V> {
     let topic = TopicName::Transit(format!("{name}-source-topic").into());
     let positions = Named::new(name).derive::<Text, Bytes>("", Codecs::of_types()).uncached().starts_empty();
     let input = Source::of(topic.clone(), Codecs::<K, V>::of_types())
-        .each(|source| source.end = Some(End::Source(name.into())));
+        .each(|source| source.end = Some(End::Source { name: name.into(), has_history }));
     let input = input.add_to(&builder.graph);
     match NonZeroU32::new(parts).filter(|parts| i32::try_from(parts.get()).is_ok()) {
         Some(parts) => builder.graph.borrow_mut().fixed_sizes.push((topic.clone(), parts)),
@@ -49,12 +51,20 @@ pub fn stream_from<K: Codable + Send, V: Codable + Send>(
         let positions = store.all().collect::<Result<_>>()?;
         let supply = move |post, line, _| run(Supply { post, positions, line });
         let Some(tether) = assembly.tether(name, parts, supply)? else { return Ok(Pass) };
-        let (topic, [time, ended]) =
-            (assembly.blueprint.name(&topic), ["/time", ENDED].map(|it| scope.mark(&format!("{name}{it}"))));
+        let (topic, [time, caught_up, ended]) =
+            (assembly.blueprint.name(&topic), ["/time", CAUGHT_UP, ENDED].map(|it| scope.mark(&format!("{name}{it}"))));
         scope.stream_time.set(scope.stream_time.get().max(time.get()));
         let coder = Codecs::of_types().bind(&topic, &scope.shared.schemas);
-        let intake =
-            Intake { name: name.clone(), tether, positions: store, coder, children: assembly.context()?, time, ended };
+        let intake = Intake {
+            name: name.clone(),
+            tether,
+            positions: store,
+            coder,
+            children: assembly.context()?,
+            time,
+            caught_up,
+            ended,
+        };
         assembly.add_connector(topic, intake);
         Ok(Pass)
     });
@@ -124,17 +134,24 @@ struct Intake<K, V> {
     children: Context<K, V>,
     /// The highest timestamp that it has supplied.
     time: Mark,
+    caught_up: Mark,
     ended: Mark,
 }
 
 impl<K: 'static, V: 'static> Connector for Intake<K, V> {
     fn pump(&mut self) -> Result<Option<Pumped>> {
-        let (scope, Some(news)) = (self.children.scope.clone(), self.tether.hear()?) else { return Ok(None) };
-        let Some(Supplied { consignment: Consignment { records, rejects, positions }, receipt }) = news else {
-            self.ended.advance(scope.wall_time.get());
-            scope.outbox.commit_wanted.set(true);
-            return Ok(Some(Pumped::default()));
-        };
+        let scope = self.children.scope.clone();
+        let Supplied { consignment: Consignment { records, rejects, positions, is_caught_up }, receipt } =
+            match self.tether.hear()? {
+                Heard::Nothing => return Ok(None),
+                Heard::News(supplied) => supplied,
+                Heard::End => {
+                    self.caught_up.set(1);
+                    self.ended.advance(scope.wall_time.get());
+                    scope.outbox.commit_wanted.set(true);
+                    return Ok(Some(Pumped::default()));
+                }
+            };
         for (record, error) in rejects {
             let policy = scope.shared.settings.policies.at(Stage::Decoding);
             scope.divert(&record, error.in_operator(&self.name), policy)?;
@@ -159,6 +176,10 @@ impl<K: 'static, V: 'static> Connector for Intake<K, V> {
                 None => self.positions.delete(&name)?,
             }
         }
+        if is_caught_up {
+            self.caught_up.set(1);
+            scope.outbox.commit_wanted.set(true);
+        }
         self.tether.receipts.push(receipt);
         Ok(Some(pumped))
     }
@@ -176,7 +197,7 @@ struct Outflow {
 
 impl Connector for Outflow {
     fn pump(&mut self) -> Result<Option<Pumped>> {
-        let Some(news) = self.tether.hear()?.flatten() else { return Ok(None) };
+        let Heard::News(news) = self.tether.hear()? else { return Ok(None) };
         Ok(Some(match news {
             Drained::Took(records, timestamp) => Pumped { records, timestamp, offset: None },
             Drained::Reached(offset) => Pumped { offset: Some(offset), ..Pumped::default() },

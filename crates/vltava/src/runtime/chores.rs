@@ -43,7 +43,7 @@ async fn await_sources(site: &Site) -> Result<()> {
     let (began, blueprint) = (site.client.host().unix_millis(), &site.blueprint);
     let sources =
         blueprint.tasks().flat_map(|task| blueprint.inputs(task)).filter_map(|(at, source)| match &source.end {
-            Some(End::Source(name)) => Some((at, format!("{name}{ENDED}"))),
+            Some(End::Source { name, .. }) => Some((at, format!("{name}{ENDED}"))),
             _ => None,
         });
     for (partition, mark) in Vec::from_iter(sources) {

@@ -39,11 +39,13 @@ pub struct Consignment<K, V> {
     pub rejects: Vec<(Raw, Error)>,
     /// Changes to its positions. `None` forgets one.
     pub positions: Vec<(Text, Option<Bytes>)>,
+    /// Whether the source has now given its whole history.
+    pub is_caught_up: bool,
 }
 
 impl<K, V> Default for Consignment<K, V> {
     fn default() -> Self {
-        Self { records: Vec::new(), rejects: Vec::new(), positions: Vec::new() }
+        Self { records: Vec::new(), rejects: Vec::new(), positions: Vec::new(), is_caught_up: false }
     }
 }
 

@@ -3,7 +3,7 @@
 //! The sink's thread has a consumer of its own, so it can go back after a failure, and a slow destination holds up no
 //! stream thread. Its task only commits the offset that the destination has reached, and deals with bad records.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 
 use bytes::Bytes;
 use tokio::sync::oneshot;
@@ -60,6 +60,8 @@ pub struct Drain<K, V> {
     rejects: Vec<Reject>,
     receipts: VecDeque<Receipt>,
     is_fetched: bool,
+    /// The offsets that have been given to the policy, of those that the sink may still go back for.
+    rejected: BTreeSet<i64>,
     /// Records before this offset have been counted, however often the sink goes back for them.
     counted: i64,
     /// How many of those, good or bad, the task has yet to hear of.
@@ -90,6 +92,7 @@ impl<K: 'static, V: 'static> Drain<K, V> {
             rejects,
             receipts,
             is_fetched: false,
+            rejected: BTreeSet::new(),
             counted: offset,
             untold: 0,
         };
@@ -164,14 +167,17 @@ impl<K: 'static, V: 'static> Drain<K, V> {
     }
 
     /// Says that the destination has all before `offset`, for good, so that the group may commit it.
-    pub async fn reached(&self, offset: i64) -> Result<()> {
+    pub async fn reached(&mut self, offset: i64) -> Result<()> {
+        self.rejected = self.rejected.split_off(&offset);
         self.line.reserve().await.map(|permit| permit.send(Message::News(Drained::Reached(offset))))
     }
 
     /// The destination's own offset may soon pass a reject, so its dead letter must be committed first.
     async fn settle(&mut self) -> Result<()> {
+        self.rejects.retain(|reject| !self.rejected.contains(&reject.offset));
         if !self.rejects.is_empty() {
             let (permit, (committed, receipt)) = (self.line.reserve().await?, Receipt::new());
+            self.rejected.extend(self.rejects.iter().map(|reject| reject.offset));
             permit.send(Message::News(Drained::Rejected(std::mem::take(&mut self.rejects), committed)));
             self.receipts.push_back(receipt);
         }

@@ -18,6 +18,9 @@ const LINE_LENGTH: usize = 2;
 /// Ends the name of the mark that has the time at which a source last came to its end.
 pub(crate) const ENDED: &str = "/ended";
 
+/// Ends the name of the mark that says that a source has given all that was there when it began.
+pub(crate) const CAUGHT_UP: &str = "/caught up";
+
 pub(crate) trait Connector {
     /// Deals with one message, if there is any.
     fn pump(&mut self) -> Result<Option<Pumped>>;
@@ -81,19 +84,25 @@ impl Assembly<'_> {
     }
 }
 
+pub(crate) enum Heard<T> {
+    Nothing,
+    News(T),
+    /// The thread has ended well. This comes once.
+    End,
+}
+
 impl<T> Tether<T> {
-    /// The next message if there is one, or `Some(None)` once, at the thread's end. If there is none, the stream thread
-    /// is woken when there is.
-    pub(crate) fn hear(&mut self) -> Result<Option<Option<T>>> {
-        let Some(messages) = &mut self.messages else { return Ok(None) };
+    /// If there is nothing, the stream thread is woken when there is something.
+    pub(crate) fn hear(&mut self) -> Result<Heard<T>> {
+        let Some(messages) = &mut self.messages else { return Ok(Heard::Nothing) };
         let ending = match messages.poll_recv(&mut Context::from_waker(&self.waker)) {
-            Poll::Pending => return Ok(None),
-            Poll::Ready(Some(Message::News(news))) => return Ok(Some(Some(news))),
+            Poll::Pending => return Ok(Heard::Nothing),
+            Poll::Ready(Some(Message::News(news))) => return Ok(Heard::News(news)),
             Poll::Ready(Some(Message::Ended(outcome))) => outcome,
             Poll::Ready(None) => Err(Error::new(ErrorKind::Panic, "the connector panicked")),
         };
         self.messages = None;
-        ending.map(|()| Some(None)).map_err(|error| error.in_operator(&self.name))
+        ending.map(|()| Heard::End).map_err(|error| error.in_operator(&self.name))
     }
 
     pub(crate) fn committed(&mut self) {

@@ -3,7 +3,8 @@
 //! Once the stream has its first record, a [`Sounding`] says where the task's other inputs end, and the task reads only
 //! those until it is there. If other tasks write them, it first waits for those to commit up to their own ends, and takes
 //! new ends after each such stage. Rows may wait on their way, in an async step or a followed repartition, after their
-//! offsets are committed; so each stage, and the task itself, also waits for those. A mark then says that the table has loaded, so no later owner waits again.
+//! offsets are committed; so each stage, and the task itself, also waits for those. Before all that, a source connector
+//! with a history must have caught up. A mark then says that the table has loaded, so no later owner waits again.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -12,8 +13,8 @@ use vltava_wire::TopicPartition;
 
 use super::following::{Snapshot, inputs};
 use super::input::Turn;
-use super::{Blueprint, Hold, Input, Mark, Progress, Scope, Sounding, Task, queued_since};
-use crate::topology::{NodeId, ancestry};
+use super::{Blueprint, CAUGHT_UP, Hold, Input, Mark, Progress, Scope, Sounding, Task, queued_since};
+use crate::topology::{End, NodeId, ancestry};
 use crate::{Clock, Result};
 
 /// The kind of node whose records are held back.
@@ -25,6 +26,8 @@ pub(super) struct Loading {
     held_topics: BTreeSet<Arc<str>>,
     /// The inputs of the tasks before the tables.
     upstream: Vec<TopicPartition>,
+    /// The inputs that stand for source connectors with histories, and the marks that say they have caught up.
+    sources: Vec<(TopicPartition, String)>,
     /// How many more times those must reach their ends.
     stages: usize,
     /// The wall time at which a held input first had a record.
@@ -86,7 +89,14 @@ impl Loading {
         let stragglers = Stragglers { inputs: others.collect(), held_until: None, queued_until: None };
         let upstream = parts.iter().flat_map(|&part| inputs(blueprint, part)).map(|(partition, _)| partition);
         let upstream = upstream.filter(|partition| !stuck.contains(&partition.topic)).collect();
+        // Under the test driver no connector runs.
+        let sources = parts.iter().flat_map(|&part| inputs(blueprint, part)).filter(|_| scope.shared.cluster.is_some());
+        let sources = sources.filter_map(|(partition, source)| match &source.end {
+            Some(End::Source { name, has_history: true }) => Some((partition, format!("{name}{CAUGHT_UP}"))),
+            _ => None,
+        });
         Some(Box::new(Self {
+            sources: sources.collect(),
             marks,
             held_topics,
             upstream,
@@ -101,8 +111,12 @@ impl Loading {
     /// Says whether the sounding has brought it any further.
     pub(super) fn hear(&mut self, Sounding { offsets, .. }: &Sounding) -> bool {
         let is_done = |target: &Snapshot| self.upstream.iter().all(|at| target.is_end(at, offsets.committed(at)));
+        let has_mark = |(at, mark): &(_, String)| {
+            Progress::decode(offsets.metadata(at)).is_some_and(|it| it.marks.get(mark) > Some(&0))
+        };
         match &self.target {
-            None if self.since.is_some_and(|since| offsets.wall_time >= since) => {}
+            None if self.since.is_some_and(|since| offsets.wall_time >= since) && self.sources.iter().all(has_mark) => {
+            }
             Some(target) if self.stages > 0 && is_done(target) && self.stragglers.have_left(offsets) => {
                 self.stages -= 1
             }

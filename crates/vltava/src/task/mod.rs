@@ -35,7 +35,7 @@ pub(crate) use calls::{Finish, Line, Saved, Terms, Try, Waiter, queued_since};
 use catching_up::CatchingUp;
 pub(crate) use catching_up::{CaughtUp, IDLE_WATCH};
 use connectors::Connected;
-pub(crate) use connectors::{Connector, ENDED, Pumped, Tether};
+pub(crate) use connectors::{CAUGHT_UP, Connector, ENDED, Heard, Pumped, Tether};
 pub(crate) use dead_letter::Raw;
 use following::Following;
 pub(crate) use following::{Hold, Sounding, Waiting};

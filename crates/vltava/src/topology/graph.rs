@@ -139,8 +139,8 @@ pub(crate) struct SourceDef {
 /// What a connector does with its topic.
 #[derive(Clone)]
 pub(crate) enum End {
-    /// The source of this name only commits offsets on it.
-    Source(Arc<str>),
+    /// The source of this name only commits offsets on it. One with a history says when it has caught up.
+    Source { name: Arc<str>, has_history: bool },
     /// It reads it by itself.
     Sink,
 }

@@ -48,6 +48,12 @@ impl<'a, K: Captured, V: Captured> Emitter<'a, K, V> {
         self.refuse(problem);
     }
 
+    /// Notes that the snapshot has been read to its end.
+    pub(super) fn has_all_rows(&mut self) {
+        (self.position.last_key, self.position.has_all_rows) = (None, true);
+        self.outlet.caught_up();
+    }
+
     pub(super) fn is_draining(&self) -> bool {
         self.outlet.part().is_draining
     }

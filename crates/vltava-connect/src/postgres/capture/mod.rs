@@ -61,6 +61,10 @@ impl<K: DeserializeOwned + Codable + Send, V: DeserializeOwned + Codable + Send>
         Guarantee::ExactlyOnce
     }
 
+    fn has_history(&self) -> bool {
+        true
+    }
+
     async fn read(&self, outlet: &mut Outlet<Self>) -> Result<()> {
         let slot = Slot::named(&self.slot)?;
         let mut session = Session::open(&self.address).await?;

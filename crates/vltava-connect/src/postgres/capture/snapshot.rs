@@ -45,7 +45,7 @@ pub(super) async fn read<K: Captured, V: Captured>(
             emitter.flush().await?;
         }
     }
-    (emitter.position.last_key, emitter.position.has_all_rows) = (None, true);
+    emitter.has_all_rows();
     emitter.flush().await?;
     session.connection.run("COMMIT").await?;
     Ok(())
