@@ -17,7 +17,7 @@
 //! let (builder, shop) = (Builder::new(), Postgres::at("postgres://app:secret@db/shop")?);
 //! let customers = shop.table("customers").changes::<i64, Customer>("shop_customers").to_table(&builder, "customers");
 //! customers.to_stream().write_to("names", shop.table("names").mirror());
-//! # vltava::Result::Ok(())
+//! # Ok::<(), vltava::Error>(())
 //! ```
 
 mod address;

@@ -100,7 +100,9 @@ fn every_type_is_the_same_from_a_snapshot_and_from_the_log_and_is_written_back_w
     }
 
     let copy = |builder: &Builder| builder.export("copies", &shop.changes, shop.table("copies").mirror());
-    app(shop.rig.config("two").set("application.id", "copy"), copy).run_until_drained().unwrap();
+    app(shop.rig.config("two").set("application.id", format!("{}-copy", shop.rig.id)), copy)
+        .run_until_drained()
+        .unwrap();
     let print =
         |table| shop.server.sql(&format!(r"SELECT replace(it::text, E'\n', '') FROM {table} AS it ORDER BY id"));
     assert_eq!(print("copies"), print("items"));
