@@ -13,7 +13,7 @@ import race.Row.Column;
 final class ConnectorMemory {
     private record Size(String name, int records) {}
 
-    private static final int RECORDS = Bench.scaled(1_000_000);
+    private static final int RECORDS = Bench.scaled(500_000);
     private static final List<Size> SIZES = List.of(new Size("small", RECORDS), new Size("large", 10 * RECORDS));
 
     /** By case. Those of files are measured together, since each reads what the one before it wrote. */
