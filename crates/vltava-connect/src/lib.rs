@@ -90,6 +90,10 @@ pub trait Source: Sized + Send + Sync + 'static {
     /// It is stored as JSON, so a later version must be able to read an earlier one's.
     type Position: Serialize + DeserializeOwned;
 
+    /// It is stored with each position. Raise it when an earlier version of the source would misread the new ones: that
+    /// version then refuses to run, and leaves them as they are.
+    const POSITION_VERSION: u32 = 1;
+
     /// What it promises.
     fn guarantee(&self) -> Guarantee;
 

@@ -6,6 +6,8 @@ use std::task::{Context, Poll};
 
 use futures_util::FutureExt;
 use futures_util::future::LocalBoxFuture;
+use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::{Deserialize, Serialize};
 use vltava::service::{Consignment, Supply, unreadable};
 use vltava::{BoxError, Bytes, Record, Text};
 
@@ -31,6 +33,20 @@ impl Future for Receipt {
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Result<()>> {
         self.0.poll_unpin(context)
+    }
+}
+
+/// A position as it is stored.
+#[derive(Serialize, Deserialize)]
+struct Stored<P> {
+    version: u32,
+    position: P,
+}
+
+impl<P: DeserializeOwned> Stored<P> {
+    fn read(name: &str, json: &[u8]) -> Result<Self> {
+        let unfit = |cause| Failure::fatal(format!("the stored position {name:?} does not fit this source: {cause}"));
+        serde_json::from_slice(json).map_err(unfit)
     }
 }
 
@@ -63,8 +79,7 @@ impl<S: Source> Outlet<S> {
 
     /// This task's position of that name, as of the last flush.
     pub fn position(&self, name: &str) -> Result<Option<S::Position>> {
-        let unfit = |cause| Failure::fatal(format!("the stored position {name:?} does not fit this source: {cause}"));
-        self.positions.get(name).map(|json| serde_json::from_slice(json).map_err(unfit)).transpose()
+        self.positions.get(name).map(|json| Ok(Stored::read(name, json)?.position)).transpose()
     }
 
     /// The names of all its positions.
@@ -85,7 +100,8 @@ impl<S: Source> Outlet<S> {
 
     /// Sets a position, to where reading goes on after what has been added.
     pub fn note(&mut self, name: &str, position: &S::Position) -> Result<()> {
-        self.changes.insert(name.into(), Some(serde_json::to_vec(position)?.into()));
+        let stored = Stored { version: S::POSITION_VERSION, position };
+        self.changes.insert(name.into(), Some(serde_json::to_vec(&stored)?.into()));
         Ok(())
     }
 
@@ -115,6 +131,14 @@ impl<S: Source> Outlet<S> {
     /// Calls the source once.
     pub(crate) async fn fill(&mut self, source: &S) -> Result<()> {
         (self.pending, self.changes) = Default::default();
+        for (name, json) in &self.positions {
+            let (found, known) = (Stored::<IgnoredAny>::read(name, json)?.version, S::POSITION_VERSION);
+            if found > known {
+                return Err(Failure::fatal(format!(
+                    "the stored position {name:?} has format {found}, and this source knows only {known}; use a newer release"
+                )));
+            }
+        }
         source.read(self).await?;
         self.flush().await.map(drop)
     }

@@ -380,3 +380,38 @@ fn a_join_waits_until_the_source_of_its_table_has_caught_up() {
     eventually(|| !rig.values(&out).is_empty());
     assert_eq!(rig.values(&out), [300]);
 }
+
+#[test]
+fn positions_of_a_later_version_are_refused_and_left_alone() {
+    /// It gives its position, and adds one to it.
+    struct Counter<const VERSION: u32>;
+
+    impl<const VERSION: u32> Source for Counter<VERSION> {
+        type Key = ();
+        type Value = i64;
+        type Position = i64;
+        const POSITION_VERSION: u32 = VERSION;
+
+        fn guarantee(&self) -> Guarantee {
+            Guarantee::ExactlyOnce
+        }
+
+        async fn read(&self, outlet: &mut Outlet<Self>) -> Result<()> {
+            let count = outlet.position("count")?.unwrap_or(0);
+            outlet.push(Record::new((), count, now()));
+            outlet.note("count", &(count + 1))
+        }
+    }
+
+    fn run<const VERSION: u32>(rig: &Rig, out: &Topic<(), i64>) -> vltava::Result<()> {
+        app(rig.config("one"), |builder| builder.read_from("counter", Counter::<VERSION>).to(out)).run_until_drained()
+    }
+
+    let rig = Rig::new();
+    let out = rig.topic("out", 1);
+    run::<1>(&rig, &out).and_then(|()| run::<2>(&rig, &out)).unwrap();
+    let error = run::<1>(&rig, &out).unwrap_err().to_string();
+    assert!(error.ends_with("\"count\" has format 2, and this source knows only 1; use a newer release"), "{error}");
+    run::<2>(&rig, &out).unwrap();
+    eventually(|| rig.values(&out) == [0, 1, 2]);
+}

@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 
-def plain(value: Any) -> Any:
+def plain(value: object) -> object:
     """What JSON has no form for shows its type."""
     if isinstance(value, dict):
         return {key: plain(inner) for key, inner in value.items()}
@@ -34,21 +34,21 @@ def database() -> duckdb.DuckDBPyConnection:
     return connection
 
 
-def read_parquet(folder: Path) -> Any:
+def read_parquet(folder: Path) -> object:
     by_duckdb = database().execute("from read_parquet(?)", [f"{folder}/**/*.parquet"]).to_arrow_table()
     tables = {"pyarrow": pq.read_table(folder), "duckdb": by_duckdb}
     return {name: plain(table.to_pylist(maps_as_pydicts="strict")) for name, table in tables.items()}
 
 
-def read_avro(folder: Path) -> Any:
-    def records(path: Path) -> Any:
+def read_avro(folder: Path) -> object:
+    def records(path: Path) -> object:
         with path.open("rb") as file:
             return list(fastavro.reader(file))
 
     return [records(path) for path in sorted(folder.glob("*/*.avro"))]
 
 
-def write(folder: Path) -> Any:
+def write(folder: Path) -> object:
     """Gives what should be read from each file: its rows, or the end of an error."""
     return write_with_pyarrow(folder) | write_with_duckdb(folder) | write_with_fastavro(folder)
 
@@ -72,7 +72,9 @@ def write_with_pyarrow(folder: Path) -> dict[str, Any]:
     expected: dict[str, Any] = {}
     for codec in ["none", "snappy", "gzip", "brotli", "lz4", "zstd"]:
         version = "2.0" if codec == "zstd" else "1.0"
-        pq.write_table(table, folder / f"{codec}.parquet", compression=codec, data_page_version=version, row_group_size=1)
+        pq.write_table(
+            table, folder / f"{codec}.parquet", compression=codec, data_page_version=version, row_group_size=1
+        )
         expected[f"{codec}.parquet"] = [{name: column[2] for name, column in columns.items()}, dict.fromkeys(columns)]
 
     # As Spark writes them.

@@ -59,3 +59,9 @@ impl Keys {
         Ok(())
     }
 }
+
+#[test]
+fn a_position_of_format_1_is_read_whole() {
+    let taken: Taken = serde_json::from_str(r#"{"number":4,"fingerprint":"ab","records":2}"#).unwrap();
+    assert_eq!((taken.number, &*taken.fingerprint, taken.records), (4, "ab", 2));
+}

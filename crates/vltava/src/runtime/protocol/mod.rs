@@ -3,7 +3,11 @@
 //! It is the standard consumer protocol, so Kafka's tools can show who reads what. A task is named by its input
 //! partitions, never by its place in the topology, and each member outlines its own tasks. Only the list of peers, which
 //! everyone gets, is by places in its reader's outline, to keep it small. Our fields go in the user
-//! data, in Kafka's encoding, after a version; a later version may only add to the end.
+//! data, in Kafka's encoding, after a version. A later release may add to the end without changing the version, and so
+//! shares a group with this one. A higher version is refused.
+
+#[cfg(test)]
+mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -295,7 +299,12 @@ fn pack(data: &impl Field) -> Result<Bytes> {
 
 fn unpack<T: Field>(bytes: Bytes) -> Result<T> {
     let mut reader = Reader::new(bytes, VERSION, false);
-    i16::read(&mut reader).and_then(|_version| T::read(&mut reader)).map_err(malformed)
+    match i16::read(&mut reader).map_err(malformed)? {
+        VERSION => T::read(&mut reader).map_err(malformed),
+        other => Err(malformed(format_args!(
+            "its data has format {other}, and this release of Vltava knows only {VERSION}; use a newer release"
+        ))),
+    }
 }
 
 fn each(topics: &[TopicPartitions]) -> impl Iterator<Item = TopicPartition> {
