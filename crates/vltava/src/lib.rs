@@ -106,6 +106,7 @@ pub mod prelude {
 #[doc = include_str!("../../../docs/avro.md")]
 #[doc = include_str!("../../../docs/bad-records.md")]
 #[doc = include_str!("../../../docs/client.md")]
+#[doc = include_str!("../../../docs/configuration.md")]
 #[doc = include_str!("../../../docs/dsl.md")]
 #[doc = include_str!("../../../docs/formats.md")]
 #[doc = include_str!("../../../docs/joins.md")]
@@ -120,5 +121,6 @@ pub mod prelude {
 #[doc = include_str!("../../../docs/taking-over.md")]
 #[doc = include_str!("../../../docs/testing.md")]
 #[doc = include_str!("../../../docs/time.md")]
+#[doc = include_str!("../../../docs/tutorial.md")]
 #[doc = include_str!("../../../docs/upgrading.md")]
 mod manual {}

@@ -14,6 +14,14 @@ use crate::{Partitioner, Result};
 /// A topic's name, and how its keys and values are encoded.
 ///
 /// A null key or value needs an `Option` in its place, or `()` if it is of no interest.
+///
+/// ```
+/// use vltava::prelude::*;
+///
+/// let prices = Topic::<Text, i64>::new("prices");
+/// let lines = Topic::<(), Text>::new("lines");
+/// let notes = Topic::<Option<Text>, Option<Text>>::new("notes");
+/// ```
 pub struct Topic<K, V> {
     pub(crate) name: Arc<str>,
     pub(crate) codecs: Codecs<K, V>,

@@ -23,6 +23,17 @@ use crate::{Config, Error, ErrorKind, Monitor, Result, Topology};
 /// A topology and its settings, ready to run.
 ///
 /// An application brings its own threads. It needs no async runtime, and does not mind one.
+///
+/// ```no_run
+/// use vltava::prelude::*;
+///
+/// let builder = Builder::new();
+/// builder.stream(&Topic::<Text, Text>::new("visits")).group_by_key().count("visits").to(&Topic::new("counts"));
+///
+/// let config = Config::new("visits").set("bootstrap.servers", "localhost:9092");
+/// App::new(builder.build()?, config)?.run()?;
+/// # Ok::<(), vltava::Error>(())
+/// ```
 #[derive(Debug)]
 pub struct App {
     pub(crate) topology: Topology,

@@ -6,6 +6,15 @@ use super::{Source, Stream, Table};
 use crate::{DropReason, Record, Result, Store, Topology};
 
 /// Collects streams and tables, and all that is done to them, into a [`Topology`].
+///
+/// ```
+/// use vltava::prelude::*;
+///
+/// let builder = Builder::new();
+/// builder.stream(&Topic::<Text, i64>::new("payments")).filter(|_, cents| *cents > 0).to(&Topic::new("credits"));
+/// println!("{}", builder.build()?.describe());
+/// # Ok::<(), vltava::Error>(())
+/// ```
 #[derive(Default)]
 pub struct Builder {
     pub(super) graph: SharedGraph,

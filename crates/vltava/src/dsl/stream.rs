@@ -13,6 +13,15 @@ use crate::{Codable, Context, FixedKey, Headers, Origin, Processor, Record, Resu
 ///
 /// Each operator consumes the stream. To send the same records two ways, clone it. After an operator that may change
 /// keys, the next one that needs equal keys together repartitions by itself.
+///
+/// ```
+/// use vltava::prelude::*;
+///
+/// fn route(payments: Stream<Text, i64>) {
+///     payments.clone().filter(|_, cents| *cents < 0).map_values(i64::abs).to(&Topic::new("refunds"));
+///     payments.group_by_key().count("counts").to(&Topic::new("payments-by-account"));
+/// }
+/// ```
 #[must_use = "a stream does nothing until it ends in `to` or `for_each`"]
 pub struct Stream<K, V> {
     pub(super) port: Port<K, V>,

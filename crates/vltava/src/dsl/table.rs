@@ -16,6 +16,17 @@ use crate::{Context, KeyValueStore, Processor, Record, Result, Store, Topic};
 ///
 /// A table that is derived by `filter`, `map_values` or a join on the key has no store of its own unless it is given
 /// one with [`Table::store_in`]. Its functions are then called again whenever a row is looked up or replaced.
+///
+/// ```
+/// use vltava::prelude::*;
+///
+/// fn customers_by_country(builder: &Builder) -> Table<Text, i64> {
+///     builder
+///         .table(&Topic::<Text, Text>::new("countries"), "countries") // customer -> country
+///         .group_by(|_, country| (country.clone(), ()))
+///         .count("customers")
+/// }
+/// ```
 pub struct Table<K, V> {
     pub(super) port: Port<K, Change<V>>,
     pub(super) view: View<K, V>,

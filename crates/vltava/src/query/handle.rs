@@ -33,6 +33,18 @@ const LONGEST_PATIENCE: Duration = Duration::from_secs(3600);
 ///
 /// Await its calls on any executor, or [wait](crate::client::Wait) for them. [`Error::is_retriable`] says whether one
 /// that has failed is worth repeating.
+///
+/// ```
+/// use vltava::client::Wait;
+/// use vltava::prelude::*;
+///
+/// fn total_of_ada(app: App) -> vltava::Result<Option<i64>> {
+///     let totals = app.query::<Text, i64>("totals")?;
+///     let running = app.start()?;
+///     running.await_ready(MINUTE)?;
+///     Ok(totals.get("ada").wait()?.map(|row| row.value))
+/// }
+/// ```
 pub struct Query<K, V> {
     pub(super) board: Arc<Board>,
     pub(super) store: Arc<StoreDef>,

@@ -135,6 +135,14 @@ impl StoreDef {
 ///
 /// The changelog, the directory and any repartition topic are named after the store, so a new name needs
 /// [`Store::renamed_from`].
+///
+/// ```
+/// use vltava::prelude::*;
+///
+/// fn count(visits: Stream<Text, Text>) -> Table<Text, i64> {
+///     visits.group_by_key().count(Store::new("visits").ttl(30 * DAY).uncached())
+/// }
+/// ```
 pub struct Store<K, V, Kind = kind::KeyValue> {
     pub(crate) definition: Arc<StoreDef>,
     pub(crate) codecs: Codecs<K, V>,

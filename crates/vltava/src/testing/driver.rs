@@ -30,6 +30,17 @@ const POSITION: Position = Position { log_id: 0, offset: 0, epoch: 0, time_ms: 0
 /// Every topic has one partition, unless it is [given more](TestDriver::set_partitions). Each record is processed to
 /// the end, through any repartition, and committed before the call returns, so caches hide nothing. The wall clock
 /// starts at 0, and moves only when it is told to. Codecs that need a schema registry get one in memory.
+///
+/// ```
+/// use vltava::prelude::*;
+/// use vltava::testing::TestDriver;
+///
+/// let (stock, sold_out) = (Topic::<Text, i64>::new("stock"), Topic::<Text, i64>::new("sold-out"));
+/// let mut driver = TestDriver::of(|builder| builder.stream(&stock).filter(|_, left| *left == 0).to(&sold_out))?;
+/// driver.pipe(&stock, "boots", 3)?.pipe(&stock, "clogs", 0)?;
+/// assert_eq!(driver.read_pairs(&sold_out)?, [("clogs".into(), 0)]);
+/// # Ok::<(), vltava::Error>(())
+/// ```
 pub struct TestDriver {
     blueprint: Blueprint,
     outbox: Rc<Outbox>,

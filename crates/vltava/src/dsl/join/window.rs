@@ -6,6 +6,15 @@ use super::parked::Side;
 use crate::time::millis;
 
 /// How far apart in time two records may be and still match. Both bounds are included.
+///
+/// ```
+/// use vltava::prelude::*;
+///
+/// /// What is owed on each order that has a payment within an hour of it.
+/// fn owed(orders: Stream<Text, i64>, payments: Stream<Text, i64>) -> Stream<Text, i64> {
+///     orders.join("owed", payments.within(JoinWindow::of(HOUR).grace(MINUTE)), |due, paid| due - paid)
+/// }
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct JoinWindow {
     before: i64,

@@ -30,6 +30,15 @@ use crate::store::Initial;
 /// whose value is `None`, but only by sliding windows, as in Java.
 ///
 /// Each aggregation returns a `Table<Windowed<K>, _>`, and after [`with_late`](Self::with_late) a stream beside it.
+///
+/// ```
+/// use vltava::prelude::*;
+///
+/// /// One count for each page and minute, given ten seconds after that minute's end.
+/// fn views_by_minute(views: Stream<Text, Text>) -> Table<Windowed<Text>, i64> {
+///     views.group_by_key().windowed_by(Tumbling::of(MINUTE).grace(10 * SECOND)).emit_on_close().count("views")
+/// }
+/// ```
 #[must_use = "a windowed stream does nothing until it is aggregated"]
 pub struct WindowedStream<K, V, W, L = DropLate> {
     grouped: Grouped<K, V>,
