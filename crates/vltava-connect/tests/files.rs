@@ -4,6 +4,7 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use vltava::codec::Json;
@@ -39,7 +40,8 @@ fn read<S: Source<Key = (), Value: std::fmt::Debug + PartialEq>>(
     let dir = tempfile::tempdir().unwrap();
     std::fs::write(dir.path().join("file"), bytes).unwrap();
     let short = |text: &str| text.replace(&format!("{}/", dir.path().display()), "");
-    let outcome = check_source(|| source(Files::at(dir.path().join("file")))).map_err(|it| short(&it.to_string()))?;
+    let outcome = check_source(|| source(Files::at(dir.path().join("file")).settles_after(Duration::ZERO)))
+        .map_err(|it| short(&it.to_string()))?;
     Ok((outcome.records.into_iter().map(|it| it.1).collect(), outcome.rejects.iter().map(|it| short(it)).collect()))
 }
 
@@ -64,6 +66,7 @@ fn csv_gives_the_same_rows_however_it_was_saved() {
         outside_quotes("\r"),
         outside_quotes("\n\n,,\n  \n"),
         outside_quotes(",,\n"),
+        outside_quotes(",\n").replacen(",\n", "\n", 1),
         CLEAN.trim_end().into(),
         format!("Orders of March\n\n{CLEAN}"),
         format!("Orders, March\nExported on Monday\n{CLEAN}"),
@@ -95,6 +98,11 @@ fn csv_that_is_ambiguous_or_damaged_gets_a_message_with_the_line() {
         "1,2"
     );
     assert!(stopped(b"Who,,What\na,b,c\n1,2,3\n").starts_with("file line 1: a column has no name"));
+    assert!(stopped(b"amount\n1,50\n2,75\n").starts_with("file line 2: it has a number, and more cells than the row"));
+    assert_eq!(
+        stopped(b"a,b\n1,\"Ann\n2,\"Bo\"\n"),
+        "file line 2: a quote is left open, and takes in the lines after it"
+    );
     assert_eq!(stopped(b"a,a\n1,2\n"), "file line 1: its header has the column \"a\" twice");
     assert_eq!(stopped(b"a,b\n1,2\n3,\"open\n5,6\n"), "file line 3: a quote is never closed");
     assert_eq!(
@@ -145,6 +153,8 @@ fn lines_and_json_take_any_line_break_and_a_byte_order_mark() {
         assert_eq!(read(text, Files::lines), Ok((vec!["1".into(), "".into(), "2".into()], vec![])), "{text:?}");
         assert_eq!(read(text, Files::json_lines::<i64>), Ok((vec![1, 2], vec![])), "{text:?}");
     }
+    let (lines, rejects) = read(format!("{}\ra\r", "x".repeat(1 << 21)), Files::lines).unwrap();
+    assert_eq!((lines, rejects.len()), (vec!["a".into()], 1));
     assert_eq!(read("", |files| files.csv::<Order>(Csv::default())), Ok((vec![], vec![])));
     for (path, complaint) in
         [("no-such-file", "cannot read no-such-file"), ("no-such-*", "no file matches"), ("[", "Pattern")]
@@ -152,4 +162,16 @@ fn lines_and_json_take_any_line_break_and_a_byte_order_mark() {
         let error = check_source(|| Files::at(Path::new(path)).lines()).unwrap_err().to_string();
         assert!(error.contains(complaint), "{error}");
     }
+}
+
+#[test]
+fn a_pattern_enters_only_the_hidden_directories_that_it_names() {
+    let dir = tempfile::tempdir().unwrap();
+    for name in ["day", "_temporary", ".checkpoints"] {
+        std::fs::create_dir(dir.path().join(name)).unwrap();
+        std::fs::write(dir.path().join(name).join("a.csv"), "").unwrap();
+    }
+    let paths = |pattern| Files::at(dir.path().join(pattern)).paths().unwrap();
+    assert_eq!(paths("**/*.csv"), [dir.path().join("day/a.csv")]);
+    assert_eq!(paths("_*/*.csv"), [dir.path().join("_temporary/a.csv")]);
 }

@@ -1,12 +1,18 @@
 //! Which files there are just now.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, Metadata};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-/// How the names of files end that are still being written, or are an editor's.
-const UNFINISHED: [&str; 5] = [".tmp", ".part", ".partial", ".crdownload", "~"];
+use glob::Pattern;
+
+/// How the names of files end that are still being written, and of those that an editor keeps of what it has replaced.
+const UNFINISHED: [&str; 4] = [".tmp", ".part", ".partial", ".crdownload"];
+const BACKUPS: [&str; 3] = ["~", ".bak", ".orig"];
+
+const HIDDEN: [char; 2] = ['.', '_'];
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Listed {
@@ -20,6 +26,10 @@ impl Listed {
     pub(super) fn new(path: PathBuf, metadata: &Metadata) -> io::Result<Self> {
         Ok(Self { modified: metadata.modified()?, identity: identity(&path, metadata), length: metadata.len(), path })
     }
+
+    pub(super) fn is_backup(&self) -> bool {
+        BACKUPS.iter().any(|end| self.path.to_string_lossy().ends_with(end))
+    }
 }
 
 /// The files that `path` stands for, from the one that was changed longest ago, as a rotated one was.
@@ -29,7 +39,7 @@ pub(super) fn list(path: &Path) -> io::Result<Vec<Listed>> {
         Some(pattern) => {
             let matches = glob::glob(pattern).map_err(|cause| io::Error::new(io::ErrorKind::InvalidInput, cause))?;
             let matches = matches.collect::<Result<Vec<_>, _>>()?;
-            matches.into_iter().filter(|path| is_finished(path)).collect()
+            matches.into_iter().filter(|found| is_finished(found) && !is_in_hiding(found, path)).collect()
         }
         None if fs::metadata(path)?.is_dir() => below(path)?,
         None => vec![path.into()],
@@ -39,7 +49,20 @@ pub(super) fn list(path: &Path) -> io::Result<Vec<Listed>> {
 
 fn is_finished(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
-    !name.starts_with(['.', '_']) && !name.starts_with("~$") && !UNFINISHED.iter().any(|end| name.ends_with(end))
+    !name.starts_with(HIDDEN)
+        && !name.starts_with("~$")
+        && !UNFINISHED.iter().chain(&BACKUPS).any(|end| name.ends_with(end))
+}
+
+/// Whether it is in a hidden directory that only a wildcard has led to, such as Spark's `_temporary`.
+fn is_in_hiding(found: &Path, pattern: &Path) -> bool {
+    let hidden = |path: &Path| {
+        Vec::from_iter(
+            path.iter().map(|name| name.to_string_lossy().into_owned()).filter(|name| name.starts_with(HIDDEN)),
+        )
+    };
+    let named = Vec::from_iter(hidden(pattern).iter().flat_map(|name| Pattern::new(name)));
+    !hidden(found).iter().all(|name| named.iter().any(|pattern| pattern.matches(name)))
 }
 
 /// Links to directories are not followed, since they can form a ring.
@@ -54,10 +77,14 @@ fn below(dir: &Path) -> io::Result<Vec<PathBuf>> {
     Ok(paths)
 }
 
-/// A file that has been renamed within its directory, as a rotated one is.
-pub(super) fn find_renamed(was: &Path, identity: &str) -> Option<Listed> {
-    let dir = was.parent().filter(|dir| !dir.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    describe(entries(dir).ok()?).ok()?.into_iter().find(|file| file.identity == identity)
+/// Of files that were at these paths, by identity, those that have been renamed within their directories, as rotated ones are.
+pub(super) fn find_renamed(were: &BTreeMap<&str, &str>) -> Vec<Listed> {
+    let dirs = BTreeSet::from_iter(were.values().filter_map(|path| Path::new(path).parent()));
+    let dirs = dirs.into_iter().map(|dir| if dir.as_os_str().is_empty() { Path::new(".") } else { dir });
+    let files = dirs.flat_map(|dir| entries(dir).and_then(describe).unwrap_or_default());
+    let mut renamed = Vec::from_iter(files.filter(|file| were.contains_key(&*file.identity)));
+    renamed.sort();
+    renamed
 }
 
 fn entries(dir: &Path) -> io::Result<Vec<PathBuf>> {

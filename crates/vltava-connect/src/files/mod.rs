@@ -20,6 +20,7 @@ mod progress;
 mod source;
 mod text;
 
+use std::io;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -49,10 +50,15 @@ impl Files {
     }
 
     /// How long a file must stay as it is before a last line with no line break is taken to be whole: ten seconds by
-    /// default. An application that is being drained does not wait.
+    /// default. An application that is being drained waits a second at most.
     #[must_use]
     pub fn settles_after(self, quiet: Duration) -> Self {
         Self { settles_after: quiet, ..self }
+    }
+
+    /// The files that it stands for just now, in the order in which they would be read.
+    pub fn paths(&self) -> io::Result<Vec<PathBuf>> {
+        Ok(listing::list(&self.path)?.into_iter().map(|file| file.path).collect())
     }
 
     /// Each line of UTF-8, without its line break.

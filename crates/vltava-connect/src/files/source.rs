@@ -20,6 +20,9 @@ const LONGEST_LETTER: usize = 64 << 10;
 
 const LOOK_INTERVAL: Duration = Duration::from_millis(250);
 
+/// The longest that an application which is being drained waits for a file to settle.
+const DRAINING_PATIENCE: Duration = Duration::from_secs(1);
+
 /// A file that is gone may only be away, as while a volume is mounted again.
 const FORGOTTEN_AFTER: Duration = Duration::from_secs(3600);
 
@@ -48,12 +51,9 @@ impl<F: Format<Value: Codable + Send>> Source for FileSource<F> {
     }
 
     async fn read(&self, outlet: &mut Outlet<Self>) -> Result<()> {
-        let is_draining = outlet.part().is_draining;
         let mut follower = Follower { source: self, outlet, finished: BTreeMap::new(), missed_since: BTreeMap::new() };
-        follower.look().await?;
-        follower.outlet.caught_up();
-        follower.outlet.flush().await?;
-        if is_draining {
+        follower.catch_up().await?;
+        if follower.outlet.part().is_draining {
             return Ok(());
         }
         loop {
@@ -71,42 +71,66 @@ struct Follower<'a, F: Format<Value: Codable + Send>> {
     missed_since: BTreeMap<String, Instant>,
 }
 
+/// By path, the identities of the files that were there, and are gone or have become backups.
+type Vacated<'a> = BTreeMap<&'a str, Vec<&'a str>>;
+
 impl<F: Format<Value: Codable + Send>> Follower<'_, F> {
-    async fn look(&mut self) -> Result<()> {
+    /// The history is what there is at the first look. Some of it may have to be waited for.
+    async fn catch_up(&mut self) -> Result<()> {
+        let mut owed = self.look().await?;
+        loop {
+            owed.retain(|file| {
+                let offset = || self.outlet.position(&file.identity).ok().flatten().unwrap_or_default().offset;
+                !self.finished.contains_key(&file.identity) && offset() < file.length
+            });
+            if owed.is_empty() || self.outlet.part().is_draining {
+                self.outlet.caught_up();
+                return self.outlet.flush().await.map(drop);
+            }
+            tokio::time::sleep(LOOK_INTERVAL).await;
+            let present = BTreeSet::from_iter(self.look().await?.into_iter().map(|file| file.identity));
+            owed.retain(|file| present.contains(&file.identity));
+        }
+    }
+
+    /// Reads what is new, and says which files there are.
+    async fn look(&mut self) -> Result<Vec<Listed>> {
         let (path, is_draining) = (&self.source.files.path, self.outlet.part().is_draining);
         let listed = listing::list(path).map_err(|cause| self.trouble(path, cause))?;
         if listed.is_empty() && is_draining && !path.is_dir() {
             return Err(Failure::fatal(format!("no file matches {}", path.display())));
         }
         let identities = BTreeSet::from_iter(listed.iter().map(|file| &*file.identity));
-        let missing = self.outlet.position_names().filter(|identity| !identities.contains(identity));
-        let mut missing = BTreeSet::from_iter(missing.map(String::from));
-        self.missed_since.retain(|identity, _| missing.contains(identity));
+        let mut absent = BTreeMap::new();
+        for identity in self.outlet.position_names().filter(|identity| !identities.contains(identity)) {
+            absent.insert(identity.to_owned(), self.outlet.position(identity)?.unwrap_or_default().path);
+        }
+        self.missed_since.retain(|identity, _| absent.contains_key(identity));
+        let sought = absent.iter().filter(|(identity, _)| !self.missed_since.contains_key(*identity));
+        let renamed = listing::find_renamed(&sought.map(|(identity, path)| (&**identity, &**path)).collect());
+        renamed.iter().filter(|file| !file.is_backup()).for_each(|file| drop(absent.remove(&file.identity)));
+        let mut vacated = Vacated::new();
+        absent.iter().for_each(|(identity, path)| vacated.entry(path).or_default().push(identity));
 
         // What was written to a rotated file comes before its successor.
-        let mut renamed = Vec::new();
-        for identity in missing.iter().filter(|&identity| !self.missed_since.contains_key(identity)) {
-            let was = self.outlet.position(identity)?.unwrap_or_default().path;
-            renamed.extend(listing::find_renamed(Path::new(&was), identity));
-        }
-        missing.retain(|identity| renamed.iter().all(|file| file.identity != *identity));
         for file in renamed.iter().chain(&listed) {
             if self.finished.get(&file.identity) != Some(file) {
-                self.follow(file, &missing).await?;
+                self.follow(file, &vacated).await?;
             }
         }
-        for identity in missing {
+        renamed.iter().for_each(|file| drop(absent.remove(&file.identity)));
+        for identity in absent.into_keys() {
             if self.missed_since.entry(identity.clone()).or_insert_with(Instant::now).elapsed() > FORGOTTEN_AFTER {
                 self.finished.remove(&identity);
                 self.outlet.forget(&identity);
                 self.outlet.flush().await?;
             }
         }
-        Ok(())
+        Ok(listed)
     }
 
     /// Reads a file as far as it went when it was listed, so that one that keeps growing keeps no other waiting.
-    async fn follow(&mut self, listed: &Listed, missing: &BTreeSet<String>) -> Result<()> {
+    async fn follow(&mut self, listed: &Listed, vacated: &Vacated<'_>) -> Result<()> {
         let opened =
             File::open(&listed.path).and_then(|file| Ok((Listed::new(listed.path.clone(), &file.metadata()?)?, file)));
         let (listed, mut file) = match opened {
@@ -115,15 +139,26 @@ impl<F: Format<Value: Codable + Send>> Follower<'_, F> {
             // It has been rotated since the listing, and the next will find it.
             _ => return Ok(()),
         };
-        let is_settled = self.outlet.part().is_draining
-            || listed.modified.elapsed().map_or(true, |quiet| quiet >= self.source.files.settles_after);
-        let mut progress = self.recognise(&listed, &mut file, missing)?;
+        let is_settled = self.time_to_settle(&listed).is_zero();
+        let mut progress = self.recognise(&listed, &mut file, vacated).await?;
         let (mut input, mut reader) = (Input { file, length: listed.length, is_settled }, F::Reader::default());
         loop {
             match self.step(&mut reader, &mut input, &mut progress)? {
                 Step::Took => self.outlet.note(&listed.identity, &progress)?,
                 Step::Finished => break,
-                Step::Incomplete if !is_settled => return Ok(()),
+                Step::Incomplete if !input.is_settled && self.outlet.part().is_draining => {
+                    tokio::time::sleep(self.time_to_settle(&listed)).await;
+                    let now = input.file.metadata().and_then(|it| Listed::new(listed.path.clone(), &it));
+                    input.is_settled = now.is_ok_and(|now| now == listed);
+                    if !input.is_settled {
+                        tracing::warn!(
+                            "{} is still being written, so its rest is left for the next run",
+                            progress.path
+                        );
+                        return Ok(());
+                    }
+                }
+                Step::Incomplete if !input.is_settled => return Ok(()),
                 Step::Incomplete if self.outlet.part().is_draining => {
                     return Err(Failure::fatal(format!("{}: it is cut short", progress.path)));
                 }
@@ -136,6 +171,11 @@ impl<F: Format<Value: Codable + Send>> Follower<'_, F> {
         }
         self.finished.insert(listed.identity.clone(), listed);
         Ok(())
+    }
+
+    fn time_to_settle(&self, listed: &Listed) -> Duration {
+        let most = if self.outlet.part().is_draining { DRAINING_PATIENCE } else { Duration::MAX };
+        self.source.files.settles_after.min(most).saturating_sub(listed.modified.elapsed().unwrap_or(Duration::MAX))
     }
 
     fn step(&mut self, reader: &mut F::Reader, input: &mut Input, progress: &mut Progress<F::Layout>) -> Result<Step> {
@@ -152,25 +192,25 @@ impl<F: Format<Value: Codable + Send>> Follower<'_, F> {
         }
     }
 
-    /// Where to go on from. A file that has taken the place of one that is gone, and begins as that did, is the same: an
-    /// editor has saved it, or it has been copied to another disk.
-    fn recognise(
+    /// Where to go on from. A file that has taken the place of another, and begins as that did, is the same: an editor has
+    /// saved it, or it has been copied to another disk.
+    async fn recognise(
         &mut self,
         listed: &Listed,
         file: &mut File,
-        missing: &BTreeSet<String>,
+        vacated: &Vacated<'_>,
     ) -> Result<Progress<F::Layout>> {
         let path = listed.path.display().to_string();
-        for identity in [&listed.identity].into_iter().chain(missing) {
-            let is_own = *identity == listed.identity;
-            let Some(known) = self.outlet.position(identity)?.filter(|known| is_own || known.path == path) else {
-                continue;
-            };
+        for &identity in [&&*listed.identity].into_iter().chain(vacated.get(&*path).into_iter().flatten()) {
+            let is_own = identity == listed.identity;
+            let Some(known) = self.outlet.position(identity)? else { continue };
             if known.fits(file).map_err(|cause| self.trouble(&listed.path, cause))? {
-                let known = known.moved_to(path);
+                // A backup stands in for the file that will take its path.
+                let known = if listed.is_backup() { known } else { known.moved_to(path) };
                 if !is_own {
                     self.outlet.forget(identity);
                     self.outlet.note(&listed.identity, &known)?;
+                    self.outlet.flush().await?;
                 }
                 return Ok(known);
             } else if is_own {

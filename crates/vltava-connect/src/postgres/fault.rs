@@ -4,6 +4,13 @@ use std::{fmt, io};
 
 use crate::Failure;
 
+/// The classes of the server's own errors. Any other is one that a trigger has raised.
+const OWN_CLASSES: [&str; 40] = [
+    "03", "08", "09", "0A", "0B", "0F", "0L", "0P", "0Z", "10", "20", "21", "22", "23", "24", "25", "26", "27", "28",
+    "2B", "2D", "2F", "34", "38", "39", "3B", "3D", "3F", "40", "42", "44", "53", "54", "55", "57", "58", "72", "F0",
+    "HV", "XX",
+];
+
 pub(super) enum Fault {
     /// The server's own error, with its SQLSTATE.
     Server { code: String, message: String },
@@ -27,15 +34,18 @@ impl Fault {
 
     /// Whether a row is to blame, rather than the statement or the server.
     pub(super) fn is_refusal(&self) -> bool {
-        self.is_among(&[
+        let codes = [
             "21",    // cardinality_violation: two spellings of one key
             "22",    // data_exception
             "23",    // integrity_constraint_violation
+            "42601", // syntax_error, which is what a bad `tsvector` or `jsonpath` gives
             "428C9", // generated_always
             "44",    // with_check_option_violation
             "54000", // program_limit_exceeded: too large for an index
-            "P0001", // raise_exception, by a trigger
-        ])
+            "54001", // statement_too_complex: nested too deeply
+            "P0",    // plpgsql_error, from a trigger
+        ];
+        self.is_among(&codes) || matches!(self, Self::Server { .. }) && !self.is_among(&OWN_CLASSES)
     }
 
     fn may_pass(&self) -> bool {

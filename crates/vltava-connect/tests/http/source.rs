@@ -113,6 +113,15 @@ fn a_body_over_the_limit_is_refused_however_it_comes() {
 }
 
 #[test]
+fn a_record_over_the_limit_is_refused_with_its_whole_body() {
+    let site = Site::<i64>::new();
+    let _running = site.start("one", site.listener().record_bytes(3));
+    assert_eq!(site.port.post(JSON, "[1, 1000]").gist(), "413 record 2 has over 3 bytes");
+    assert_eq!(site.port.post(JSON, "[2, 999]").status(), 200);
+    site.expect(&[2, 999]);
+}
+
+#[test]
 fn nothing_is_acknowledged_before_its_commit_and_a_full_queue_turns_requests_away() {
     let site = Site::<i64>::new();
     let running = site.start("one", site.listener().body_bytes(100).queue_bytes(6 * 1025));

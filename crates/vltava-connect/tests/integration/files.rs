@@ -66,6 +66,54 @@ fn each_run_reads_only_what_is_new_whatever_has_become_of_the_files() {
     fs::rename(dir.join("3.log"), dir.join("3.old")).unwrap();
     append(&dir.join("3.log"), "c\nf");
     gives(&dir.join("*.log"), &["e", "c", "f"]);
+
+    // Its last line gets its break, and then it is edited with a backup kept.
+    append(&dir.join("3.log"), "\ng\n");
+    fs::rename(dir.join("3.log"), dir.join("3.log.bak")).unwrap();
+    append(&dir.join("3.log"), "c\nf\ng\nh\n");
+    gives(&dir.join("*.log"), &["g", "h"]);
+}
+
+#[test]
+fn a_file_that_is_saved_again_and_again_repeats_nothing() {
+    let rig = Rig::new();
+    let (dir, out) = (rig.dir.path().join("in"), rig.topic("out", 1));
+    fs::create_dir(&dir).unwrap();
+    let _running = copier(&rig, Files::at(&dir), &out).start().unwrap();
+    let save = |text: &str| {
+        append(&dir.join("list.tmp"), text);
+        fs::rename(dir.join("list.tmp"), dir.join("list")).unwrap();
+    };
+    for (text, expected) in [("a\n", "a"), ("a\n", "a"), ("a\n", "a"), ("a\nb\n", "a b")] {
+        // The clock's line is older, so it is read in the same look, and before the saved file.
+        let ticks = || rig.values(&out).iter().filter(|line| **line == "tick").count();
+        let before = ticks();
+        append(&dir.join("clock"), "tick\n");
+        save(text);
+        eventually(|| ticks() > before);
+        eventually(|| {
+            Vec::from_iter(rig.values(&out).into_iter().filter(|line| *line != "tick")).join(" ") == expected
+        });
+    }
+}
+
+#[test]
+fn draining_leaves_a_line_that_is_still_being_written() {
+    let rig = Rig::new();
+    let (file, out) = (rig.dir.path().join("lines"), rig.topic("out", 1));
+    append(&file, "a\nb");
+    let drain = || copier(&rig, Files::at(&file), &out).run_until_drained().unwrap();
+    std::thread::scope(|scope| {
+        let draining = scope.spawn(drain);
+        eventually(|| {
+            append(&file, "b");
+            draining.is_finished()
+        });
+    });
+    append(&file, "\n");
+    drain();
+    eventually(|| rig.values(&out).len() > 1);
+    assert_eq!(rig.values(&out), Vec::from_iter(fs::read_to_string(&file).unwrap().lines()));
 }
 
 #[test]
@@ -101,4 +149,24 @@ fn a_bad_line_is_named_with_its_file_and_follows_the_policy() {
         messages[1].ends_with("line 100003: it is longer than 1048576 bytes") && messages[2].contains("line 100004"),
         "{messages:?}"
     );
+}
+
+#[test]
+fn a_join_waits_for_a_file_that_was_not_whole_at_the_first_look() {
+    let rig = Rig::new();
+    let (file, orders, out) = (rig.dir.path().join("prices"), rig.topic::<i64, i64>("orders", 1), rig.topic("out", 1));
+    append(&file, "100");
+    rig.cluster.send(&orders, [(1, 3)]).unwrap();
+    let describe = |builder: &Builder| {
+        let prices =
+            builder.read_from("list", Files::at(&file).settles_after(Duration::from_secs(3)).json_lines::<i64>());
+        let prices = prices.select_key(|_, _| 1_i64).to_table("prices");
+        builder
+            .stream(&orders)
+            .left_join("priced", prices.when_loaded(), |count, price| count * price.unwrap_or(&0))
+            .to(&out);
+    };
+    let _running = app(rig.config("one"), describe).start().unwrap();
+    eventually(|| !rig.values(&out).is_empty());
+    assert_eq!(rig.values(&out), [300]);
 }

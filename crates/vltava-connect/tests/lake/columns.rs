@@ -234,11 +234,15 @@ fn csv_keeps_every_digit_and_for_spreadsheets_runs_no_formula() {
     let values = [
         r#"{"=a": "=1+1", "b": -1.50, "c": {"d": [1]}}"#,
         r#"{"=a": " @x", "b": "-2.5", "c": "-1+2"}"#,
+        r#"{"b": 1, "b": 2}"#,
         r#"{"b": "x;\"y\""}"#,
     ];
     let write = |style| {
         let rig = Rig::new();
-        assert_ends(&rig.export(raw(&values), Folder::at(rig.lake()).csv(style, Columns::inferred())), &[]);
+        assert_ends(
+            &rig.export(raw(&values), Folder::at(rig.lake()).csv(style, Columns::inferred())),
+            &["it is there twice"],
+        );
         rig.text_files().concat()
     };
     let plain = "=a;b;c\r\n=1+1;-1.50;\"{\"\"d\"\": [1]}\"\r\n @x;-2.5;-1+2\r\n;\"x;\"\"y\"\"\";\r\n";

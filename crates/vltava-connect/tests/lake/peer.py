@@ -78,15 +78,21 @@ def write_with_pyarrow(folder: Path) -> dict[str, Any]:
         expected[f"{codec}.parquet"] = [{name: column[2] for name, column in columns.items()}, dict.fromkeys(columns)]
 
     # As Spark writes them.
-    old = pa.table({"at": [datetime.datetime(2026, 3, 1, 10)], "list": [[1]]})
+    old = pa.table({"at": [datetime.datetime(2026, 3, 1, 10)], "list": [[datetime.datetime(9999, 12, 31)]]})
     pq.write_table(old, folder / "old.parquet", use_deprecated_int96_timestamps=True, use_compliant_nested_type=False)
-    return expected | {"old.parquet": [{"at": "2026-03-01T10:00:00", "list": [1]}]}
+    return expected | {"old.parquet": [{"at": "2026-03-01T10:00:00", "list": ["9999-12-31T00:00:00"]}]}
 
 
 def write_with_duckdb(folder: Path) -> dict[str, Any]:
     query = "select range as n, {'tags': ['a', null]} as s, 1.5::decimal(4, 1) as d, map {'k': 1} as m from range(5000)"
     database().sql(query).write_parquet(str(folder / "duck.parquet"), row_group_size=2048)
-    return {"duck.parquet": [{"n": n, "s": {"tags": ["a", None]}, "d": "1.5", "m": {"k": 1}} for n in range(5000)]}
+    database().sql("select interval 1 month as wait").write_parquet(str(folder / "interval.parquet"))
+    database().sql("select unnest(['infinity', '2026-03-01'])::date as day").write_parquet(str(folder / "end.parquet"))
+    return {
+        "duck.parquet": [{"n": n, "s": {"tags": ["a", None]}, "d": "1.5", "m": {"k": 1}} for n in range(5000)],
+        "interval.parquet": "whose months cannot be read; leave it out",
+        "end.parquet": [{"day": "2026-03-01"}],
+    }
 
 
 def write_with_fastavro(folder: Path) -> dict[str, Any]:

@@ -59,7 +59,7 @@ fn pyarrow_duckdb_and_fastavro_read_our_files() {
 fn we_read_their_files() {
     let dir = tempfile::tempdir().unwrap();
     let expected = peer("write", dir.path());
-    assert_eq!(visible(dir.path()).len(), 13);
+    assert_eq!(visible(dir.path()).len(), 15);
     for (name, rows) in expected.as_object().unwrap() {
         let files = Files::at(dir.path().join(name));
         let reading = match name.ends_with(".avro") {
@@ -72,6 +72,9 @@ fn we_read_their_files() {
             None => assert_eq!(found.unwrap(), *rows, "{name}"),
         }
     }
+    let rejects =
+        read_all(&Files::at(dir.path().join("end.parquet")).parquet::<Raw>(Selection::default())).unwrap().rejects;
+    assert!(rejects[0].contains("record 1: column `day` has a time that is out of range"), "{rejects:?}");
     let range =
         Selection::default().columns(["n"]).rows_where("at", "2026-03-01T10:00:00Z"..).rows_where("price", .."0");
     let rows = read_all(&Files::at(dir.path().join("zstd.parquet")).parquet(range)).unwrap().records;

@@ -125,8 +125,10 @@ fn a_damaged_file_is_an_error_that_names_it() {
             .ends_with("it is not a Parquet file")
     );
     let read = |path: &PathBuf| match *path == avro {
-        true => values(Files::at(path).avro_as_json::<Raw>()),
-        false => values(Files::at(path).parquet(Selection::default().rows_where("id", 0..))),
+        true => values(Files::at(path).settles_after(Duration::ZERO).avro_as_json::<Raw>()),
+        false => {
+            values(Files::at(path).settles_after(Duration::ZERO).parquet(Selection::default().rows_where("id", 0..)))
+        }
     };
     for path in [&avro, &parquet] {
         let (whole, mut errors) = (fs::read(path).unwrap(), Vec::new());

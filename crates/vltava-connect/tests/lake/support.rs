@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use vltava::codec::{HasSchema, Json, Schema};
-pub(crate) use vltava_connect::files::{Csv, Files, Selection};
+pub(crate) use vltava_connect::files::{Files, Selection};
 pub(crate) use vltava_connect::folder::{Columns, CsvStyle, Folder, Parquet};
 
 pub(crate) use crate::rig::*;

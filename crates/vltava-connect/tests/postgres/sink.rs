@@ -53,7 +53,10 @@ fn what_does_not_fit_is_refused_alone_and_with_its_cause() {
         CREATE TABLE items (id serial, n int2 UNIQUE DEFERRABLE INITIALLY DEFERRED, price numeric(6, 2) CHECK (price > 0),
             round numeric(6, -2), rates numeric(3, 1)[],
             cash money, name varchar(3), codes code[], r real, d float8, day date, at timestamptz(3),
-            local timestamp, bytes bytea, twice int GENERATED ALWAYS AS (2 * n) STORED, must int NOT NULL DEFAULT 7)",
+            local timestamp, bytes bytea, twice int GENERATED ALWAYS AS (2 * n) STORED, must int NOT NULL DEFAULT 7,
+            words tsvector);
+        CREATE FUNCTION veto() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RAISE 'vetoed' USING ERRCODE = 'U0001'; END $$;
+        CREATE TRIGGER veto BEFORE INSERT ON items FOR EACH ROW WHEN (NEW.must = 13) EXECUTE FUNCTION veto()",
     );
     let cases = [
         (r#"{"n":1.00,"price":1.500,"round":12e2,"name":"ččč","r":0.1,"d":0.10000000000000001}"#, ""),
@@ -83,6 +86,8 @@ fn what_does_not_fit_is_refused_alone_and_with_its_cause() {
         (r#"{"bytes":"abc"}"#, "is neither a list of bytes"),
         (r#"{"twice":1}"#, "428C9"),
         (r#"{"must":null}"#, "violates not-null constraint"),
+        (r#"{"must":13}"#, "vetoed"),
+        (r#"{"words":"a:"}"#, "syntax error in tsvector"),
         (r#"{"n":3,"must":8}"#, ""),
     ];
     let records = cases.iter().map(|(json, _)| (Raw::of("0"), Raw::of(json))).collect();

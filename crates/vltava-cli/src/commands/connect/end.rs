@@ -1,6 +1,7 @@
 //! The two ends of a run. An argument may hold a password, so no error here repeats one.
 
 use std::fmt;
+use std::path::Path;
 
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -64,6 +65,8 @@ impl System {
         // One letter is a drive.
         let is_scheme = |word: &&str| word.len() > 1 && word.chars().all(|it| it.is_ascii_alphanumeric() || it == '+');
         match end.split_once(':').map(|(word, _)| word).filter(is_scheme).map(str::to_ascii_lowercase).as_deref() {
+            None if has_password(end) && !Path::new(end).exists() => Err(Exit::Usage
+                .because("an end looks like a database's address; write postgres://USER@HOST/DATABASE?table=NAME")),
             None => Ok(Self::Files(Location::new(end)?)),
             Some("s3") => Address::new(end).map(Self::S3),
             Some("postgres" | "postgresql") => Address::new(end).map(Self::Postgres),
@@ -84,6 +87,12 @@ impl System {
             Self::Http(address) => address.resource(),
         }
     }
+}
+
+/// As in libpq's `host=db password=…`, or a URL that has lost its scheme.
+fn has_password(end: &str) -> bool {
+    end.replace(' ', "").to_ascii_lowercase().contains("password=")
+        || end.split_once('@').is_some_and(|(user, _)| user.get(2..).is_some_and(|it| it.contains(':')))
 }
 
 impl fmt::Display for System {

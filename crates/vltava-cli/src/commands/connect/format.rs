@@ -1,8 +1,9 @@
 //! What kind of files are read or written.
 
-use std::collections::BTreeSet;
-use std::fs;
+use std::collections::BTreeMap;
 use std::path::Path;
+
+use vltava_connect::files::Files;
 
 pub(super) const HEADING: &str = "Files and S3";
 pub(super) const CSV: &str = "CSV";
@@ -41,20 +42,18 @@ impl Format {
         }
     }
 
-    /// That of a file or a pattern, or the one that the files in and below a directory agree on.
-    pub(super) fn found_at(path: &Path) -> Option<Self> {
-        let formats = if path.is_dir() { Self::below(path) } else { Self::by_extension(path).into_iter().collect() };
-        formats.first().copied().filter(|_| formats.len() == 1)
-    }
-
-    fn below(directory: &Path) -> BTreeSet<Self> {
-        let entries = fs::read_dir(directory).into_iter().flatten().flatten();
-        let visible = entries.filter(|entry| !entry.file_name().to_string_lossy().starts_with(['.', '_']));
-        let formats = visible.flat_map(|entry| match entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-            true => Self::below(&entry.path()),
-            false => Self::by_extension(&entry.path()).into_iter().collect(),
-        });
-        formats.collect()
+    /// That of a file or a pattern, or the one that all the files in and below a directory agree on.
+    pub(super) fn found_at(path: &Path) -> Result<Self, String> {
+        let paths =
+            if path.is_dir() { Files::at(path).paths().map_err(|cause| cause.to_string())? } else { vec![path.into()] };
+        let formats = BTreeMap::from_iter(paths.iter().map(|path| (Self::by_extension(path), path.display())));
+        match Vec::from_iter(formats).as_slice() {
+            [(Some(format), _)] => Ok(*format),
+            [(_, one), (_, other), ..] => {
+                Err(format!("{one} and {other} are of different kinds; give a pattern, or --format"))
+            }
+            _ => Err("no extension says what the files are; give --format".into()),
+        }
     }
 }
 

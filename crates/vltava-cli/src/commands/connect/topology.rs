@@ -71,8 +71,10 @@ impl Args {
         if self.exit && !location.is_pattern() {
             fs::metadata(path).map_err(|error| unreadable(path, &error))?;
         }
-        let unknown = || Exit::Usage.because("no one extension says what the files are; give --format").at(location);
-        self.format.format.or_else(|| Format::found_at(path)).ok_or_else(unknown)
+        self.format
+            .format
+            .map_or_else(|| Format::found_at(path), Ok)
+            .map_err(|why| Exit::Usage.because(why).at(location))
     }
 
     fn add_sink(&self, builder: &Builder, route: &Route, has_registry: bool) -> Result {

@@ -41,6 +41,8 @@ fn no_error_repeats_a_password() {
         "topic:t postgres:/app:hunter2@127.0.0.1:1/shop?table=t",
         "topic:t postgress://app:hunter2@127.0.0.1:1/shop?table=t",
         "topic:t out/ postgres://app:hunter2@127.0.0.1:1/shop?table=t",
+        "password=hunter2 topic:t --exit",
+        "my_app:hunter2@db/shop topic:t --exit",
         "topic:t http://127.0.0.1:1/ --header Key:hunter2",
         "topic:t http://127.0.0.1:1/ --secret-env hunter2",
         "http://app:hunter2@127.0.0.1:1/ topic:t",

@@ -54,8 +54,8 @@ fn the_format_is_that_of_the_flag_or_of_the_extensions() {
     dev.run("connect in topic:rows --exit").ok();
     dev.run("connect in/*.csv topic:lines --format text --exit").ok();
     assert_eq!([dev.read("rows").ok(), dev.read("lines").ok()], ["{\"id\":\"1\"}\n", "id\n1\n"]);
-    dev.write_file("in/b.log", "");
-    dev.run("connect in topic:rows --exit").fails(2, &["in: ", "--format"]);
+    dev.write_file("in/README.md", "");
+    dev.run("connect in topic:rows --exit").fails(2, &["in: ", "README.md", "--format"]);
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Rows as JSON, in the same forms as the plain JSON of Avro and Protobuf where Arrow's own would differ or lose something.
 
-use std::sync::Arc;
+use std::sync::{Arc, mpsc};
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Float32Type, Float64Type};
@@ -11,22 +11,24 @@ use arrow_schema::{ArrowError, DataType, Field, FieldRef};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Serialize;
 
+/// `take` also gets why the text is not the whole row, if it is not.
 pub(super) fn each_row(
     batch: &RecordBatch,
     has_bytes_as_lists: bool,
     is_wanted: impl Fn(usize) -> bool,
-    mut take: impl FnMut(usize, &[u8]),
+    mut take: impl FnMut(usize, &[u8], Option<String>),
 ) -> Result<(), ArrowError> {
     let rows = StructArray::from(batch.clone());
     let field = Arc::new(Field::new("", rows.data_type().clone(), false));
+    let (faults, found_faults) = mpsc::channel();
     let options = EncoderOptions::default()
         .with_explicit_nulls(true)
-        .with_encoder_factory(Arc::new(Forms { has_bytes_as_lists }));
+        .with_encoder_factory(Arc::new(Forms { has_bytes_as_lists, faults }));
     let (mut encoder, mut text) = (make_encoder(&field, &rows, &options)?, Vec::new());
     for row in (0..rows.len()).filter(|&row| is_wanted(row)) {
         text.clear();
         encoder.encode(row, &mut text);
-        take(row, &text);
+        take(row, &text, found_faults.try_iter().last());
     }
     Ok(())
 }
@@ -34,6 +36,7 @@ pub(super) fn each_row(
 #[derive(Debug)]
 struct Forms {
     has_bytes_as_lists: bool,
+    faults: mpsc::Sender<String>,
 }
 
 impl EncoderFactory for Forms {
@@ -60,6 +63,24 @@ impl EncoderFactory for Forms {
             DataType::Decimal128(..) | DataType::Decimal256(..) => {
                 let digits = shown(array)?;
                 by(move |row, out| put(digits.value(row).to_string(), out))
+            }
+            DataType::Interval(_) => {
+                let why =
+                    format!("its column {:?} is an INTERVAL, whose months cannot be read; leave it out", field.name());
+                return Err(ArrowError::SchemaError(why));
+            }
+            // Arrow would write its error in the place of a time that is out of range, as DuckDB's `infinity` is.
+            kind if kind.is_temporal() => {
+                let (times, faults, mut text) = (shown(array)?, self.faults.clone(), String::new());
+                by(move |row, out| {
+                    text.clear();
+                    let outcome = times.value(row).write(&mut text);
+                    put(outcome.is_ok().then_some(&text), out);
+                    if let Err(why) = outcome {
+                        let _ =
+                            faults.send(format!("column `{}` has a time that is out of range: {why}", field.name()));
+                    }
+                })
             }
             DataType::Map(entries, _) if *array.as_map().key_type() != DataType::Utf8 => {
                 let (map, DataType::Struct(parts)) = (array.as_map(), entries.data_type()) else { return Ok(None) };

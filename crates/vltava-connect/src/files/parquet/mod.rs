@@ -2,15 +2,14 @@
 
 mod json;
 mod selection;
+mod types;
 
 use std::io::Seek;
 use std::marker::PhantomData;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use arrow_schema::ArrowError;
-use parquet::arrow::arrow_reader::{
-    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder,
-};
+use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder};
 use parquet::errors::ParquetError;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -23,8 +22,10 @@ use super::progress::{Progress, read_at};
 
 const MAGIC: &[u8] = b"PAR1";
 
-const BATCH_ROWS: u64 = 2048;
-const BATCH_BYTES: u64 = 512 << 10;
+/// A dictionary hides how large rows are, so a file's first batch is small, and shows it.
+const FIRST_BATCH_ROWS: usize = 16;
+const BATCH_ROWS: usize = 2048;
+const BATCH_BYTES: usize = 512 << 10;
 
 pub(super) struct RowGroups<V> {
     selection: Selection,
@@ -46,6 +47,7 @@ pub(super) struct Reader {
     ends: Vec<u64>,
     /// What is left of the group that the next row is in.
     batches: Option<ParquetRecordBatchReader>,
+    batch_rows: Option<usize>,
 }
 
 impl<V: DeserializeOwned + 'static> Format for RowGroups<V> {
@@ -83,9 +85,7 @@ impl<V: DeserializeOwned> RowGroups<V> {
     }
 
     fn open(&self, input: &mut Input) -> Result<Reader, Trouble> {
-        // Parquet's own types are enough, and are far fewer than Arrow's.
-        let metadata =
-            ArrowReaderMetadata::load(&input.file, ArrowReaderOptions::new().with_skip_arrow_metadata(true))?;
+        let metadata = types::load(&input.file)?;
         let ends = metadata.metadata().row_groups().iter().scan(0_u64, |end, group| {
             *end = end.saturating_add(group.num_rows().try_into().unwrap_or(0));
             Some(*end)
@@ -95,6 +95,7 @@ impl<V: DeserializeOwned> RowGroups<V> {
             choice: self.selection.apply(&metadata, self.fields)?,
             metadata,
             batches: None,
+            batch_rows: None,
         })
     }
 
@@ -117,8 +118,7 @@ impl<V: DeserializeOwned> RowGroups<V> {
         let batches = match &mut reader.batches {
             Some(batches) => batches,
             none => {
-                let stated = reader.metadata.metadata().row_group(group);
-                let (rows, bytes) = (stated.num_rows().unsigned_abs(), stated.total_byte_size().unsigned_abs());
+                let rows = reader.metadata.metadata().row_group(group).num_rows().unsigned_abs();
                 input.file.rewind()?;
                 let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(
                     input.file.try_clone()?,
@@ -127,7 +127,7 @@ impl<V: DeserializeOwned> RowGroups<V> {
                 .with_projection(reader.choice.projection())
                 .with_row_groups(vec![group])
                 .with_offset((rows - (end - progress.passed)) as usize)
-                .with_batch_size((BATCH_BYTES / (bytes / rows).max(1)).clamp(1, BATCH_ROWS) as usize);
+                .with_batch_size(reader.batch_rows.unwrap_or(FIRST_BATCH_ROWS));
                 none.insert(builder.build()?)
             }
         };
@@ -135,11 +135,19 @@ impl<V: DeserializeOwned> RowGroups<V> {
         let batch = batch.ok_or_else(|| Trouble::unreadable("it is damaged: a row group is not as long as it says"))?;
         let (columns, is_wanted) = reader.choice.narrow(&batch)?;
         // A struct can say that a field is bytes; anything else would take them for a list.
-        json::each_row(&columns, !self.fields.is_empty(), is_wanted, |row, text| match serde_json::from_slice(text) {
-            Ok(value) => findings.record(value),
-            Err(why) => findings.bad(Place::Record(progress.passed + row as u64 + 1), text, why),
+        json::each_row(&columns, !self.fields.is_empty(), is_wanted, |row, text, fault| {
+            match fault.map_or_else(|| serde_json::from_slice(text).map_err(|why| why.to_string()), Err) {
+                Ok(value) => findings.record(value),
+                Err(why) => findings.bad(Place::Record(progress.passed + row as u64 + 1), text, why),
+            }
         })?;
         progress.passed += batch.num_rows() as u64;
+        // To resize is to skip through the group again, so after the first time batches only shrink, and by much.
+        let fitting = (BATCH_BYTES * batch.num_rows() / batch.get_array_memory_size().max(1)).clamp(1, BATCH_ROWS);
+        let is_full = reader.batch_rows == Some(batch.num_rows());
+        if reader.batch_rows.is_none_or(|rows| is_full && fitting < rows / 4) {
+            (reader.batch_rows, reader.batches) = (Some(fitting), None);
+        }
         reader.batches.take_if(|_| progress.passed == end);
         Ok(())
     }

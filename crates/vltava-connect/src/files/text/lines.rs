@@ -2,7 +2,7 @@
 
 use serde::de::DeserializeOwned;
 
-use super::parser::{Chunk, Parsed, Parser, Unreadable};
+use super::parser::{Chunk, Parsed, Parser, Unreadable, past_break};
 
 /// It has the function that reads one line, or passes over it.
 pub(in crate::files) struct Lines<F>(pub(in crate::files) F);
@@ -20,7 +20,7 @@ impl<V, F: Fn(&str) -> Result<Option<V>, String> + Send + Sync + 'static> Parser
                 Ok(value) => value.into_iter().for_each(|value| parsed.record(value)),
                 Err(why) => parsed.bad(start..end, why),
             }
-            start = bytes.len().min(end + if bytes[end..].starts_with(b"\r\n") { 2 } else { 1 });
+            start = past_break(bytes, end);
         }
         Ok(start)
     }

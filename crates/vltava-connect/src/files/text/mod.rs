@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use self::parser::{Chunk, Parsed, Parser, Unreadable, count_lines};
+use self::parser::{Chunk, Parsed, Parser, Unreadable, count_lines, past_break};
 use super::format::{Findings, Format, Input, Place, Step, Trouble};
 use super::progress::{Progress, read_at};
 
@@ -26,6 +26,8 @@ pub(super) struct Layout<H> {
     header: H,
     /// Whether the offset lies within a line that was too long.
     is_skipping: bool,
+    /// Whether the last record was taken before its line break had come.
+    is_unterminated: bool,
 }
 
 impl<P: Parser> Format for Textual<P> {
@@ -76,10 +78,17 @@ impl<P: Parser> Textual<P> {
             return Ok(BYTE_ORDER_MARK.len());
         }
         if layout.is_skipping {
-            let end = memchr::memchr(b'\n', bytes);
+            let end = memchr::memchr2(b'\n', b'\r', chunk.certain());
             layout.is_skipping = end.is_none();
-            return Ok(end.map_or(bytes.len(), |end| end + 1));
+            return Ok(end.map_or(chunk.certain().len(), |end| past_break(bytes, end)));
         }
+        if let (true, [first, ..]) = (layout.is_unterminated, chunk.certain()) {
+            layout.is_unterminated = false;
+            if b"\r\n".contains(first) {
+                return Ok(past_break(bytes, 0));
+            }
+        }
+        let is_final = chunk.is_final;
         let mut numbered = Numbered { findings, bytes, counted: (0, *passed) };
         match self.0.parse(chunk, &mut layout.header, &mut numbered) {
             Err(Unreadable(at, why)) => Err(Trouble::Unreadable(numbered.line_at(at), why)),
@@ -88,7 +97,10 @@ impl<P: Parser> Textual<P> {
                 layout.is_skipping = true;
                 Ok(bytes.len() - usize::from(bytes.ends_with(b"\r")))
             }
-            Ok(taken) => Ok(taken),
+            Ok(taken) => {
+                layout.is_unterminated |= is_final && taken > 0 && !b"\r\n".contains(&bytes[taken - 1]);
+                Ok(taken)
+            }
         }
     }
 }

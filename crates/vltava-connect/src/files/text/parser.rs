@@ -39,6 +39,11 @@ pub(in crate::files) fn count_lines(bytes: &[u8]) -> u64 {
     (memchr::memchr_iter(b'\n', bytes).count() + lone_returns.count()) as u64
 }
 
+/// Where the next line begins, after one that ends at `end`.
+pub(in crate::files) fn past_break(bytes: &[u8], end: usize) -> usize {
+    bytes.len().min(end + if bytes[end..].starts_with(b"\r\n") { 2 } else { 1 })
+}
+
 impl Chunk<'_> {
     /// Its bytes, but for a last carriage return that a line feed may yet follow.
     pub(in crate::files) fn certain(&self) -> &[u8] {

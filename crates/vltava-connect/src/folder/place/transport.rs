@@ -33,10 +33,18 @@ impl Transport {
         };
         let answer = async {
             let (head, body) = self.0.request(hyper::Request::from_parts(head, Full::new(body))).await?.into_parts();
-            Ok(HttpResponse::from_parts(head, Limited::new(body, LARGEST_ANSWER).collect().await?.to_bytes().into()))
+            let body = Limited::new(body, LARGEST_ANSWER).collect().await?.to_bytes();
+            let body = if head.status.is_success() { body } else { gist(&String::from_utf8_lossy(&body)).into() };
+            Ok(HttpResponse::from_parts(head, body.into()))
         };
         tokio::time::timeout(PATIENCE + work, answer).await.map_err(|_| "there was no answer in time")?
     }
+}
+
+/// An error's code and message. Its rest can repeat the request, with a session's token, and would reach the log.
+fn gist(error: &str) -> String {
+    let element = |name| Some(error.split_once(&format!("<{name}>"))?.1.split_once('<')?.0);
+    Vec::from_iter(["Code", "Message"].into_iter().filter_map(element)).join(": ")
 }
 
 impl HttpService for Transport {
@@ -49,5 +57,14 @@ impl HttpService for Transport {
 impl HttpConnector for Transport {
     fn connect(&self, _: &ClientOptions) -> object_store::Result<HttpClient> {
         Ok(HttpClient::new(self.clone()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn an_error_keeps_only_its_code_and_message() {
+        let error = "<Error><Code>ExpiredToken</Code><Message>It is old.</Message><Token-0>hunter2</Token-0></Error>";
+        assert_eq!(super::gist(error), "ExpiredToken: It is old.");
     }
 }

@@ -9,7 +9,7 @@ use serde_json::value::{RawValue, to_raw_value};
 use vltava::codec::{CodecError, Dynamic, DynamicType, Schema, Shape};
 
 use super::columns::{Columns, Origin};
-use super::node::{Members, Misfit, Node};
+use super::node::{Members, Misfit, Node, arrange};
 use super::{Table, conform, inference, numbers};
 
 /// How many of the registry's schemas are remembered.
@@ -91,7 +91,10 @@ impl<T: Table> Planner<T> {
     /// Widens the inferred columns to take a row. One that they still could not take leaves them as they were.
     pub(super) fn admit(&self, row: &Row<'_>) -> Result<(), Misfit> {
         let (seen, design) = &mut *self.seen.borrow_mut();
-        let check = |design: &Design| if T::IS_TYPED { conform::check(design, row) } else { Ok(()) };
+        let check = |design: &Design| match T::IS_TYPED {
+            true => conform::check(design, row),
+            false => arrange(&design.fields, row.members()?).map(drop),
+        };
         let Some(wider) = inference::widen::<T>(seen, &row.json)? else { return check(design) };
         let wider_design = Self::design(inference::settle(&wider), None, true);
         check(&wider_design)?;

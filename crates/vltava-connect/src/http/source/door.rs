@@ -8,6 +8,7 @@ use hyper::body::{Body, Incoming};
 use hyper::header::{CONTENT_ENCODING, CONTENT_TYPE, EXPECT, ORIGIN};
 use hyper::http::request::Parts;
 use hyper::{HeaderMap, Method, Request, StatusCode};
+use serde_json::value::RawValue;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
 use tokio::time::timeout;
 use vltava::Text;
@@ -66,7 +67,7 @@ impl Client {
 pub(super) struct Door {
     path: String,
     guard: Guard,
-    body_bytes: usize,
+    limits: Limits,
     /// The bytes that the queue has left, which is what bounds it.
     room: Arc<Semaphore>,
     queue: mpsc::UnboundedSender<Posted>,
@@ -76,7 +77,7 @@ impl Door {
     pub(super) fn new(path: &str, guard: Guard, limits: Limits) -> (Self, mpsc::UnboundedReceiver<Posted>) {
         let room = limits.queue_bytes.max(limits.body_bytes.saturating_add(OVERHEAD)).min(Semaphore::MAX_PERMITS);
         let (room, (queue, posts)) = (Arc::new(Semaphore::new(room)), mpsc::unbounded_channel());
-        (Self { path: path.into(), guard, body_bytes: limits.body_bytes, room, queue }, posts)
+        (Self { path: path.into(), guard, limits, room, queue }, posts)
     }
 
     pub(super) async fn answer(&self, request: Request<Incoming>) -> Answer {
@@ -94,6 +95,7 @@ impl Door {
         let (format, key) = (format(&head.headers)?, key(&head.headers)?);
         let late = |_| Refusal::new(StatusCode::REQUEST_TIMEOUT, format!("the body did not come within {PATIENCE:?}"));
         let (body, room) = timeout(PATIENCE, self.read(body)).await.map_err(late)??;
+        self.check_records(format, &body)?;
         let (line, answer) = oneshot::channel();
         // If the intake has stopped, the line is dropped, which says so.
         let _ = self.queue.send(Posted { format, key, body, client: Client { line, _room: room } });
@@ -136,9 +138,21 @@ impl Door {
     }
 
     fn check_size(&self, bytes: u64) -> Result<(), Refusal> {
-        let most = self.body_bytes;
+        let most = self.limits.body_bytes;
         let too_large = || Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, format!("a body may have at most {most} bytes"));
         (bytes <= most as u64).then_some(()).ok_or_else(too_large)
+    }
+
+    /// One that Kafka would refuse must not be taken, since it would stop the application or be skipped.
+    fn check_records(&self, format: Format, body: &[u8]) -> Result<(), Refusal> {
+        let most = self.limits.record_bytes;
+        let records = (body.len() > most).then(|| format.parse::<Box<RawValue>>(body));
+        match records.into_iter().flatten().flatten().position(|record| record.get().len() > most) {
+            Some(at) => {
+                Err(Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, format!("record {} has over {most} bytes", at + 1)))
+            }
+            None => Ok(()),
+        }
     }
 
     fn take_room(&self, bytes: usize) -> Result<OwnedSemaphorePermit, Refusal> {

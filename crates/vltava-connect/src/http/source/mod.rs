@@ -44,6 +44,7 @@ pub struct Listener {
 #[derive(Clone, Copy, Debug)]
 struct Limits {
     body_bytes: usize,
+    record_bytes: usize,
     queue_bytes: usize,
     keys: usize,
 }
@@ -51,7 +52,7 @@ struct Limits {
 impl Listener {
     /// Binds the URL's host and port, and takes what is posted to its path: `http://localhost:8080/orders`.
     pub fn at(url: &str) -> Self {
-        let limits = Limits { body_bytes: 1 << 20, queue_bytes: 32 << 20, keys: 100_000 };
+        let limits = Limits { body_bytes: 1 << 20, record_bytes: 500_000, queue_bytes: 32 << 20, keys: 100_000 };
         Self { address: Address::parse(url), tokens: Vec::new(), allows_anonymous: false, identity: None, limits }
     }
 
@@ -74,6 +75,13 @@ impl Listener {
     /// The largest body that it takes: 1 MiB by default. A larger one gets a 413.
     pub fn body_bytes(mut self, most: usize) -> Self {
         self.limits.body_bytes = most;
+        self
+    }
+
+    /// The most JSON that one record may have: 500,000 bytes by default, which leaves room for a key within Kafka's default
+    /// limit. A body with a larger one gets a 413.
+    pub fn record_bytes(mut self, most: usize) -> Self {
+        self.limits.record_bytes = most;
         self
     }
 

@@ -77,5 +77,8 @@ fn a_position_of_format_1_is_read_whole() {
     let stored = r#"{"table_id":16384,"key":["id"],"last_key":["7"],"has_all_rows":false,"lsn":90,"partial":[95,2],"seams":[{"after":["3"],"lsn":99}]}"#;
     let position: Position = serde_json::from_str(stored).unwrap();
     assert_eq!((position.table_id, position.lsn, position.partial), (16384, Some(90), Some((95, 2))));
-    assert_eq!((position.seam_after(98), position.last_key.as_deref()), (Some(&["3".into()][..]), Some(&["7".into()][..])));
+    assert_eq!(
+        (position.seam_after(98), position.last_key.as_deref()),
+        (Some(&["3".into()][..]), Some(&["7".into()][..]))
+    );
 }

@@ -31,6 +31,7 @@ pub(in crate::files) struct Header {
 struct Candidate {
     delimiter: u8,
     header: Row,
+    has_title: bool,
     /// The fields that it names, whether it has several columns, and the rows that are as wide. More is better.
     merit: (usize, bool, usize),
 }
@@ -82,26 +83,39 @@ fn sample(chunk: &Chunk<'_>, delimiter: u8, skips_first: bool) -> Vec<Row> {
     std::iter::from_fn(|| rows.next().ok().flatten()).skip(skips_first.into()).take(SAMPLE_ROWS).collect()
 }
 
+fn as_wide(rows: &[Row], width: usize) -> usize {
+    rows.iter().filter(|row| row.cells.len() == width).count()
+}
+
+/// The header's place, where there are no names to go by.
+fn by_width(rows: &[Row]) -> Option<usize> {
+    let is_filled = |cell: &&[u8]| !cell.trim_ascii().is_empty();
+    let width = rows.iter().map(|row| row.cells.len()).max_by_key(|&width| (as_wide(rows, width), width))?;
+    let first = rows
+        .iter()
+        .position(|row| row.cells.len() >= width && row.cells.iter().filter(is_filled).count() >= width.min(2))?;
+    // Some programs end each row with a delimiter, but not the header.
+    let heads_the_rest = |&above: &usize| {
+        rows[first..].iter().all(|row| !row.cells.iter().skip(rows[above].cells.len()).any(|cell| is_filled(&cell)))
+            && rows[above].cells.iter().all(|cell| is_filled(&cell))
+    };
+    Some(first.checked_sub(1).filter(heads_the_rest).unwrap_or(first))
+}
+
 impl Candidate {
     fn among(mut rows: Vec<Row>, delimiter: u8, options: Csv, fields: &[&'static str]) -> Option<Self> {
         let named = |row: &Row| {
             let names = row.cells.iter().filter_map(|cell| fields::matching(fields, str::from_utf8(cell).ok()?));
             BTreeSet::from_iter(names).len()
         };
-        let as_wide = |rows: &[Row], width: usize| rows.iter().filter(|row| row.cells.len() == width).count();
         let index = match options.header_row {
             Some(row) => row.checked_sub(1).filter(|&index| index < rows.len())?,
             None if !fields.is_empty() => (0..rows.len()).rev().max_by_key(|&index| named(&rows[index]))?,
-            None => {
-                let width =
-                    rows.iter().map(|row| row.cells.len()).max_by_key(|&width| (as_wide(&rows, width), width))?;
-                let filled = |row: &Row| row.cells.iter().filter(|cell| !cell.trim_ascii().is_empty()).count();
-                rows.iter().position(|row| row.cells.len() >= width && filled(row) >= width.min(2))?
-            }
+            None => by_width(&rows)?,
         };
         let width = rows[index].cells.len();
         let merit = (named(&rows[index]), width > 1, as_wide(&rows[index..], width));
-        Some(Self { delimiter, header: rows.swap_remove(index), merit })
+        Some(Self { delimiter, header: rows.swap_remove(index), has_title: index > 0, merit })
     }
 
     fn read(&self, options: Csv, fields: &[&'static str]) -> Result<Header, Unreadable> {
@@ -111,9 +125,18 @@ impl Candidate {
         let mut names = names.map_err(|_| unreadable("its header is not UTF-8; save the file as UTF-8".into()))?;
         // A spreadsheet pads rows to its widest.
         while names.pop_if(|name| name.is_empty()).is_some() {}
-        // The first may be an index, which has none.
-        if fields.is_empty() && options.header_row.is_none() && names.iter().skip(1).any(String::is_empty) {
-            return Err(unreadable("a column has no name, so this may not be its header; say which row is".into()));
+        let is_number = |name: &String| name.parse::<f64>().is_ok_and(f64::is_finite);
+        let doubt = match () {
+            () if !fields.is_empty() || options.header_row.is_some() => None,
+            // The first may be an index, which has none.
+            () if names.iter().skip(1).any(String::is_empty) => Some("a column has no name"),
+            () if self.has_title && names.iter().any(is_number) => {
+                Some("it has a number, and more cells than the row above")
+            }
+            () => None,
+        };
+        if let Some(doubt) = doubt {
+            return Err(unreadable(format!("{doubt}, so this may not be its header; say which row is")));
         }
         let mut later = self.header.cells.iter().take(names.len()).skip(1);
         let (is_spaced, mut seen) = (names.len() > 1 && later.all(|cell| cell.starts_with(b" ")), BTreeSet::new());

@@ -11,7 +11,7 @@ use serde::de::DeserializeOwned;
 use self::header::Header;
 use self::split::{Row, Splitter};
 use super::LONGEST_RECORD;
-use super::parser::{Chunk, Parsed, Parser, Unreadable};
+use super::parser::{Chunk, Parsed, Parser, Unreadable, count_lines};
 use crate::files::fields;
 
 /// How to read CSV. By default each file's delimiter and header are found from its first rows.
@@ -92,7 +92,7 @@ impl<V: DeserializeOwned + 'static> Parser for Rows<V> {
             }
         }
         // Within quotes there is no telling where the next row begins.
-        if rows.taken() == 0 && chunk.bytes.len() as u64 >= LONGEST_RECORD && chunk.bytes.contains(&b'\n') {
+        if rows.taken() == 0 && chunk.bytes.len() as u64 >= LONGEST_RECORD && count_lines(chunk.bytes) > 0 {
             return Err(Unreadable(0, format!("a quote is not closed within {LONGEST_RECORD} bytes")));
         }
         Ok(rows.taken())

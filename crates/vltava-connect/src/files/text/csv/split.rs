@@ -1,11 +1,12 @@
 //! Cuts a chunk into rows, and leaves alone a last one that may not be whole.
 
+use std::iter::{once, repeat_n};
 use std::ops::Range;
 
 use csv::ByteRecord;
 use csv_core::{ReadRecordResult, Reader, ReaderBuilder};
 
-use crate::files::text::parser::{Chunk, Unreadable};
+use crate::files::text::parser::{Chunk, Unreadable, past_break};
 
 pub(super) struct Row {
     pub(super) cells: ByteRecord,
@@ -43,7 +44,10 @@ impl<'a> Splitter<'a> {
             let cells =
                 ByteRecord::from_iter(starts.zip(&self.ends[..count]).map(|(start, &end)| &self.text[start..end]));
             let at = self.taken..end;
-            self.taken = self.bytes.len().min(end + if self.bytes[end..].starts_with(b"\r\n") { 2 } else { 1 });
+            if has_swallowed_rows(&self.bytes[at.clone()], &cells) {
+                return Err(Unreadable(at.start, "a quote is left open, and takes in the lines after it".into()));
+            }
+            self.taken = past_break(self.bytes, end);
             if cells.iter().any(|cell| !cell.trim_ascii().is_empty()) {
                 return Ok(Some(Row { cells, at }));
             }
@@ -72,4 +76,14 @@ impl<'a> Splitter<'a> {
         }
         Ok(None)
     }
+}
+
+/// Whether a cell has several lines only because a stray quote has met another, which is not where a cell ends.
+fn has_swallowed_rows(text: &[u8], cells: &ByteRecord) -> bool {
+    let has_break = |bytes: &[u8]| memchr::memchr2(b'\n', b'\r', bytes).is_some();
+    let is_quoted_whole = |cell: &[u8]| {
+        let doubled = cell.iter().flat_map(|&byte| repeat_n(byte, 1 + usize::from(byte == b'"')));
+        memchr::memmem::find(text, &Vec::from_iter(once(b'"').chain(doubled).chain(once(b'"')))).is_some()
+    };
+    has_break(text) && !cells.iter().filter(|cell| has_break(cell)).all(is_quoted_whole)
 }
