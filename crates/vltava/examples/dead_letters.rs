@@ -32,8 +32,8 @@ fn demonstrate() -> vltava::Result<Vec<String>> {
     let balances = driver.read_values(&Topic::<Text, i64>::new("balances"))?;
     let mut report = vec![format!("balances: {balances:?}")];
     for letter in driver.read(&Topic::<Text, Text>::new("bad-payments"))? {
-        let message = letter.headers.get("__streams.errors.message").unwrap_or_default();
-        report.push(format!("{}: {}", letter.value, String::from_utf8_lossy(message)));
+        let message = vltava::DeadLetter::of(&letter.headers).map(|failure| failure.message).unwrap_or_default();
+        report.push(format!("{}: {message}", letter.value));
     }
     Ok(report)
 }

@@ -63,3 +63,12 @@ impl Builder {
         Topology::new(self.graph.take())
     }
 }
+
+impl Topology {
+    /// The topology that `define` builds, or every reason why it cannot work.
+    pub fn of(define: impl FnOnce(&Builder)) -> Result<Self> {
+        let builder = Builder::new();
+        define(&builder);
+        builder.build()
+    }
+}

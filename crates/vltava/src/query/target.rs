@@ -28,7 +28,7 @@ impl StoreKind {
     }
 }
 
-/// What [`App::query`] takes: a reference to a [`Store`], or if its types have their own codecs, just its name.
+/// What [`App::query`] takes: a [`Store`] or a reference to one, or if its types have their own codecs, its name.
 pub trait Queryable<K, V>: sealed::Named<K, V> {}
 
 impl<K, V, T: sealed::Named<K, V>> Queryable<K, V> for T {}
@@ -51,6 +51,12 @@ mod sealed {
             impl<K, V> Named<K, V> for &Store<K, V, kind::$kind> {
                 fn store(self) -> Store<K, V> {
                     self.with_types(self.codecs.clone())
+                }
+            }
+
+            impl<K, V> Named<K, V> for Store<K, V, kind::$kind> {
+                fn store(self) -> Store<K, V> {
+                    Named::store(&self)
                 }
             }
         )*};

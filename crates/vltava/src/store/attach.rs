@@ -126,6 +126,15 @@ macro_rules! kinds_of_store {
                 Attached::new(vec![self.definition.clone()], move |stores| $handle::open(&store, stores))
             }
         }
+
+        #[allow(private_interfaces)]
+        impl<K: 'static, $($field: Codable,)? V: 'static> Stores for Store<K, V, kind::$kind$(<$field>)?> {
+            type Handles = $handle<K, $($field,)? V>;
+
+            fn attach(self) -> Attached<Self::Handles> {
+                Stores::attach(&self)
+            }
+        }
     )*};
 }
 

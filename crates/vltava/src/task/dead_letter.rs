@@ -7,6 +7,7 @@ use bytes::Bytes;
 use vltava_wire::records::{RawRecord, share};
 
 use super::{Feed, Scope};
+use crate::dead_letter::HEADER_PREFIX;
 use crate::error::catching;
 use crate::policy::Stage;
 use crate::{DropReason, DroppedRecord, Error, ErrorKind, Headers, OnError, Record, Result};
@@ -77,7 +78,7 @@ impl Scope {
         let about =
             [("exception", format!("{:?}", error.kind())), ("message", error.to_string()), ("stacktrace", trace)];
         for (name, text) in about.into_iter().chain(origin) {
-            letter.headers.push(&format!("__streams.errors.{name}"), cut(&text));
+            letter.headers.push(&format!("{HEADER_PREFIX}{name}"), cut(&text));
         }
         letter
     }

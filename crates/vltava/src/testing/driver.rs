@@ -56,9 +56,7 @@ pub struct TestDriver {
 impl TestDriver {
     /// Drives the topology that `define` builds.
     pub fn of(define: impl FnOnce(&Builder)) -> Result<Self> {
-        let builder = Builder::new();
-        define(&builder);
-        Self::new(builder.build()?)
+        Self::new(Topology::of(define)?)
     }
 
     /// Drives a topology, as the application `test`.

@@ -260,3 +260,27 @@ fn a_punctuation_that_fails_is_undone_and_leaves_a_letter_with_no_record() -> Re
     assert_eq!((letter.value.clone(), header(letter, "message")), (None, "in `ticker`: not now".into()));
     Ok(())
 }
+
+#[test]
+fn a_dead_letter_says_why_and_whence() -> Result<()> {
+    let (input, letters) = (Topic::<Text, Text>::new("in"), Topic::<Text, Text>::new("letters"));
+    let config = Config::new("test")
+        .set("processing.exception.handler", "dead_letter")
+        .set("errors.dead.letter.queue.topic.name", "letters");
+    let topology = vltava::Topology::of(|builder| {
+        builder.stream(&input).try_map_values(|text| text.parse::<i64>()).to(&Topic::new("out"));
+    })?;
+    let mut driver = TestDriver::with_config(topology, &config)?;
+    let mut headers = driver.pipe(&input, "a", "1")?.pipe(&input, "b", "many")?.read(&letters)?.remove(0).headers;
+
+    let letter = vltava::DeadLetter::of(&headers).unwrap();
+    assert_eq!(letter.kind, "Processor");
+    assert!(letter.message.contains("invalid digit") && letter.trace.starts_with(&letter.message), "{letter:?}");
+    let origin = letter.origin.unwrap();
+    assert_eq!((origin.topic(), origin.partition(), origin.offset()), ("in", 0, 1));
+
+    headers.push("__streams.errors.offset", "soon");
+    assert_eq!(vltava::DeadLetter::of(&headers).unwrap().origin, None);
+    assert_eq!(vltava::DeadLetter::of(&vltava::Headers::default()), None);
+    Ok(())
+}

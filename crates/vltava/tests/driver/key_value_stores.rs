@@ -158,3 +158,16 @@ fn an_unlogged_store_is_empty_after_a_restart() -> Result<()> {
     assert_eq!(driver.restart()?.store(&store)?.get(&1)?, None);
     Ok(())
 }
+
+#[test]
+fn a_store_that_a_function_declares_is_taken_by_value_everywhere() -> Result<()> {
+    let (words, counts) = (Topic::<Text, Text>::new("words"), || Store::<Text, i64>::new("counts"));
+    let topology = vltava::Topology::of(|builder| drop(builder.stream(&words).group_by_key().count(counts())))?;
+
+    let app = App::new(topology.clone(), Config::new("test").set("bootstrap.servers", "embedded:unused"))?;
+    assert_eq!(app.query(counts())?.name(), "counts");
+
+    let mut driver = TestDriver::new(topology)?;
+    assert_eq!(driver.pipe(&words, "river", "")?.store(counts())?.get(&"river".into())?, Some(1));
+    Ok(())
+}

@@ -15,6 +15,7 @@ mod misses;
 mod partitioners;
 mod processors;
 mod refusals;
+mod registered_avro;
 mod rekeying;
 mod reused_sources;
 mod small_state;

@@ -11,7 +11,7 @@ use super::{POSITION, TestDriver};
 use crate::manifest::{self, Waiver};
 use crate::task::{Blueprint, Shared, Start, Task, TaskId};
 use crate::topology::TopicName;
-use crate::{Builder, Result};
+use crate::{Builder, Result, Topology};
 
 impl TestDriver {
     /// Commits, loses every task with its stores, and starts again from the changelogs and the committed offsets.
@@ -33,9 +33,7 @@ impl TestDriver {
     /// Commits and stops, and then starts the topology that `define` builds on the same topics and offsets. If an
     /// application would refuse the change, so does this, and the old topology stays.
     pub fn upgrade(&mut self, define: impl FnOnce(&Builder)) -> Result<&mut Self> {
-        let builder = Builder::new();
-        define(&builder);
-        let topology = builder.build()?;
+        let topology = Topology::of(define)?;
         self.commit()?;
         let has_history = self.committed.values().any(|committed| committed.offset > 0);
         let obstacles = topology.manifest().obstacles(&self.blueprint.topology.manifest()).into_iter();
