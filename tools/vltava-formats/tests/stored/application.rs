@@ -55,7 +55,8 @@ impl Site {
 
     /// Adds payments of one payer, each at the second of its number.
     pub(crate) fn pay(&self, payments: &[(i64, i64)]) {
-        let record = |&(number, cents): &(i64, i64)| Record::new(number, Payment { payer: "ada".into(), cents }, 1000 * number);
+        let record =
+            |&(number, cents): &(i64, i64)| Record::new(number, Payment { payer: "ada".into(), cents }, 1000 * number);
         self.cluster.send_records(&self::payments(), payments.iter().map(record)).unwrap();
     }
 
