@@ -10,12 +10,12 @@ use crate::directory::{self, DirectoryLock};
 use crate::error::{At, Error};
 use crate::files::Files;
 use crate::node::{Endpoint, Node};
+use crate::stop::Stop;
 use crate::{Options, cleaner, server};
 
 /// A running broker.
 ///
-/// Dropping it blocks until its connections are closed and its port and directory are free, so it must not be dropped
-/// in a future that was given to [`Host::spawn`] of the same host.
+/// Dropping it blocks until its connections are closed and its port and directory are free.
 pub struct Broker {
     address: String,
     stop: watch::Sender<bool>,
@@ -24,10 +24,15 @@ pub struct Broker {
 }
 
 impl Broker {
-    /// Recovers the directory, which blocks, and then serves in the background.
-    ///
-    /// Requests read and write files on the host's I/O thread, so give the broker a host of its own.
-    pub fn start(host: &Host, options: Options) -> Result<Self, Error> {
+    /// Recovers the directory, which blocks, and then serves on threads of its own.
+    pub fn start(options: Options) -> Result<Self, Error> {
+        Self::start_on(&Host::system().at(&options.dir)?, options)
+    }
+
+    /// Requests read and write files on the host's I/O thread, so give the broker a host of its own, and do not drop it in a
+    /// future that runs there.
+    #[doc(hidden)]
+    pub fn start_on(host: &Host, options: Options) -> Result<Self, Error> {
         if !(1..=2).contains(&options.transaction_version) {
             return Err(Error::TransactionVersion { version: options.transaction_version });
         }
@@ -64,20 +69,6 @@ impl Drop for Broker {
 impl fmt::Debug for Broker {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Broker").field("address", &self.address).finish_non_exhaustive()
-    }
-}
-
-/// Tells background work that the broker is being dropped.
-#[derive(Clone)]
-pub(crate) struct Stop(watch::Receiver<bool>);
-
-impl Stop {
-    pub(crate) fn is_due(&self) -> bool {
-        *self.0.borrow()
-    }
-
-    pub(crate) async fn due(&mut self) {
-        let _ = self.0.wait_for(|&stop| stop).await;
     }
 }
 

@@ -5,11 +5,11 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use crate::broker::Stop;
 use crate::error::Result;
 use crate::limits;
 use crate::log::{self, Compactor, Log, LogConfig};
 use crate::node::Node;
+use crate::stop::Stop;
 
 /// Checkpoints keep the next start short, so they do not wait for a long cleanup interval.
 const LONGEST_PAUSE: Duration = Duration::from_secs(5);

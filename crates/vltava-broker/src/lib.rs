@@ -2,10 +2,9 @@
 //!
 //! ```
 //! use vltava_broker::{Broker, Options};
-//! use vltava_host::Host;
 //!
 //! # let dir = tempfile::tempdir()?;
-//! let broker = Broker::start(&Host::system()?, Options::new(dir.path()))?;
+//! let broker = Broker::start(Options::new(dir.path()))?;
 //! println!("bootstrap.servers={}", broker.address());
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
@@ -31,6 +30,7 @@ mod options;
 mod refusal;
 mod requests;
 mod server;
+mod stop;
 mod topics;
 mod transactions;
 

@@ -9,8 +9,8 @@ use bytes::Bytes;
 use futures_util::stream::{FuturesUnordered, StreamExt};
 use vltava_host::{Listener, Socket, SocketReader};
 
-use crate::broker::Stop;
 use crate::node::Node;
+use crate::stop::Stop;
 use crate::{limits, requests, transactions};
 
 /// Accepting fails when the process is out of file handles, and would fail again at once.

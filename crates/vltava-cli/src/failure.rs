@@ -69,7 +69,7 @@ impl From<vltava::Error> for Failure {
 impl From<registry::Error> for Failure {
     fn from(error: registry::Error) -> Self {
         match error {
-            _ if error.is_passing() => Exit::Unreachable.because(error),
+            _ if error.is_retriable() => Exit::Unreachable.because(error),
             _ if error.is_not_found() => Exit::NotFound.because(error),
             _ => Exit::Refused.because(error),
         }

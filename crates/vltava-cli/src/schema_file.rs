@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use vltava::codec::{Schema, SchemaKind};
 
+use crate::arguments::unreadable;
 use crate::failure::{Exit, Failure, Result};
 
 #[derive(clap::Args)]
@@ -14,7 +15,7 @@ pub(crate) struct SchemaOptions {
     language: Option<Language>,
 
     /// A schema that it refers to, by its full name, import path or $ref. Repeat it, each after those it needs
-    #[arg(long = "reference", value_name = "NAME=FILE", value_parser = crate::commands::pair)]
+    #[arg(long = "reference", value_name = "NAME=FILE", value_parser = crate::arguments::pair)]
     references: Vec<(String, String)>,
 }
 
@@ -63,9 +64,4 @@ fn read(kind: SchemaKind, path: &Path, known: &[(&str, Result<Schema>)]) -> Resu
         Ok(_) => Ok(schema),
         Err(error) => Err(Failure::from(error).at(format_args!("{} is not valid as {kind}", path.display()))),
     }
-}
-
-/// For a file that an argument names.
-pub(crate) fn unreadable(path: &Path, error: &std::io::Error) -> Failure {
-    Exit::Usage.because(format_args!("cannot read {}: {error}", path.display()))
 }

@@ -1,5 +1,7 @@
 //! A client for Apache Kafka that moves whole batches.
 //!
+//! This crate is internal to Vltava. Only what `vltava` re-exports of it is kept stable.
+//!
 //! A [`Client`] knows the cluster and administers it. From it come a [`Producer`], a [`Consumer`] and a [`Group`],
 //! each with connections of its own, because a broker serves one connection's requests one at a time and a waiting
 //! fetch must not hold up a heartbeat.

@@ -58,6 +58,7 @@ impl DynamicType {
     }
 
     /// What its values are, in the same terms for every language.
+    #[doc(hidden)]
     pub fn shape(&self) -> Shape {
         self.transcoder.shape()
     }

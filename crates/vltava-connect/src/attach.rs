@@ -83,7 +83,7 @@ async fn persist(post: &Post, mut attempt: impl AsyncFnMut() -> (Result<()>, boo
     let mut pause = Duration::ZERO;
     loop {
         match attempt().await {
-            (Err(failure), has_progressed) if failure.is_passing() => {
+            (Err(failure), has_progressed) if failure.is_retriable() => {
                 pause = if has_progressed { FIRST_PAUSE } else { (2 * pause).clamp(FIRST_PAUSE, LONGEST_PAUSE) };
                 tracing::warn!(
                     "part {} of connector `{}` will try again in {pause:?}: {failure}",

@@ -10,23 +10,23 @@ pub type Result<T, E = Failure> = std::result::Result<T, E>;
 /// Any error, and whether it may pass. One that comes by `?` is final, and ends its stream thread.
 pub struct Failure {
     cause: BoxError,
-    is_passing: bool,
+    is_retriable: bool,
 }
 
 impl Failure {
     /// Such as an outage. The connector is called again after a pause, for as long as it takes, and loses nothing.
-    pub fn passing(cause: impl Into<BoxError>) -> Self {
-        Self { cause: cause.into(), is_passing: true }
+    pub fn retriable(cause: impl Into<BoxError>) -> Self {
+        Self { cause: cause.into(), is_retriable: true }
     }
 
     /// Such as a wrong password, or a table that does not exist.
     pub fn fatal(cause: impl Into<BoxError>) -> Self {
-        Self { cause: cause.into(), is_passing: false }
+        Self { cause: cause.into(), is_retriable: false }
     }
 
     /// Whether it may pass.
-    pub fn is_passing(&self) -> bool {
-        self.is_passing
+    pub fn is_retriable(&self) -> bool {
+        self.is_retriable
     }
 
     pub(crate) fn into_error(self) -> vltava::Error {

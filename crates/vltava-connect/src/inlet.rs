@@ -1,5 +1,7 @@
 //! What a sink reads from.
 
+use std::fmt;
+
 use futures_util::FutureExt;
 use futures_util::future::LocalBoxFuture;
 use vltava::service::{Drain, Portion};
@@ -155,5 +157,11 @@ impl<K: 'static, V: 'static> Inlet<K, V> {
         self.upstream.seek(self.done);
         sink.write(self).await?;
         Err(Failure::fatal("the sink has returned while its task still runs"))
+    }
+}
+
+impl<K, V> fmt::Debug for Inlet<K, V> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Inlet").field("part", &self.part).finish_non_exhaustive()
     }
 }

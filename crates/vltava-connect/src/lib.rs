@@ -1,7 +1,9 @@
 //! Sources and sinks outside Kafka, as tasks of a Vltava application.
 //!
 //! A connector is one async function. It is placed, failed over and fenced like any task, and called again after a
-//! failure that may pass. [`Source`] and [`Sink`] each show a whole one, and the [`kit`] crashes yours at every step.
+//! failure that may pass. [`Source`] and [`Sink`] each show a whole one, and the [test kit](testing) crashes yours at every step.
+
+#![warn(missing_debug_implementations)]
 
 mod attach;
 #[cfg(feature = "avro")]
@@ -14,12 +16,12 @@ pub mod folder;
 #[cfg(feature = "http")]
 pub mod http;
 mod inlet;
-pub mod kit;
 mod outlet;
 #[cfg(feature = "postgres")]
 pub mod postgres;
 #[cfg(feature = "files")]
 mod probe;
+pub mod testing;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -80,7 +82,7 @@ pub struct Part {
 ///     }
 /// }
 ///
-/// vltava_connect::kit::check_source(|| Numbers(3)).unwrap();
+/// vltava_connect::testing::check_source(|| Numbers(3)).unwrap();
 /// ```
 pub trait Source: Sized + Send + Sync + 'static {
     /// Its records' keys.
@@ -142,7 +144,7 @@ pub trait Source: Sized + Send + Sync + 'static {
 ///             {
 ///                 let (offsets, rows) = &mut *self.0.lock().unwrap();
 ///                 if offsets.get(inlet.key()).copied() != seen {
-///                     return Err(Failure::passing("another owner has written"));
+///                     return Err(Failure::retriable("another owner has written"));
 ///                 }
 ///                 rows.extend(batch.records.iter().map(|(_, record)| record.value));
 ///                 offsets.insert(inlet.key().into(), *seen.insert(batch.end));
@@ -153,7 +155,7 @@ pub trait Source: Sized + Send + Sync + 'static {
 /// }
 ///
 /// let records = [1, 2, 3, 4, 5].map(|number| Record::new((), number, 0));
-/// vltava_connect::kit::check_sink(&records, &[1, 2, 3, 4, 5], Ledger::default, |it| it.0.lock().unwrap().1.clone()).unwrap();
+/// vltava_connect::testing::check_sink(&records, &[1, 2, 3, 4, 5], Ledger::default, |it| it.0.lock().unwrap().1.clone()).unwrap();
 /// ```
 pub trait Sink<K, V>: Send + Sync + 'static {
     /// What it promises.

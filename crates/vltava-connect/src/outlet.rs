@@ -1,6 +1,7 @@
 //! What a source writes to.
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
@@ -150,5 +151,17 @@ pub(crate) fn apply(positions: &mut BTreeMap<Text, Bytes>, changes: impl IntoIte
             Some(position) => positions.insert(name, position),
             None => positions.remove(&name),
         };
+    }
+}
+
+impl fmt::Debug for Receipt {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Receipt").finish_non_exhaustive()
+    }
+}
+
+impl<S: Source> fmt::Debug for Outlet<S> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Outlet").field("part", &self.part).finish_non_exhaustive()
     }
 }

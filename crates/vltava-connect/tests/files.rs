@@ -11,7 +11,7 @@ use vltava::codec::Json;
 use vltava::{Codable, Text};
 use vltava_connect::Source;
 use vltava_connect::files::{Csv, Files};
-use vltava_connect::kit::check_source;
+use vltava_connect::testing::check_source;
 
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 struct Order {

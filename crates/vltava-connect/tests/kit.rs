@@ -6,7 +6,7 @@ use std::collections::VecDeque;
 use std::sync::Mutex;
 
 use vltava::Record;
-use vltava_connect::kit::{check_sink, check_source};
+use vltava_connect::testing::{check_sink, check_source};
 use vltava_connect::{Failure, Guarantee, Inlet, Outlet, Result, Sink, Source};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -34,7 +34,7 @@ impl Source for Queue {
     async fn read(&self, outlet: &mut Outlet<Self>) -> Result<()> {
         if !std::mem::replace(&mut self.0.lock().unwrap().1, true) {
             outlet.push(Record::new((), 99, 0));
-            return Err(Failure::passing("it is down"));
+            return Err(Failure::retriable("it is down"));
         }
         let last = outlet.position("last")?;
         let numbers = Vec::from_iter(self.0.lock().unwrap().0.iter().copied().filter(|&it| Some(it) > last));
@@ -83,7 +83,7 @@ impl Sink<(), i64> for Table {
                 tokio::task::yield_now().await;
             }
             if self.1 != Flaw::NoFencing && self.0.lock().unwrap().0 != seen {
-                return Err(Failure::passing("another owner has written"));
+                return Err(Failure::retriable("another owner has written"));
             }
             self.0.lock().unwrap().1.extend(batch.records.iter().map(|(_, record)| record.value));
             if self.1 == Flaw::NotAtomic {

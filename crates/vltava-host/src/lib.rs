@@ -1,5 +1,7 @@
 //! The one seam between Vltava and the machine it runs on.
 //!
+//! This crate is internal to Vltava. Only what `vltava` re-exports of it is kept stable.
+//!
 //! Sockets, files, threads, the clock and randomness all come from a [`Host`], so that a test or a simulator can
 //! replace them by implementing [`Machine`]. Futures made here carry what they need, and can be awaited on any
 //! executor or through [`block_on`].

@@ -38,7 +38,7 @@ fn main() -> Result<()> {
     let mut app = app()?;
     let ours = Http::new().expose(&app.query::<Text, Text>("rows")?).serve(&mut app)?.ok_or("nothing listens")?;
     let running = app.start()?;
-    running.await_ready(MINUTE)?;
+    running.wait_ready(MINUTE)?;
 
     let (servers, load, mut rates) = ([empty_server()?, ours], runtime()?, [Vec::new(), Vec::new()]);
     for _ in 0..TURNS {

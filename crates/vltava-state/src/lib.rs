@@ -1,5 +1,7 @@
 //! Ordered, checkpointed stores for Vltava.
 //!
+//! This crate is internal to Vltava. Only what `vltava` re-exports of it is kept stable.
+//!
 //! A [`Store`] is a checkpoint of a log that is kept elsewhere. It has no journal of its own: its data reaches the disk
 //! together with the [`Position`] in that log, and after a crash its owner replays the log from there. For the same
 //! reason a damaged store is wiped, never repaired.

@@ -1,5 +1,7 @@
 //! Apache Kafka's wire format, with no I/O.
 //!
+//! This crate is internal to Vltava. Only what `vltava` re-exports of it is kept stable.
+//!
 //! - [`messages`] declares the requests and responses, and [`frame`] puts them in their envelopes.
 //! - [`records`] reads record batches where they lie and writes them in one pass.
 //! - [`partition_for`] places a key where Java's producer would.

@@ -30,7 +30,7 @@ fn shop() -> vltava::Result<Vec<String>> {
         builder
             .stream(&clicks)
             .deduplicate_by("clicks", 10 * MINUTE, |_, (id, _)| *id)
-            .process(&Store::new("lines").ttl(DAY).maps(), |lines| Carts { lines })
+            .process(Store::new("lines").ttl(DAY).maps(), |lines| Carts { lines })
             .to(&carts);
     })?;
     for (id, product, hour) in [(1, "tea", 0), (1, "tea", 0), (2, "milk", 5), (3, "milk", 6), (4, "jam", 25)] {

@@ -9,7 +9,7 @@ use vltava_codec::{Codable, Codec, CodecError, Destination, Input, Nullable, Par
 use vltava_state::Span;
 use vltava_wire::records::RawRecord;
 
-use crate::policy::Stage;
+use crate::error::Stage;
 use crate::{Error, ErrorKind, Headers, Record, Result};
 
 /// A key's codec and a value's.

@@ -44,7 +44,7 @@ impl Lease {
                 let host = Host::system().map_err(unusable)?;
                 let options = Options::new(&dir).listen(&settings.listen).sync(settings.sync);
                 let broker =
-                    Broker::start(&host, options).map_err(|cause| Error::new(ErrorKind::EmbeddedBroker, cause))?;
+                    Broker::start_on(&host, options).map_err(|cause| Error::new(ErrorKind::EmbeddedBroker, cause))?;
                 vacancy.insert(Shared { broker, leases: 0 })
             }
         };

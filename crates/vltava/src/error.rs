@@ -10,7 +10,6 @@ use vltava_codec::registry::{self, Pending};
 use vltava_wire::ErrorCode;
 
 use crate::Origin;
-use crate::policy::Stage;
 
 /// The result of anything in this crate that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -88,6 +87,14 @@ pub enum ErrorKind {
     Stopped,
 }
 
+/// Where a record failed. An error that has no stage, such as a full disk, is no record's fault.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Stage {
+    Decoding,
+    Processing,
+    Producing,
+}
+
 impl Error {
     /// An error of the user's own, for a [`Processor`](crate::Processor) to return.
     pub fn custom(cause: impl Into<BoxError>) -> Self {
@@ -115,7 +122,7 @@ impl Error {
         match self.downcast_ref() {
             Some(GaveUp { last, .. }) => matches!(**last, Unreachable { .. }),
             Some(other) => matches!(other, Unreachable { .. }),
-            None => self.pending().is_some() || self.downcast_ref().is_some_and(registry::Error::is_passing),
+            None => self.pending().is_some() || self.downcast_ref().is_some_and(registry::Error::is_retriable),
         }
     }
 

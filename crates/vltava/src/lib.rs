@@ -21,6 +21,8 @@
 //! }
 //! ```
 
+#![warn(missing_debug_implementations)]
+
 mod app;
 pub mod client;
 mod cluster;
@@ -37,6 +39,8 @@ mod manifest;
 pub mod metrics;
 mod monitor;
 mod notices;
+mod offset_reset;
+mod opaque;
 mod policy;
 mod processor;
 pub mod query;
@@ -44,6 +48,7 @@ mod record;
 #[cfg(feature = "avro")]
 mod registered_avro;
 mod runtime;
+#[doc(hidden)]
 pub mod service;
 mod store;
 mod task;
@@ -65,6 +70,7 @@ pub use joins::{JoinReport, Miss, MissReason};
 pub use manifest::Manifest;
 pub use monitor::{Monitor, TaskReport, TaskRole};
 pub use notices::{Notice, NoticeKind};
+pub use offset_reset::OffsetReset;
 pub use policy::OnError;
 pub use processor::{Clock, Context, FixedKey, Processor, Schedule};
 pub use record::{Origin, Record};

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use crate::Error;
+use crate::error::Stage;
 
 /// What to do with a record that fails. For an application, it is set by the three `*.exception.handler` keys.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -15,14 +16,6 @@ pub enum OnError {
     Skip,
     /// As `Skip`, and write the record to the topic that `errors.dead.letter.queue.topic.name` names.
     DeadLetter,
-}
-
-/// Where a record failed. An error that has no stage, such as a full disk, is no record's fault.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Stage {
-    Decoding,
-    Processing,
-    Producing,
 }
 
 #[derive(Clone, Debug, Default)]

@@ -45,6 +45,7 @@ impl<K: 'static, V: 'static> Topic<K, V> {
 
     /// Says whose hash places the topic's keys, if not Java's. Whatever writes to it then uses that hash, and so does
     /// the other side of a join with it.
+    #[must_use]
     pub fn partitioned_by(self, partitioner: Partitioner) -> Self {
         Self { partitioner, ..self }
     }

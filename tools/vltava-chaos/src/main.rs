@@ -30,13 +30,13 @@ fn main() -> Result<(), Box<dyn Error>> {
 fn payments(builder: &Builder, id: &str) {
     let by_account = builder
         .stream(&Topic::new(format!("{id}-payments")))
-        .process_values(&Store::new("accounts"), |counts| Numberer { counts });
+        .process_values(Store::new("accounts"), |counts| Numberer { counts });
     by_account.clone().to(&Topic::new(format!("{id}-by-account")));
 
     let by_merchant = by_account
         .select_key(|_, payment| Text::from(word(payment, 1)))
         .repartition(Repartition::named("merchants"))
-        .process_values(&Store::new("merchants").uncached(), |counts| Numberer { counts });
+        .process_values(Store::new("merchants").uncached(), |counts| Numberer { counts });
     by_merchant.clone().to(&Topic::new(format!("{id}-by-merchant")));
 
     by_merchant
@@ -73,7 +73,7 @@ impl Processor<FixedKey<Text>, Text> for Numberer {
 fn rows(builder: &Builder, id: &str) {
     builder
         .stream(&Topic::new(format!("{id}-in")))
-        .process(&Store::new("rows"), |rows| Visitor { rows })
+        .process(Store::new("rows"), |rows| Visitor { rows })
         .to(&Topic::new(format!("{id}-out")));
 }
 

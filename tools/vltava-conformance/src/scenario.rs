@@ -76,7 +76,7 @@ impl Scenario {
             "process" => {
                 let every = millis(node.every);
                 Built::Stream(
-                    stream()?.process(&Store::new(name).in_memory().uncached(), move |rows| Gather { rows, every }),
+                    stream()?.process(Store::new(name).in_memory().uncached(), move |rows| Gather { rows, every }),
                 )
             }
             "aggregate" => Built::Table(match (node.with.as_str(), stream()?.group_by_key()) {

@@ -9,7 +9,6 @@ use std::time::Duration;
 
 use bytes::{Buf, Bytes};
 use vltava_broker::{Broker, Options};
-use vltava_host::Host;
 use vltava_wire::frame;
 use vltava_wire::messages::*;
 use vltava_wire::records::{Compression, ProducerStamp};
@@ -107,7 +106,7 @@ pub(crate) fn accepts(mut input: &[u8]) -> bool {
 }
 
 fn start(dir: &Path) -> Broker {
-    Broker::start(&Host::system().unwrap(), Options::new(dir).sync(false)).unwrap()
+    Broker::start(Options::new(dir).sync(false)).unwrap()
 }
 
 fn ask(socket: &mut TcpStream, request: Bytes) -> io::Result<()> {

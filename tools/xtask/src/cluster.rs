@@ -61,7 +61,7 @@ impl Cluster {
         // No node is ready before a majority runs, so all are started before any is awaited.
         let mut cluster = Self { nodes, _data: data };
         cluster.nodes.iter_mut().try_for_each(Node::start)?;
-        cluster.nodes.iter_mut().try_for_each(Node::await_ready)?;
+        cluster.nodes.iter_mut().try_for_each(Node::wait_ready)?;
         eprintln!("Apache Kafka is ready");
         Ok(cluster)
     }
@@ -79,7 +79,7 @@ impl Cluster {
     /// Starts a node that was killed, and waits until it is ready.
     pub(crate) fn restart(&mut self, index: usize) -> Result<()> {
         self.nodes[index].start()?;
-        self.nodes[index].await_ready()
+        self.nodes[index].wait_ready()
     }
 
     /// Copies what the nodes have logged into `dir`.
@@ -122,7 +122,7 @@ impl Node {
         Ok(())
     }
 
-    fn await_ready(&mut self) -> Result<()> {
+    fn wait_ready(&mut self) -> Result<()> {
         let server = self.process.as_mut().context("the node is not running")?;
         let deadline = Instant::now() + START_TIMEOUT;
         process::poll(|| {

@@ -12,7 +12,7 @@ fn dropping_closes_connections_and_frees_the_port_and_the_directory_at_once() {
     let _no_spawning = SPAWNING.lock();
     let (mut rig, mut waiting) = Rig::with_topic(&[]);
     let cluster_id = waiting.call(MetadataRequest::default()).cluster_id;
-    assert!(matches!(Broker::start(&rig.host, rig.options.clone()), Err(Error::Locked { .. })));
+    assert!(matches!(Broker::start_on(&rig.host, rig.options.clone()), Err(Error::Locked { .. })));
     rig.options = rig.options.clone().listen(rig.address());
     for _ in 0..10 {
         waiting.start_fetch(&FetchRequest { min_bytes: 1, max_wait_ms: i32::MAX, ..fetch_request(0) });
@@ -37,7 +37,7 @@ fn a_newer_format_is_refused_and_left_untouched() {
 #[test]
 fn an_unusable_directory_or_address_is_named() {
     let rig = Rig::new();
-    let refusal = |options| Broker::start(&rig.host, options).unwrap_err();
+    let refusal = |options| Broker::start_on(&rig.host, options).unwrap_err();
     let below_a_file = rig.dir.path().join("lock").join("data");
     assert!(matches!(refusal(Options::new(&below_a_file)), Error::Io { path, .. } if path.starts_with(&below_a_file)));
     let other = Options::new(rig.dir.path().join("other"));
@@ -59,7 +59,7 @@ fn clients_are_sent_to_the_advertised_address() {
 #[test]
 fn a_broker_can_be_shared_between_threads() {
     let rig = Rig::new();
-    let broker = Broker::start(&rig.host, Options::new(rig.dir.path().join("other"))).unwrap();
+    let broker = Broker::start_on(&rig.host, Options::new(rig.dir.path().join("other"))).unwrap();
     let address = std::thread::scope(|scope| scope.spawn(|| broker.address().to_owned()).join().unwrap());
     assert_eq!(std::thread::spawn(move || broker.address().to_owned()).join().unwrap(), address);
 }

@@ -40,7 +40,7 @@ impl Drop for Process {
 
 fn serve_until_input_ends(dir: &Path) {
     let options = Options::new(dir).cleanup_interval(Duration::from_millis(1));
-    let broker = Broker::start(&Host::system().unwrap(), options).unwrap();
+    let broker = Broker::start(options).unwrap();
     println!("listening at {}", broker.address());
     std::io::stdin().read_to_end(&mut Vec::new()).unwrap();
 }
@@ -84,9 +84,9 @@ fn every_acknowledged_write_survives() {
 fn a_second_process_is_refused_until_the_first_dies() {
     let (dir, host) = (tempfile::tempdir().unwrap(), Host::system().unwrap());
     let process = Process::start(dir.path());
-    let refusal = Broker::start(&host, Options::new(dir.path())).unwrap_err();
+    let refusal = Broker::start_on(&host, Options::new(dir.path())).unwrap_err();
     assert!(matches!(&refusal, Error::Locked { path } if path == dir.path()), "{refusal}");
     assert!(refusal.to_string().contains("in use by another process"), "{refusal}");
     drop(process);
-    Broker::start(&host, Options::new(dir.path())).unwrap();
+    Broker::start_on(&host, Options::new(dir.path())).unwrap();
 }

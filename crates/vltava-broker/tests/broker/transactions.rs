@@ -48,7 +48,7 @@ fn the_transaction_version_is_offered_as_chosen() {
         |rig: Rig| rig.client().call(ApiVersionsRequest::default()).level(ApiVersionsResponse::TRANSACTION_VERSION);
     assert_eq!([level(Rig::new()), level(start(1).0)], [2, 1]);
     let rig = Rig::new();
-    let refusal = Broker::start(&rig.host, Options::new(rig.dir.path()).transaction_version(3)).unwrap_err();
+    let refusal = Broker::start_on(&rig.host, Options::new(rig.dir.path()).transaction_version(3)).unwrap_err();
     assert_eq!(refusal.to_string(), "the broker's transaction version must be 1 or 2, not 3");
 }
 

@@ -5,7 +5,6 @@ use std::path::PathBuf;
 
 use serde_json::json;
 use vltava_broker::Broker;
-use vltava_host::Host;
 use vltava_registry::Registry;
 
 use crate::failure::{Exit, Result};
@@ -60,7 +59,7 @@ impl Args {
         if let Some(advertised) = &self.advertise {
             options = options.advertise(advertised);
         }
-        let broker = Broker::start(&Host::system()?, options).map_err(|error| Exit::Machine.because(error))?;
+        let broker = Broker::start(options).map_err(|error| Exit::Machine.because(error))?;
 
         if !self.listen.is_loopback() {
             output::warn(format_args!("anyone who can connect to {} can read and delete everything", self.listen));

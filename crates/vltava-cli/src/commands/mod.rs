@@ -71,8 +71,3 @@ impl Command {
         }
     }
 }
-
-/// Reads an argument of the form `NAME=VALUE`.
-pub(crate) fn pair(argument: &str) -> Result<(String, String), &'static str> {
-    argument.split_once('=').map(|(name, value)| (name.into(), value.into())).ok_or("it has no `=`")
-}

@@ -58,7 +58,7 @@ struct Create {
     replication_factor: Option<i16>,
 
     /// One of Kafka's topic settings. It may be repeated
-    #[arg(long = "set", value_name = "KEY=VALUE", value_parser = super::pair)]
+    #[arg(long = "set", value_name = "KEY=VALUE", value_parser = crate::arguments::pair)]
     settings: Vec<(String, String)>,
 
     /// Succeed if the topic exists, and leave it as it is

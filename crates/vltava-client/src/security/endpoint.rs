@@ -63,7 +63,7 @@ impl TokenEndpoint {
             }
             (200..300, None) if json.is_object() => Err(Failure::lasting("the response has no access_token")),
             // Such as a page about maintenance, or a response that was cut short.
-            (200..300, None) => Err(Failure::passing("the response is not a JSON object")),
+            (200..300, None) => Err(Failure::retriable("the response is not a JSON object")),
             (408 | 425 | 429 | 500.., _) => Err(Failure::Passing(refusal)),
             _ => Err(Failure::Lasting(refusal)),
         }

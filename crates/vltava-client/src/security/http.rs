@@ -34,13 +34,13 @@ pub struct Service {
 #[error("{problem}")]
 pub struct NoResponse {
     problem: String,
-    is_passing: bool,
+    is_retriable: bool,
 }
 
 impl NoResponse {
     /// Whether asking again may help, as it will not with a bad certificate.
-    pub fn is_passing(&self) -> bool {
-        self.is_passing
+    pub fn is_retriable(&self) -> bool {
+        self.is_retriable
     }
 }
 
@@ -105,9 +105,9 @@ impl Service {
             }
         };
         attempts.await.map_err(|failure| match failure {
-            Failure::Lasting(problem) => NoResponse { problem, is_passing: false },
-            Failure::Passing(problem) => NoResponse { problem, is_passing: true },
-            Failure::Connection(error) => NoResponse { problem: error.to_string(), is_passing: true },
+            Failure::Lasting(problem) => NoResponse { problem, is_retriable: false },
+            Failure::Passing(problem) => NoResponse { problem, is_retriable: true },
+            Failure::Connection(error) => NoResponse { problem: error.to_string(), is_retriable: true },
         })
     }
 
@@ -128,7 +128,7 @@ impl Service {
     }
 
     async fn exchange(&self, host: &Host, request: Request<Full<Bytes>>) -> Result<(u16, Bytes), Failure> {
-        let mut socket = host.connect(&self.address).await.map_err(Failure::passing)?;
+        let mut socket = host.connect(&self.address).await.map_err(Failure::retriable)?;
         if let Some(tls) = &self.tls {
             socket = tls.connect(host, &self.address, socket).await?;
         }
@@ -136,8 +136,8 @@ impl Service {
             let mut causes = iter::successors(error.source(), |&cause| cause.source());
             match (&self.tls, causes.find_map(|cause| cause.downcast_ref::<io::Error>())) {
                 (Some(tls), Some(cause)) => tls.explain(host, cause),
-                _ if error.is_parse() => Failure::passing("the response is not HTTP"),
-                _ => Failure::passing(error),
+                _ if error.is_parse() => Failure::retriable("the response is not HTTP"),
+                _ => Failure::retriable(error),
             }
         };
         let handshake = http1::Builder::new().title_case_headers(true).handshake(TokioIo::new(socket.into_stream()));
@@ -156,7 +156,7 @@ impl Service {
             Err(cause) if cause.is::<LengthLimitError>() => {
                 Err(Failure::Lasting(format!("the response is longer than {LONGEST_RESPONSE} bytes")))
             }
-            Err(cause) => Err(Failure::passing(cause)),
+            Err(cause) => Err(Failure::retriable(cause)),
         }
     }
 }

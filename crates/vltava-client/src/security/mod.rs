@@ -13,6 +13,7 @@ mod scram;
 mod stores;
 mod tls;
 mod tokens;
+mod verifier;
 
 pub use endpoint::TokenEndpoint;
 pub use http::{NoResponse, Service};
@@ -20,6 +21,8 @@ pub use sasl::Sasl;
 pub use stores::{Certificates, Identity};
 pub use tls::{Tls, TlsOptions};
 pub use tokens::TokenSource;
+#[doc(hidden)]
+pub use verifier::Verifier;
 
 /// Why a store, a key or an address cannot be used.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -41,7 +44,7 @@ pub(crate) enum Failure {
 }
 
 impl Failure {
-    pub(crate) fn passing(cause: impl ToString) -> Self {
+    pub(crate) fn retriable(cause: impl ToString) -> Self {
         Self::Passing(cause.to_string())
     }
 

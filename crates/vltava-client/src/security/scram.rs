@@ -53,7 +53,7 @@ impl Scram {
     /// Our first message. The nonce is not the host's, whose randomness is not fit for secrets.
     pub(super) fn begin(&self) -> Result<(String, Begun<'_>), Failure> {
         let random = ring::rand::generate::<[u8; 24]>(&SystemRandom::new());
-        let random = random.map_err(|_| Failure::passing("the system gives no random numbers"))?;
+        let random = random.map_err(|_| Failure::retriable("the system gives no random numbers"))?;
         Ok(self.begin_with(BASE64_STANDARD.encode(random.expose())))
     }
 

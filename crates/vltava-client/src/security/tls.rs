@@ -4,19 +4,17 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::{fmt, io};
 
-use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
-use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
-use rustls::crypto::{WebPkiSupportedAlgorithms, verify_tls12_signature, verify_tls13_signature};
-use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
+use rustls::client::verify_server_cert_signed_by_trust_anchor;
+use rustls::pki_types::{ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
 use rustls::sign::SingleCertAndKey;
 use rustls::time_provider::TimeProvider;
 use rustls::version::{TLS12, TLS13};
-use rustls::{AlertDescription as Alert, CertificateError, ClientConfig, DigitallySignedStruct, SignatureScheme};
+use rustls::{AlertDescription as Alert, CertificateError, ClientConfig};
 use tokio_rustls::TlsConnector;
 use vltava_host::{Host, Socket};
 
-use super::{Certificates, Failure, Identity, Unusable};
+use super::{Certificates, Failure, Identity, Unusable, Verifier};
 
 /// Whom to trust, and who we are.
 #[derive(Clone, Debug)]
@@ -55,7 +53,11 @@ impl Tls {
         // Named, because rustls cannot choose if the program has another provider too.
         #[allow(deprecated, reason = "ring has no post-quantum key exchange, but builds much faster than aws-lc")]
         let provider = rustls::crypto::ring::default_provider();
-        let verifier = Verifier { trusted, verifies_host_name, algorithms: provider.signature_verification_algorithms };
+        let verifier = Verifier {
+            authorities: Some(trusted),
+            verifies_name: verifies_host_name,
+            algorithms: provider.signature_verification_algorithms,
+        };
         let versions = [allows_tls_1_3.then_some(&TLS13), allows_tls_1_2.then_some(&TLS12)];
         let builder = ClientConfig::builder_with_provider(Arc::new(provider))
             .with_protocol_versions(&versions.into_iter().flatten().collect::<Vec<_>>())
@@ -112,8 +114,8 @@ impl Tls {
                 format!("it shares no TLS version or cipher suite with us, or wants a client certificate ({alert:?})")
             }
             Some(PeerIncompatible(why)) => format!("it shares no TLS version or cipher suite with us ({why:?})"),
-            _ if cause.kind() == io::ErrorKind::UnexpectedEof => return Failure::passing("it closed the connection"),
-            _ => return Failure::passing(cause),
+            _ if cause.kind() == io::ErrorKind::UnexpectedEof => return Failure::retriable("it closed the connection"),
+            _ => return Failure::retriable(cause),
         })
     }
 }
@@ -168,54 +170,6 @@ fn flaw(identity: &Identity, host: &Host) -> String {
             describe(&dates)
         }
         _ => "is probably not signed by an authority that it trusts".into(),
-    }
-}
-
-/// The checks of rustls's own verifier, with that of the host name optional.
-#[derive(Debug)]
-struct Verifier {
-    trusted: Certificates,
-    verifies_host_name: bool,
-    algorithms: WebPkiSupportedAlgorithms,
-}
-
-impl ServerCertVerifier for Verifier {
-    fn verify_server_cert(
-        &self,
-        certificate: &CertificateDer<'_>,
-        intermediates: &[CertificateDer<'_>],
-        name: &ServerName<'_>,
-        _ocsp_response: &[u8],
-        now: UnixTime,
-    ) -> Result<ServerCertVerified, rustls::Error> {
-        let parsed = ParsedCertificate::try_from(certificate)?;
-        verify_server_cert_signed_by_trust_anchor(&parsed, &self.trusted.0, intermediates, now, self.algorithms.all)?;
-        if self.verifies_host_name {
-            verify_server_name(&parsed, name)?;
-        }
-        Ok(ServerCertVerified::assertion())
-    }
-
-    fn verify_tls12_signature(
-        &self,
-        message: &[u8],
-        certificate: &CertificateDer<'_>,
-        signature: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        verify_tls12_signature(message, certificate, signature, &self.algorithms)
-    }
-
-    fn verify_tls13_signature(
-        &self,
-        message: &[u8],
-        certificate: &CertificateDer<'_>,
-        signature: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        verify_tls13_signature(message, certificate, signature, &self.algorithms)
-    }
-
-    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        self.algorithms.supported_schemes()
     }
 }
 

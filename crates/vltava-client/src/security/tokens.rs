@@ -85,15 +85,15 @@ impl TokenSource {
         let (token, lifetime) = match &*self.0 {
             Source::Callback(issue) => issue().map_err(|cause| match cause.kind() {
                 io::ErrorKind::PermissionDenied => Failure::lasting(cause),
-                _ => Failure::passing(cause),
+                _ => Failure::retriable(cause),
             })?,
             Source::Endpoint(endpoint) => endpoint.request(host, limit).await?,
             // The host's disk opens files for writing, and this one is often read-only. It may be missing or empty for
             // a moment, while it is replaced.
             Source::File(path) => match std::fs::read(path) {
-                Ok(bytes) if bytes.trim_ascii().is_empty() => return Err(Failure::passing("it is empty")),
+                Ok(bytes) if bytes.trim_ascii().is_empty() => return Err(Failure::retriable("it is empty")),
                 Ok(bytes) => (String::from_utf8_lossy(&bytes).into(), Duration::ZERO),
-                Err(cause) => return Err(Failure::passing(cause)),
+                Err(cause) => return Err(Failure::retriable(cause)),
             },
             Source::Unsecured { claims, lifetime_seconds } => {
                 let (mut claims, now) = (claims.clone(), host.unix_millis() / 1000);
@@ -190,7 +190,7 @@ impl Tokens {
         };
         let fetch = match &mut state.fetch {
             Some(running) => running,
-            none => none.insert(host.spawn_thread("vltava-token", issue).map_err(Failure::passing)?),
+            none => none.insert(host.spawn_thread("vltava-token", issue).map_err(Failure::retriable)?),
         };
         let outcome = fetch.await;
         state.fetch = None;

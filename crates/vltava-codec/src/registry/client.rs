@@ -149,12 +149,14 @@ impl Client {
         for (index, server) in self.servers.iter().enumerate().cycle().skip(first).take(self.servers.len()) {
             let outcome = match server.request(&self.host, self.timeout, (method, path, Clone::clone(&body))).await {
                 Ok((status, body)) => interpret(status, &body),
-                Err(error) => Err(Error::new(if error.is_passing() { Cause::Passing } else { Cause::Lasting }, error)),
+                Err(error) => {
+                    Err(Error::new(if error.is_retriable() { Cause::Passing } else { Cause::Lasting }, error))
+                }
             };
             match outcome.map_err(|error| error.context(format_args!("the schema registry at {server}"))) {
                 // Another server may be in better order, and one that is down is worth waiting for.
                 Err(error) if !error.is_not_found() && !error.is_incompatible() => {
-                    failure = if failure.is_passing() { failure } else { error };
+                    failure = if failure.is_retriable() { failure } else { error };
                 }
                 answer => {
                     self.favourite.store(index, Relaxed);

@@ -29,7 +29,7 @@ impl Error {
     }
 
     /// Whether the registry is down or overloaded, so that asking again may help.
-    pub fn is_passing(&self) -> bool {
+    pub fn is_retriable(&self) -> bool {
         self.cause == Cause::Passing
     }
 

@@ -96,7 +96,7 @@ impl<A: Send + Sync + 'static> Question<A> {
             let mut backoff = Backoff::new(Duration::from_millis(100), Duration::from_secs(2));
             for failures in 1u64.. {
                 match call().await {
-                    Err(failure) if failure.is_passing() => {
+                    Err(failure) if failure.is_retriable() => {
                         if failures.is_power_of_two() {
                             tracing::warn!("{failure}; the records that need it wait");
                         }

@@ -2,6 +2,7 @@
 
 /// What a schema's values are, as plain JSON shows them.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[doc(hidden)]
 #[non_exhaustive]
 pub enum Shape {
     /// Always null.

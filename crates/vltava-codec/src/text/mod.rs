@@ -66,6 +66,7 @@ impl Text {
 
     /// The part that `pick` chooses, sharing this text's bytes: `text.part(str::trim)`.
     #[inline]
+    #[must_use]
     pub fn part(&self, pick: impl FnOnce(&str) -> &str) -> Self {
         let part = pick(self);
         match &self.0 {
@@ -75,11 +76,13 @@ impl Text {
     }
 
     /// The text in lower case. If nothing changes, nothing is copied.
+    #[must_use]
     pub fn to_lowercase(&self) -> Self {
         self.change_case(u8::is_ascii_uppercase, str::make_ascii_lowercase, str::to_lowercase)
     }
 
     /// The text in upper case. If nothing changes, nothing is copied.
+    #[must_use]
     pub fn to_uppercase(&self) -> Self {
         self.change_case(u8::is_ascii_lowercase, str::make_ascii_uppercase, str::to_uppercase)
     }

@@ -186,7 +186,7 @@ impl<F: Format<Value: Codable + Send>> Follower<'_, F> {
         let is_same = before.fits(&mut input.file).and_then(|fits| Ok(fits && progress.seal(&mut input.file)?));
         match (step, is_same) {
             (Err(Trouble::Io(cause)), _) | (_, Err(cause)) => Err(self.trouble(Path::new(&before.path), cause)),
-            (_, Ok(false)) => Err(Failure::passing(format!("{} was rewritten while it was being read", before.path))),
+            (_, Ok(false)) => Err(Failure::retriable(format!("{} was rewritten while it was being read", before.path))),
             (Err(Trouble::Unreadable(at, why)), _) => Err(Failure::fatal(at.blame(&before.path, why))),
             (Ok(step), _) => Ok(step),
         }
@@ -225,7 +225,7 @@ impl<F: Format<Value: Codable + Send>> Follower<'_, F> {
         let problem = format!("cannot read {}: {cause}", path.display());
         match self.outlet.part().is_draining || cause.kind() == io::ErrorKind::InvalidInput {
             true => Failure::fatal(problem),
-            false => Failure::passing(problem),
+            false => Failure::retriable(problem),
         }
     }
 }

@@ -138,7 +138,7 @@ impl<'a, P: Place> Ledger<'a, P> {
     }
 
     fn replaced(&self) -> Failure {
-        Failure::passing(format!("another owner of partition {} has written to {}", self.partition, self.place))
+        Failure::retriable(format!("another owner of partition {} has written to {}", self.partition, self.place))
     }
 }
 

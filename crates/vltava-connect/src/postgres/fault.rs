@@ -78,6 +78,6 @@ impl fmt::Display for Fault {
 
 impl From<Fault> for Failure {
     fn from(fault: Fault) -> Self {
-        if fault.may_pass() { Self::passing(fault.to_string()) } else { Self::fatal(fault.to_string()) }
+        if fault.may_pass() { Self::retriable(fault.to_string()) } else { Self::fatal(fault.to_string()) }
     }
 }

@@ -31,7 +31,7 @@ impl Pool {
         let _turn = self.turns.acquire().await?;
         loop {
             match self.attempt(key).await {
-                Err(failure) if failure.is_passing() => {
+                Err(failure) if failure.is_retriable() => {
                     tracing::warn!("a look-up will try again in {PAUSE:?}: {failure}");
                     self.idle.lock().await.clear();
                     tokio::time::sleep(PAUSE).await;

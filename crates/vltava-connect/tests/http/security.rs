@@ -53,7 +53,7 @@ fn without_a_token_no_web_page_can_post() {
     for (allows_anonymous, by_another_name) in [(false, 403), (true, 200)] {
         let site = Site::<i64>::new();
         let _running =
-            site.start("one", if allows_anonymous { site.listener().allow_anonymous() } else { site.listener() });
+            site.start("one", if allows_anonymous { site.listener().allows_anonymous() } else { site.listener() });
         assert_eq!(site.port.post(&format!("{JSON}Origin: null\r\n"), "90").status(), 403);
         assert_eq!(site.port.post("Content-Type: text/plain\r\n", "90").status(), 415);
         let preflight = site.port.ask("OPTIONS /in HTTP/1.1\r\nOrigin: http://shop.example\r\n\r\n");

@@ -7,7 +7,7 @@ use serde_json::value::RawValue;
 use vltava::DropReason;
 use vltava::prelude::Json;
 use vltava_connect::http::Endpoint;
-use vltava_connect::kit::check_sink;
+use vltava_connect::testing::check_sink;
 
 use crate::destination::{Destination, Reply};
 use crate::rig::*;

@@ -58,7 +58,7 @@ impl Source for Numbers {
             outlet.flush().await?;
         }
         outlet.push(Record::new(0, -1, now()));
-        Err(Failure::passing("an outage, with a record that was never flushed"))
+        Err(Failure::retriable("an outage, with a record that was never flushed"))
     }
 }
 
@@ -108,7 +108,7 @@ impl<K: 'static> Sink<K, i64> for Ledger {
         loop {
             let (mut batch, mut values) = (inlet.next().await?, Vec::new());
             if self.is_down.load(SeqCst) {
-                return Err(Failure::passing("the ledger is down"));
+                return Err(Failure::retriable("the ledger is down"));
             }
             for (offset, record) in &mut batch.records {
                 match record.value {
@@ -119,7 +119,7 @@ impl<K: 'static> Sink<K, i64> for Ledger {
             file.write_all(format!("\n{}\n", serde_json::to_string(&(end, batch.end, values))?).as_bytes())?;
             end = Some(batch.end);
             if Self::load(&path).0 != end {
-                return Err(Failure::passing("another owner has written"));
+                return Err(Failure::retriable("another owner has written"));
             }
             inlet.done(batch.end).await?;
         }
@@ -316,7 +316,7 @@ fn an_outage_repeats_no_dead_letter() {
                     inlet.reject(*offset, record, "no").await?;
                 }
                 if self.0.fetch_add(1, SeqCst) < 3 {
-                    return Err(Failure::passing("an outage"));
+                    return Err(Failure::retriable("an outage"));
                 }
                 inlet.done(batch.end).await?;
             }

@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 
-use vltava_connect::kit::write_all;
+use vltava_connect::testing::write_all;
 
 use crate::crashes::{COUNT, export, kill_often, place_of_child, read_back};
 use crate::seaweed::{Seaweed, address};
@@ -49,7 +49,7 @@ fn a_large_file_goes_in_parts_to_any_prefix_and_a_refusal_is_final() {
     let wrong_key = address(&seaweed.endpoint(), "s3://lake").key("tester", "hunter3");
     let failure = write_all(&records[..1], &sink(Folder::s3(wrong_key))).unwrap_err();
     let said = failure.to_string();
-    assert!(!failure.is_passing() && said.contains("SignatureDoesNotMatch") && !said.contains("hunter"), "{said}");
+    assert!(!failure.is_retriable() && said.contains("SignatureDoesNotMatch") && !said.contains("hunter"), "{said}");
     let failure = write_all(&records[..1], &sink(Folder::s3(address(&seaweed.endpoint(), "s3://pond")))).unwrap_err();
-    assert!(!failure.is_passing() && failure.to_string().contains("NoSuchBucket"), "{failure}");
+    assert!(!failure.is_retriable() && failure.to_string().contains("NoSuchBucket"), "{failure}");
 }

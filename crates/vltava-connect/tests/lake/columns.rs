@@ -197,8 +197,8 @@ fn each_schema_of_the_registry_has_files_of_its_own_in_any_language() {
     let records = Vec::from_iter(values.iter().cycle().take(6).map(|value| Record::new((), value.clone(), 0)));
     let (rig, columns) = (Rig::new(), || Columns::<Dynamic>::of_each(|value| Some(value)));
     let [parquet, avro] = ["lake", "avro"].map(|name| rig.dir.path().join(name));
-    vltava_connect::kit::write_all(&records, &Folder::at(parquet).parquet(Parquet::default(), columns())).unwrap();
-    vltava_connect::kit::write_all(&records, &Folder::at(&avro).avro_from_json(columns())).unwrap();
+    vltava_connect::testing::write_all(&records, &Folder::at(parquet).parquet(Parquet::default(), columns())).unwrap();
+    vltava_connect::testing::write_all(&records, &Folder::at(&avro).avro_from_json(columns())).unwrap();
 
     let parent = r#""parent":"{\"names\":{},\"big\":[]}""#;
     let message = |at, big| format!(r#"{{"names":{{"1":"x"}},"at":{at},"big":[{big}],{parent}}}"#);

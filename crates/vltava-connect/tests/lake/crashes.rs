@@ -4,7 +4,7 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use vltava_connect::kit::{check_sink, read_all};
+use vltava_connect::testing::{check_sink, read_all};
 
 use crate::support::*;
 

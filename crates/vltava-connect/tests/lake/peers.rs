@@ -4,7 +4,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 use vltava_connect::folder::Compression;
-use vltava_connect::kit::read_all;
+use vltava_connect::testing::read_all;
 
 use crate::columns::{TYPED, orders, typed_schema};
 use crate::support::*;

@@ -7,7 +7,7 @@ use std::time::Duration;
 use parquet::file::metadata::ParquetMetaDataReader;
 use serde::{Deserialize, Serialize};
 use vltava::codec::{HasSchema, Json, Schema};
-use vltava_connect::kit::{check_source, read_all};
+use vltava_connect::testing::{check_source, read_all};
 
 use crate::support::*;
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 use parquet::file::metadata::ParquetMetaDataReader;
 use parquet::file::reader::{FileReader, SerializedFileReader};
 use vltava_connect::folder::{Compression, Statistics};
-use vltava_connect::kit::write_all;
+use vltava_connect::testing::write_all;
 
 use crate::support::*;
 

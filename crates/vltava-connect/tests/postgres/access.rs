@@ -4,7 +4,7 @@ use std::io::Write;
 use std::net::TcpListener;
 
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
-use vltava_connect::kit::check_source;
+use vltava_connect::testing::check_source;
 
 use crate::shop::*;
 

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use serde::{Deserialize, Serialize};
 use vltava::prelude::Json;
-use vltava_connect::kit::check_source;
+use vltava_connect::testing::check_source;
 
 use crate::shop::*;
 

@@ -5,7 +5,7 @@ mod topology;
 
 use vltava_connect::files::{Files, Selection};
 use vltava_connect::folder::Folder;
-use vltava_connect::kit::read_all;
+use vltava_connect::testing::read_all;
 
 use self::topology::{Order, describe};
 use crate::shop::*;

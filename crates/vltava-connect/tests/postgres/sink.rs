@@ -1,6 +1,6 @@
 //! Appending and mirroring.
 
-use vltava_connect::kit::check_sink;
+use vltava_connect::testing::check_sink;
 
 use crate::shop::*;
 

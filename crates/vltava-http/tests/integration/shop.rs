@@ -41,7 +41,7 @@ impl Shop {
         let _ = tracing_subscriber::fmt().with_test_writer().try_init();
         let (dir, mut broker) = (TempDir::new().unwrap(), None);
         let bootstrap = std::env::var("TEST_KAFKA_BOOTSTRAP").unwrap_or_else(|_| {
-            let started = Broker::start(&vltava_host::Host::system().unwrap(), Options::new(dir.path().join("broker")));
+            let started = Broker::start(Options::new(dir.path().join("broker")));
             broker.insert(started.unwrap()).address().into()
         });
         let config = Config::new(&format!("shop-{:016x}", fastrand::u64(..))).set("bootstrap.servers", bootstrap);

@@ -106,11 +106,11 @@ impl App {
 
     /// Runs until all that the inputs held at the start has been processed and committed, through every repartition.
     pub fn run_until_drained(self) -> Result<()> {
-        block_on(self.start_draining())?.wait()
+        block_on(self.start_draining_async())?.wait()
     }
 
     /// As [`App::start_async`], for an application that closes by itself where [`App::run_until_drained`] would return.
-    pub async fn start_draining(self) -> Result<Running> {
+    pub async fn start_draining_async(self) -> Result<Running> {
         self.launch(system_host()?, Until::Drained).await
     }
 

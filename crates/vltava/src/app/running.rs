@@ -54,7 +54,7 @@ impl Running {
     }
 
     /// Waits for [`Running::ready`], for `limit` at most.
-    pub fn await_ready(&self, limit: Duration) -> Result<()> {
+    pub fn wait_ready(&self, limit: Duration) -> Result<()> {
         block_on(self.link.client.host().within(limit.min(LONGEST_WAIT), self.ready())).unwrap_or_else(|| {
             Err(Error::new(ErrorKind::Timeout, format!("the application is still {:?} after {limit:?}", self.state())))
         })

@@ -16,7 +16,7 @@ use super::repartition::Passage;
 use super::sink::Keys;
 use super::{Builder, Source, Stream};
 use crate::coder::{Codecs, RecordCoder};
-use crate::policy::Stage;
+use crate::error::Stage;
 use crate::service::connector::Supplied;
 use crate::service::drain::{Drained, Reject};
 use crate::service::{Consignment, Drain, Supply};

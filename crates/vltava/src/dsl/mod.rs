@@ -37,7 +37,7 @@ pub use join::{Awaited, ByKey, JoinWindow, Joinable, Within};
 pub use regroup::GroupedTable;
 pub use repartition::Repartition;
 pub use sink::Sink;
-pub use source::{InvalidTime, OffsetReset, Source};
+pub use source::{InvalidTime, Source};
 pub use split::Split;
 pub use stream::{Metadata, Stream};
 pub use suppress::Suppress;

@@ -10,6 +10,7 @@ use crate::coder::Codecs;
 use crate::topology::{Detour, NodeDef, Placed, Purpose, TopicName};
 
 /// A repartition's name and options. A name alone will do.
+#[must_use]
 pub struct Repartition<K, V> {
     name: String,
     partitions: Option<u32>,

@@ -12,7 +12,7 @@ use vltava_wire::{Partitioner as Hash, check_topic_name};
 
 use super::port::{Port, Spec};
 use crate::coder::{Codecs, RecordCoder};
-use crate::policy::Stage;
+use crate::error::Stage;
 use crate::task::{Raw, Scope};
 use crate::topology::{Purpose, Role, TopicName};
 use crate::{Context, DropReason, Error, ErrorKind, Processor, Record, Result, Text, Topic};
@@ -47,6 +47,7 @@ pub(super) enum Keys {
 }
 
 /// Where to write, with options.
+#[must_use]
 pub struct Sink<K, V> {
     target: Target<K, V>,
     name: Option<Arc<str>>,

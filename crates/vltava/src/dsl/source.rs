@@ -14,21 +14,7 @@ use crate::store::SourceLog;
 use crate::task::Feed;
 use crate::time::millis;
 use crate::topology::{Input, Role, SourceDef, TopicName};
-use crate::{Context, DropReason, Error, ErrorKind, Partitioner, Record, Result, Store, Topic};
-
-/// Where to read from when the group has no offset, or the partition no longer has that offset.
-///
-/// Without a policy, reading begins at the earliest record, and an offset that has been trimmed away is an error.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum OffsetReset {
-    /// From the oldest record that is left.
-    Earliest,
-    /// From the next record to be written.
-    Latest,
-    /// Fail in both cases.
-    Never,
-}
+use crate::{Context, DropReason, Error, ErrorKind, OffsetReset, Partitioner, Record, Result, Store, Topic};
 
 /// What to do with a record whose timestamp is negative.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -77,6 +63,7 @@ impl<K, V> Clone for Time<K, V> {
 ///
 /// A record's time is its timestamp in Kafka: the producer's, or with `message.timestamp.type=LogAppendTime` on the
 /// topic, the time of ingestion.
+#[must_use]
 pub struct Source<K, V> {
     inputs: Vec<(SourceDef, Codecs<K, V>)>,
     reset: Option<OffsetReset>,

@@ -60,6 +60,7 @@ pub(super) struct Closing<K> {
 
 impl<K: 'static, V: 'static> Table<K, V> {
     /// Keeps the rows for which `keep` holds. A row that stops passing is deleted.
+    #[must_use]
     pub fn filter(self, keep: impl Fn(&K, &V) -> bool + Send + Sync + 'static) -> Self {
         // With the old value at hand, a row that was never let through needs no deletion.
         self.traits.old.raise();
@@ -125,6 +126,7 @@ impl<K: 'static, V: 'static> Table<K, V> {
     /// join by foreign key can find its rows.
     ///
     /// `partition` is given a key and the number of partitions.
+    #[must_use]
     pub fn partitioned_by(mut self, partition: impl Fn(&K, u32) -> u32 + Send + Sync + 'static) -> Self {
         self.traits.placement = Some(Arc::new(partition));
         Self { port: self.port.placed(Placed::ByUsersFunction), ..self }

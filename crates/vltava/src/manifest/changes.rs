@@ -8,6 +8,7 @@ impl Manifest {
     /// Each line that differs from `earlier`, as it was and as it is. `None` stands for a line that one of them lacks.
     ///
     /// What only a cluster can tell is no change: a topic's id, and a number of partitions that only one of them has.
+    #[doc(hidden)]
     pub fn changes_since(&self, earlier: &Self) -> Vec<(Option<String>, Option<String>)> {
         let inputs = earlier.inputs.union(&self.inputs).map(|input| {
             let line = |manifest: &Self| manifest.inputs.contains(input).then(|| format!("input {input}"));

@@ -129,6 +129,7 @@ impl Manifest {
     ///
     /// A manifest does not say which repartitions its joins would add on a cluster, so any that `deployed` has are
     /// taken to stay. [`Topology::check_upgrade`] knows.
+    #[doc(hidden)]
     pub fn check_upgrade(&self, deployed: &Self) -> Result<()> {
         let mut deployed = deployed.clone();
         deployed.entries.retain(|topic, entry| entry.kind != ALIGNING || self.entries.contains_key(topic));

@@ -7,6 +7,7 @@ use crate::topology::NodeId;
 
 /// Which time a [`Schedule`] follows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Clock {
     /// The highest timestamp that the task has seen. It stands still while no records arrive.
     Stream,

@@ -41,7 +41,7 @@ const LONGEST_PATIENCE: Duration = Duration::from_secs(3600);
 /// fn total_of_ada(app: App) -> vltava::Result<Option<i64>> {
 ///     let totals = app.query::<Text, i64>("totals")?;
 ///     let running = app.start()?;
-///     running.await_ready(MINUTE)?;
+///     running.wait_ready(MINUTE)?;
 ///     Ok(totals.get("ada").wait()?.map(|row| row.value))
 /// }
 /// ```

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use vltava_wire::records::Compression;
 
 use super::Site;
-use crate::policy::Stage;
+use crate::error::Stage;
 use crate::task::Outbox;
 use crate::{Error, ErrorKind, OnError, Result};
 

@@ -13,8 +13,7 @@ use vltava_wire::records::RawRecord;
 
 use super::connector::{Line, Message, Post, Receipt};
 use crate::coder::RecordCoder;
-use crate::error::catching;
-use crate::policy::Stage;
+use crate::error::{Stage, catching};
 use crate::task::{Queue, Raw};
 use crate::{BoxError, Error, ErrorKind, Record, Result};
 

@@ -1,5 +1,5 @@
-//! The hooks by which another crate, such as `vltava-http` or `vltava-connect`, attaches to an application. Their
-//! users need none of this.
+//! The hooks by which another crate, such as `vltava-http` or `vltava-connect`, attaches to an application. They
+//! are no part of the public API, and can change in any release.
 
 pub(crate) mod connector;
 pub(crate) mod drain;

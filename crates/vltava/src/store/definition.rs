@@ -143,6 +143,7 @@ impl StoreDef {
 ///     visits.group_by_key().count(Store::new("visits").ttl(30 * DAY).uncached())
 /// }
 /// ```
+#[must_use]
 pub struct Store<K, V, Kind = kind::KeyValue> {
     pub(crate) definition: Arc<StoreDef>,
     pub(crate) codecs: Codecs<K, V>,

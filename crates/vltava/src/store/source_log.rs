@@ -10,8 +10,7 @@ use vltava_wire::records::RawRecord;
 
 use super::{Layout, Scratch, Store, StoreDef};
 use crate::coder::Codecs;
-use crate::error::catching;
-use crate::policy::Stage;
+use crate::error::{Stage, catching};
 use crate::task::{Queue, Shared};
 use crate::{Error, ErrorKind, OnError, Origin, Record, Result};
 

@@ -22,6 +22,7 @@ const VERSIONS: u8 = 1;
 
 /// What became of a write to a versioned store.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Put {
     /// It is the key's latest version.
     Latest,

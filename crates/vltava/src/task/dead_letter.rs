@@ -8,8 +8,7 @@ use vltava_wire::records::{RawRecord, share};
 
 use super::{Feed, Scope};
 use crate::dead_letter::HEADER_PREFIX;
-use crate::error::catching;
-use crate::policy::Stage;
+use crate::error::{Stage, catching};
 use crate::{DropReason, DroppedRecord, Error, ErrorKind, Headers, OnError, Record, Result};
 
 /// An error may quote the record, which must still fit its topic with two copies of that beside it.

@@ -252,7 +252,7 @@ impl Processor<String, String> for Ticker {
 #[test]
 fn a_punctuation_that_fails_is_undone_and_leaves_a_letter_with_no_record() -> Result<()> {
     let mut driver = driver(["fail", "dead_letter", "fail"], |builder| {
-        builder.stream(&topic("in")).process(&Store::new("ticks"), Ticker).named("ticker").to(&Topic::new("out"));
+        builder.stream(&topic("in")).process(Store::new("ticks"), Ticker).named("ticker").to(&Topic::new("out"));
     });
     (0..3).try_for_each(|_| driver.advance_wall_clock(SECOND).map(drop))?;
     assert_eq!(driver.read_values(&Topic::<(), i64>::new("out"))?, [1, 2]);

@@ -148,7 +148,7 @@ fn process_values_needs_no_repartition() -> Result<()> {
         Tally(store)
     }
     let (builder, input, out) = (Builder::new(), topic("in"), Topic::new("out"));
-    let tallies = builder.stream(&input).process_values(&Store::new("tally"), tally);
+    let tallies = builder.stream(&input).process_values(Store::new("tally"), tally);
     tallies.group_by_key().reduce("sums", |sum, count| *sum += count).to(&out);
     let topology = builder.build()?;
     assert!(!topology.describe().to_string().contains("repartition"));

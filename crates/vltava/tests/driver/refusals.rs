@@ -64,8 +64,8 @@ fn windows_that_cannot_work() {
 
 #[test]
 fn stores_that_cannot_work() {
-    refused("`rows`", "10 ms at least", |b| input(b).process(&store("rows").windows(ms(10), ms(9)), |_| Idle));
-    refused("`rows`", "without `lru`", |b| input(b).process(&store("rows").lru(1).sessions(DAY), |_| Idle));
+    refused("`rows`", "10 ms at least", |b| input(b).process(store("rows").windows(ms(10), ms(9)), |_| Idle));
+    refused("`rows`", "without `lru`", |b| input(b).process(store("rows").lru(1).sessions(DAY), |_| Idle));
     refused("`rows`", "without `lru`", |b| b.table(&topic("in"), store("rows").lru(1).versioned(DAY)));
     refused("`rows`", "use a plain", |b| b.global_table(&topic("in"), store("rows").versioned(DAY)));
     refused("`rows`", "without `retention`", |b| b.table(&topic("in"), store("rows").retention(DAY)));

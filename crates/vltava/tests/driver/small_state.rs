@@ -213,7 +213,7 @@ fn a_store_cannot_become_one_of_lists_or_maps() {
         builder.build().unwrap()
     }
     let deployed = topology(&store).manifest().to_string();
-    assert!(topology(&store.clone().ttl(DAY)).check_upgrade(&deployed).is_ok());
-    assert!(topology(&store.clone().lists()).check_upgrade(&deployed).is_err());
-    assert!(topology(&store.maps::<i64>()).check_upgrade(&deployed).is_err());
+    assert!(topology(store.clone().ttl(DAY)).check_upgrade(&deployed).is_ok());
+    assert!(topology(store.clone().lists()).check_upgrade(&deployed).is_err());
+    assert!(topology(store.maps::<i64>()).check_upgrade(&deployed).is_err());
 }

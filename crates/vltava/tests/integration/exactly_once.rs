@@ -286,7 +286,7 @@ fn the_leader_fences_a_member_that_has_gone_and_its_late_commit_counts_for_nothi
     keys.send(&rig, "a");
     rig.await_committed(&keys.input);
     let successor = keys.app(exact(rig.config()).set("state.dir", rig.path("successor").display())).start().unwrap();
-    successor.await_ready(MINUTE).unwrap();
+    successor.wait_ready(MINUTE).unwrap();
 
     let (commit, heartbeats) = (proxy.hold::<EndTxnRequest>(), proxy.hold::<HeartbeatRequest>());
     keys.send(&rig, "a");

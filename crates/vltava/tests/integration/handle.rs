@@ -19,7 +19,7 @@ fn the_listener_hears_of_each_state_in_order() {
         states.lock().unwrap().push(new);
     };
     let running = keys.app(rig.config()).on_state_change(listener).start().unwrap();
-    running.await_ready(MINUTE).unwrap();
+    running.wait_ready(MINUTE).unwrap();
     running.close().unwrap();
     use State::*;
     assert_eq!(*heard.lock().unwrap(), [Starting, Restoring, Running, Closing, Closed]);
@@ -37,11 +37,11 @@ fn an_application_is_not_ready_while_it_restores_however_long_that_takes() {
     fetches.await_arrival();
     let rejoined = joins.clone();
     proxy.intercept(move |request: JoinGroupRequest, forward| forward(request).inspect(|_| _ = rejoined.add(1)));
-    assert_fails(running.await_ready(3 * SECOND), ErrorKind::Timeout, &["Restoring"]);
+    assert_fails(running.wait_ready(3 * SECOND), ErrorKind::Timeout, &["Restoring"]);
     let [progress] = &running.restore_progress()[..] else { panic!("not one store") };
     assert_eq!((&*progress.store, progress.is_standby, progress.offset, progress.end_offset), ("counts", false, 0, 3));
     fetches.open();
-    running.await_ready(MINUTE).unwrap();
+    running.wait_ready(MINUTE).unwrap();
     assert_eq!((running.restore_progress(), joins.get()), (vec![], 0));
 }
 
@@ -72,7 +72,7 @@ fn threads_come_and_go_without_a_rebalance_or_a_wrong_count() {
     let running =
         words.app_calling(proxy.config(&rig), move || _ = seen.lock().unwrap().insert(thread::current().id()));
     let running = running.start().unwrap();
-    running.await_ready(MINUTE).unwrap();
+    running.wait_ready(MINUTE).unwrap();
     let rejoined = joins.clone();
     proxy.intercept(move |request: JoinGroupRequest, forward| forward(request).inspect(|_| _ = rejoined.add(1)));
     let mut await_working = |count: usize| {

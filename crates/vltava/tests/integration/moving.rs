@@ -101,7 +101,7 @@ fn a_move_that_would_part_records_from_their_rows_is_refused_and_changes_nothing
     let rig = Rig::new();
     let keys = KeyCount::new(&rig, 2);
     let running = keys.app(rig.config()).start().unwrap();
-    running.await_ready(MINUTE).unwrap();
+    running.wait_ready(MINUTE).unwrap();
     running.pause();
     eventually(|| running.state() == vltava::State::Paused);
     keys.send(&rig, KEYS);
@@ -186,8 +186,8 @@ fn rows_under_other_keys_than_their_records_are_not_scattered_from_a_single_part
         }
     }
     let uses: [fn(Stream<Text, Text>); 3] = [
-        |input| drop(input.process(&Store::<Text, Text>::new("rows").lists(), |_| Idle)),
-        |input| drop(input.select_key(|_, it| it.clone()).process(&Store::<Text, Text>::new("rows"), |_| Idle)),
+        |input| drop(input.process(Store::<Text, Text>::new("rows").lists(), |_| Idle)),
+        |input| drop(input.select_key(|_, it| it.clone()).process(Store::<Text, Text>::new("rows"), |_| Idle)),
         |input| drop(input.group_by_key().windowed_by(Tumbling::of(HOUR)).count("counts").store_in("rows")),
     ];
     for using in uses {

@@ -288,7 +288,7 @@ fn errors_name_the_cause_and_say_whether_to_retry() {
     assert!(rows.get("k").wait().unwrap_err().is_retriable());
 
     let running = app.start().unwrap();
-    running.await_ready(40 * SECOND).unwrap();
+    running.wait_ready(40 * SECOND).unwrap();
     assert_eq!(rows.get("k").wait().unwrap(), None);
     assert_fails(rows.all().limit(1001).page().wait(), ErrorKind::BadQuery, &["1000"]);
     assert_fails(rows.key("k").as_of(1).page().wait(), ErrorKind::BadQuery, &["not versioned"]);

@@ -9,7 +9,7 @@ fn instance(rig: &Rig, name: &str) -> Config {
 
 fn ready(app: App) -> Running {
     let running = app.start().unwrap();
-    running.await_ready(MINUTE).unwrap();
+    running.wait_ready(MINUTE).unwrap();
     running
 }
 
@@ -131,7 +131,7 @@ fn an_instance_that_never_met_the_new_version_still_takes_none_of_its_tasks() {
 
     keys.send(&rig, "a");
     gate.open();
-    old.await_ready(MINUTE).unwrap();
+    old.wait_ready(MINUTE).unwrap();
     eventually(|| members(&rig) == [0]);
     new().run_until_drained().unwrap();
     assert_eq!((seen.get(), rig.table(&keys.output)), (0, tally("a")));

@@ -35,7 +35,7 @@ fn a_standby_takes_over_without_reading_the_changelog_again() {
     let (proxy, keys) =
         (Proxy::new(&rig), KeyCount { store: Store::new("counts").in_memory(), ..KeyCount::new(&rig, 1) });
     let (active, _) = instance(&rig, &keys, "active", rig.config().set("num.standby.replicas", 1));
-    active.await_ready(MINUTE).unwrap();
+    active.wait_ready(MINUTE).unwrap();
     let (standby, counted) = instance(&rig, &keys, "standby", proxy.config(&rig).set("num.standby.replicas", 1));
     keys.send(&rig, "a b");
     rig.await_committed(&keys.input);
@@ -57,7 +57,7 @@ fn a_standby_lets_go_of_the_windows_that_have_expired() {
         let running = app(config.set("state.dir", rig.path(name).display()), |builder| {
             builder.stream(&input).group_by_key().windowed_by(Tumbling::of(MINUTE)).count("windows");
         });
-        running.start().inspect(|running| running.await_ready(MINUTE).unwrap()).unwrap()
+        running.start().inspect(|running| running.wait_ready(MINUTE).unwrap()).unwrap()
     };
     let (_active, _standby) = (start("active"), start("standby"));
     let bytes = || {
@@ -93,7 +93,7 @@ fn a_task_keeps_running_where_it_is_until_its_new_owner_has_warmed_up() {
 
     restoring.open();
     eventually(|| stored_partitions(&rig, "old") == 1);
-    new.await_ready(MINUTE).unwrap();
+    new.wait_ready(MINUTE).unwrap();
     keys.send(&rig, &text);
     eventually(|| rig.table(&keys.output) == tally(&text.repeat(3)));
     assert!(by_new.get() > 0 && by_old.get() + by_new.get() == 600);
@@ -105,7 +105,7 @@ fn tasks_keep_processing_while_the_group_waits_for_a_member() {
     let (proxy, keys) = (Proxy::new(&rig), KeyCount::new(&rig, 1));
     let exact = |config: Config| config.set("processing.guarantee", "exactly_once_v2");
     let (first, counted) = instance(&rig, &keys, "first", exact(proxy.config(&rig)));
-    first.await_ready(MINUTE).unwrap();
+    first.wait_ready(MINUTE).unwrap();
     let joins = proxy.hold::<JoinGroupRequest>();
     let _second = instance(&rig, &keys, "second", exact(rig.config()));
     joins.await_arrival();
@@ -126,7 +126,7 @@ fn a_static_member_restarts_without_a_rebalance_unless_it_has_changed() {
         instance(&rig, &keys, "one", config)
     };
     let (other, _) = instance(&rig, &keys, "other", proxy.config(&rig));
-    other.await_ready(MINUTE).unwrap();
+    other.wait_ready(MINUTE).unwrap();
     let ((one, counted), mut rounds) = (start(1), 0);
     let mut feed = || {
         keys.send(&rig, &text);
@@ -156,7 +156,7 @@ fn a_second_instance_with_one_static_name_stops_the_first() {
     let rig = Rig::new();
     let (keys, config) = (KeyCount::new(&rig, 1), rig.config().set("group.instance.id", "twin"));
     let (first, _) = instance(&rig, &keys, "first", config.clone());
-    first.await_ready(MINUTE).unwrap();
+    first.wait_ready(MINUTE).unwrap();
     let _second = instance(&rig, &keys, "second", config);
     assert_fails(first.wait(), ErrorKind::Fenced, &["group.instance.id"]);
     keys.send(&rig, "a");

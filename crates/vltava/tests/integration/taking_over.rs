@@ -85,7 +85,7 @@ fn a_standby_follows_the_committed_offset_and_not_the_topic() {
     let (proxy, lookups) = (Proxy::new(&rig), Lookups::new(&rig));
     let start = |config: Config| {
         let running = lookups.app(config.set("num.standby.replicas", 1), reusing().in_memory()).start().unwrap();
-        running.await_ready(MINUTE).map(|()| running).unwrap()
+        running.wait_ready(MINUTE).map(|()| running).unwrap()
     };
     let (active, standby) =
         (start(rig.config()), start(proxy.config(&rig).set("state.dir", rig.path("other").display())));

@@ -126,7 +126,7 @@ fn a_repartition_that_is_still_written_goes_only_once_all_have_stopped() {
         builder.stream(&keys.input).repartition("spread").group_by_key().count("counts");
     });
     let old = old.start().unwrap();
-    old.await_ready(MINUTE).unwrap();
+    old.wait_ready(MINUTE).unwrap();
     assert_fails(keys.app(rig.config()).start(), ErrorKind::Incompatible, &["the group still has members"]);
     old.close().unwrap();
     keys.count(&rig, "a");

@@ -119,7 +119,7 @@ fn rows_expire_duplicates_are_dropped_and_lists_are_kept() {
     let recent = rig.topic::<i32, Option<i32>>("recent", 1);
     let describe = |builder: &Builder| {
         let firsts = builder.stream(&input).deduplicate_by("seen", HOUR, |_, round| *round);
-        firsts.clone().process(&Store::new("lists").lists(), Lengths).to(&lengths);
+        firsts.clone().process(Store::new("lists").lists(), Lengths).to(&lengths);
         let by_round = firsts.select_key(|key, round| round * KEYS + key).keeps_partition();
         by_round.to_table(Store::new("recent").ttl(100 * MILLISECOND)).to_stream().to(&recent);
     };

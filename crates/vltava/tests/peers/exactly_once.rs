@@ -7,7 +7,6 @@ use std::time::Instant;
 
 use tempfile::TempDir;
 use vltava_broker::{Broker, Options};
-use vltava_host::Host;
 
 use super::support::*;
 use super::{java, run};
@@ -25,7 +24,7 @@ impl Stage {
     fn new(transaction_version: i16) -> Self {
         let dir = TempDir::new().unwrap();
         let options = Options::new(dir.path().join("broker")).transaction_version(transaction_version);
-        let broker = Broker::start(&Host::system().unwrap(), options.clone()).unwrap();
+        let broker = Broker::start(options.clone()).unwrap();
         let address = broker.address().to_owned();
         Self { broker: Some(broker), options: options.listen(&address), address, dir }
     }
@@ -33,7 +32,7 @@ impl Stage {
     fn restart(&mut self) {
         self.broker = None;
         eventually(|| {
-            self.broker = Broker::start(&Host::system().unwrap(), self.options.clone()).ok();
+            self.broker = Broker::start(self.options.clone()).ok();
             self.broker.is_some()
         });
     }

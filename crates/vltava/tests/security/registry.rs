@@ -59,7 +59,7 @@ fn an_issued_token_is_kept_until_it_is_refused() {
 #[test]
 fn only_what_may_pass_is_worth_another_try_and_only_the_registry_can_say_that_a_schema_is_missing() {
     let missing = r#"{"error_code":40403,"message":"Schema \u001b[31m not found"}"#;
-    for (response, phrase, is_passing, is_not_found) in [
+    for (response, phrase, is_retriable, is_not_found) in [
         (http(401, r#"{"message":"not hunter2"}"#), "other credentials", false, false),
         (http(403, ""), "do not allow", false, false),
         (http(404, missing), "Schema  [31m not found", false, true),
@@ -70,7 +70,7 @@ fn only_what_may_pass_is_worth_another_try_and_only_the_registry_can_say_that_a_
     ] {
         let error = subjects(&registry_at(&Issuer::new(None, move |_| response.clone()).url)).unwrap_err();
         assert_says(&error, &["the schema registry at 127.0.0.1:", phrase]);
-        assert_eq!((error.is_passing(), error.is_not_found()), (is_passing, is_not_found), "{error}");
+        assert_eq!((error.is_retriable(), error.is_not_found()), (is_retriable, is_not_found), "{error}");
     }
 }
 
@@ -90,7 +90,7 @@ fn a_registry_must_be_trusted_and_may_want_a_certificate() {
         |it: &Authority| registry_at(&server.url).set("schema.registry.ssl.truststore.certificates", it.pem());
     for (config, phrase) in [(trusting(&clients), "not signed"), (trusting(&authority), "wants a client certificate")] {
         let error = subjects(&config).unwrap_err();
-        assert!(error.to_string().contains(phrase) && !error.is_passing(), "{error}");
+        assert!(error.to_string().contains(phrase) && !error.is_retriable(), "{error}");
     }
     let own = clients.issue("shop");
     let config = trusting(&authority)

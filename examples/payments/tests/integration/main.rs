@@ -75,7 +75,7 @@ fn a_rolling_upgrade_decides_and_counts_each_payment_once() {
     pay_round(&rig, time, "butcher");
     old_a.close().unwrap();
     let a = rig.start("a");
-    a.await_ready(MINUTE).unwrap();
+    a.wait_ready(MINUTE).unwrap();
     pay_round(&rig, time, "cinema");
     await_eq(|| decisions(&rig).len(), 3 * cards().count());
 

@@ -58,7 +58,7 @@ impl Server {
             Life::Down { until, disk } if now >= *until => {
                 tracing::info!("the broker starts");
                 let process = Process::start(&self.world, "broker".into(), &self.link, disk.clone());
-                let started = Broker::start(&process.host(), self.options.clone());
+                let started = Broker::start_on(&process.host(), self.options.clone());
                 let _broker = started.map_err(|error| format!("the broker cannot start: {error}"))?;
                 self.life = Life::Up { process, doom: None, _broker };
             }

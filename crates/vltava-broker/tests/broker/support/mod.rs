@@ -68,7 +68,7 @@ impl Rig {
     }
 
     pub(crate) fn start(&mut self) -> Result<Client, Error> {
-        self.broker = Some(Broker::start(&self.host, self.options.clone())?);
+        self.broker = Some(Broker::start_on(&self.host, self.options.clone())?);
         Ok(self.client())
     }
 

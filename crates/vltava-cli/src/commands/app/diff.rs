@@ -8,10 +8,10 @@ use vltava::Manifest;
 
 use super::Kafka;
 use super::journal::{Journal, Recorded};
+use crate::arguments::unreadable;
 use crate::connection::Connection;
 use crate::failure::{Exit, Result};
 use crate::output::{Output, count};
-use crate::schema_file::unreadable;
 
 pub(super) const EXAMPLES: &str = "\
 It exits with 0 if the new version can replace the old in a rolling deploy, and with 5 if it cannot.

@@ -10,7 +10,7 @@ use vltava_connect::http::{Endpoint, Listener};
 use super::address::Address;
 use super::entry::{self, Entry};
 use super::payload::Payload;
-use crate::commands::pair;
+use crate::arguments::pair;
 use crate::failure::{Exit, Result};
 
 pub(super) const LISTENING: &str = "Listening for HTTP";
@@ -70,7 +70,7 @@ impl Listening {
     pub(super) fn read(&self, builder: &Builder, at: &Address, token: Option<String>, topic: &str) -> Result {
         let mut listener = token.into_iter().fold(Listener::at(at.reveal()), Listener::token);
         if self.allow_anonymous {
-            listener = listener.allow_anonymous();
+            listener = listener.allows_anonymous();
         }
         if let Some((chain, key)) = self.tls_certificate.as_ref().zip(self.tls_key.as_ref()) {
             listener = listener.tls(chain, key);

@@ -124,7 +124,7 @@ impl Args {
             let clients = for_clients(config.clone());
             let app = App::new(self.topology(&route, &id, registry_in(&clients)?.as_ref()).await?, config)?;
             let admin = self.prepare_topics(&route, &clients).await?;
-            let running = if self.exit { app.start_draining().await } else { app.start_async().await };
+            let running = if self.exit { app.start_draining_async().await } else { app.start_async().await };
             Ok((running?, admin))
         };
         // The admin keeps an embedded broker up until the application has it.

@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 use std::{env, fs};
 
+use crate::arguments::unreadable;
 use crate::failure::{Exit, Result};
-use crate::schema_file::unreadable;
 
 pub(super) const HEADING: &str = "PostgreSQL and HTTP";
 

@@ -14,9 +14,9 @@ use super::format::Format;
 use super::location::Location;
 use super::payload::PayloadCodec;
 use super::{Args, INTO_A_TOPIC, files, folder, format, http, postgres, schema, secret};
+use crate::arguments::unreadable;
 use crate::failure::{Exit, Result};
 use crate::output;
-use crate::schema_file::unreadable;
 
 impl Args {
     pub(super) async fn topology(&self, route: &Route, id: &str, registry: Option<&Client>) -> Result<Topology> {

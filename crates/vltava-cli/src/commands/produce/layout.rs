@@ -26,7 +26,7 @@ pub(super) struct Layout {
     key_field: Option<String>,
 
     /// Add a header to each record. It may be repeated
-    #[arg(short = 'H', long = "header", value_name = "NAME=VALUE", value_parser = crate::commands::pair)]
+    #[arg(short = 'H', long = "header", value_name = "NAME=VALUE", value_parser = crate::arguments::pair)]
     headers: Vec<(String, String)>,
 
     /// Write to this partition [default: the one that Java would choose for the key]

@@ -19,10 +19,10 @@ use self::encoding::Encoding;
 use self::layout::Layout;
 use self::target::Target;
 use super::topics;
+use crate::arguments::unreadable;
 use crate::connection::registry_in;
 use crate::failure::{Exit, Failure, Result};
 use crate::output::{Output, count};
-use crate::schema_file::unreadable;
 use crate::signals::Signals;
 
 pub(super) const EXAMPLES: &str = r#"Each line that is not blank is one record. With a registry, it is JSON that fits the subject's schema.

@@ -75,7 +75,7 @@ fn it_is_refused_while_the_application_runs() {
     let rig = counted();
     rig.run("app reset @-nobody --execute").fails(4, &["does not exist"]);
     let running = rig.app(rig.config("@"), counting("counts")).start().unwrap();
-    running.await_ready(MINUTE).unwrap();
+    running.wait_ready(MINUTE).unwrap();
     let before = rig.topics();
     rig.run("app reset @ --execute").fails(5, &["`@` is running, with 1 instance"]);
     running.close().unwrap();

@@ -54,7 +54,7 @@ pub(super) trait Place: Display {
             AlreadyExists | InvalidFilename | InvalidInput | NotADirectory | PermissionDenied | ReadOnlyFilesystem => {
                 Failure::fatal(problem)
             }
-            _ => Failure::passing(problem),
+            _ => Failure::retriable(problem),
         }
     }
 }

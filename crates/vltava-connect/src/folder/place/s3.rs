@@ -130,7 +130,7 @@ impl Bucket {
             None => matches!(error, Error::NotImplemented { .. } | Error::NotSupported { .. }),
         };
         let problem = format!("cannot write to {self}: {error}");
-        if is_lasting { Failure::fatal(problem) } else { Failure::passing(problem) }
+        if is_lasting { Failure::fatal(problem) } else { Failure::retriable(problem) }
     }
 
     fn unless_missing<T>(&self, outcome: Result<T, Error>) -> Result<Option<T>> {

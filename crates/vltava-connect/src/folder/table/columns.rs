@@ -1,5 +1,7 @@
 //! Where a table's columns come from.
 
+use std::fmt;
+
 use serde::de::DeserializeOwned;
 use vltava::codec::{Dynamic, Schema, Shape};
 
@@ -66,5 +68,11 @@ fn trace<V: DeserializeOwned>(path: &[usize], enclosing: &[&str]) -> Shape {
             Shape::Text
         }
         _ => Shape::Any,
+    }
+}
+
+impl<V> fmt::Debug for Columns<V> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Columns").finish_non_exhaustive()
     }
 }

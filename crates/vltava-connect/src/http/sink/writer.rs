@@ -76,7 +76,7 @@ impl Writer {
                     backlog.take(count).for_each(drop);
                     inlet.done(backlog.start()).await?;
                 }
-                Outcome::Unsettled(why, _) => return Err(Failure::passing(why)),
+                Outcome::Unsettled(why, _) => return Err(Failure::retriable(why)),
                 Outcome::TooLarge(why) | Outcome::Refused(why) if count == 1 => {
                     reject_first(inlet, backlog, why).await?
                 }

@@ -78,7 +78,7 @@ impl<V: DeserializeOwned + Codable + Send> Intake<V> {
         let listener = TcpListener::bind(format!("{host}:{port}")).map_err(|cause| {
             let problem = format!("cannot listen at {}: {cause}", self.address);
             // The task's last owner may be on this machine, and not yet have let go.
-            if cause.kind() == ErrorKind::AddrInUse { Failure::passing(problem) } else { Failure::fatal(problem) }
+            if cause.kind() == ErrorKind::AddrInUse { Failure::retriable(problem) } else { Failure::fatal(problem) }
         })?;
         tracing::info!("taking records over HTTP at {}", listener.local_addr()?);
         Ok(listener)

@@ -63,7 +63,7 @@ impl Listener {
     }
 
     /// Lets it listen beyond loopback with no token, so that anyone who can reach it can post.
-    pub fn allow_anonymous(self) -> Self {
+    pub fn allows_anonymous(self) -> Self {
         Self { allows_anonymous: true, ..self }
     }
 

@@ -132,7 +132,7 @@ impl<K: Captured, V: Captured> Follower<'_, K, V> {
                 let cause = format!("{} was truncated, and the log does not name its rows", self.translator.table.name);
                 return Err(broken(cause));
             }
-            Event::End => return Err(Failure::passing("PostgreSQL has ended the replication stream")),
+            Event::End => return Err(Failure::retriable("PostgreSQL has ended the replication stream")),
             Event::Other => {}
         }
         Ok(())
@@ -171,7 +171,7 @@ impl<K: Captured, V: Captured> Follower<'_, K, V> {
     /// What is amiss is final only if the next call finds it too, since that makes sure that this is still the owner.
     async fn check(&mut self) -> Result<()> {
         let outcome = self.slot.check(&mut self.translator.session, &self.emitter.position).await;
-        outcome.map_err(|failure| Failure::passing(failure.to_string()))
+        outcome.map_err(|failure| Failure::retriable(failure.to_string()))
     }
 
     async fn finish(mut self) -> Result<()> {

@@ -78,7 +78,7 @@ impl<K: DeserializeOwned + Codable + Send, V: DeserializeOwned + Codable + Send>
         let mut emitter = Emitter::new(outlet, &table, stored.unwrap_or_else(|| Position::new(&table)));
         if let Err(failure) = slot.check(&mut session, &emitter.position).await {
             // An owner that has been replaced finds the slot ahead too, but cannot commit.
-            if !failure.is_passing() {
+            if !failure.is_retriable() {
                 outlet.flush().await?.await?;
             }
             return Err(failure);

@@ -83,7 +83,7 @@ impl<'a> Slot<'a> {
         }
         let problem = match (session.connection.fetch::<State>(STATE, &[Some(name)]).await?, position.lsn) {
             (None, None) | (Some(State { confirmed: None, is_ours: true, is_lost: false, .. }), _) => {
-                return Err(Failure::passing(format!("the replication slot {name} is still being made")));
+                return Err(Failure::retriable(format!("the replication slot {name} is still being made")));
             }
             (Some(State { is_ours: false, .. }), _) => {
                 return Err(Failure::fatal(format!("the replication slot {name} is for another database or plugin")));
@@ -127,5 +127,5 @@ pub(super) fn broken(cause: String) -> Failure {
 
 /// What a crashed owner had begun to make may appear at any time, as a `duplicate_object` or a `unique_violation`.
 fn raced(fault: Fault) -> Failure {
-    if fault.is_among(&["42710", "23505"]) { Failure::passing(fault.to_string()) } else { fault.into() }
+    if fault.is_among(&["42710", "23505"]) { Failure::retriable(fault.to_string()) } else { fault.into() }
 }

@@ -72,7 +72,7 @@ async fn select(session: &mut Session, after: Option<&[String]>) -> Result<Shape
     let (connection, name, key) = (&mut session.connection, &table.name, table.key_list());
     connection.run(&format!("LOCK {name} IN ACCESS SHARE MODE")).await?;
     if connection.finds(REWRITTEN, &[Some(name)]).await? {
-        return Err(Failure::passing(format!("{name} was rewritten as its snapshot began")));
+        return Err(Failure::retriable(format!("{name} was rewritten as its snapshot began")));
     }
     table.columns.retain(|column| !column.is_generated);
     let columns = quoted(table.columns.iter().map(|column| &column.name));

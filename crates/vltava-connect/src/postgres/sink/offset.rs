@@ -40,6 +40,6 @@ impl Offset {
         );
         let (end, seen) = (end.to_string(), self.stored.map(|offset| offset.to_string()));
         let is_set = connection.finds(&statement, &[Some(&self.key), Some(&end), seen.as_deref()]).await?;
-        if is_set { Ok(()) } else { Err(Failure::passing("another owner has written")) }
+        if is_set { Ok(()) } else { Err(Failure::retriable("another owner has written")) }
     }
 }

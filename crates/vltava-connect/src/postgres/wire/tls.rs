@@ -6,17 +6,13 @@ use std::sync::Arc;
 
 use bytes::BytesMut;
 use postgres_protocol::message::frontend;
-use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
-use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
-use rustls::crypto::{WebPkiSupportedAlgorithms, verify_tls12_signature, verify_tls13_signature};
-use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
-use rustls::server::ParsedCertificate;
+use rustls::ClientConfig;
+use rustls::pki_types::ServerName;
 use rustls::sign::SingleCertAndKey;
-use rustls::{ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
-use vltava_client::security::{Certificates, Identity};
+use vltava_client::security::{Certificates, Identity, Verifier};
 use vltava_net::tls::{self, Trust};
 
 use super::Socket;
@@ -53,7 +49,8 @@ fn config(address: &Address) -> Result<ClientConfig, Fault> {
     });
     let mut config = tls::client(Trust::Nobody).map_err(|cause| Fault::Mismatch(cause.to_string()))?;
     let verifier = Verifier {
-        authorities: authorities.transpose()?.map(Certificates::into_rustls),
+        // The modes that verify do not allow there to be none.
+        authorities: authorities.transpose()?,
         verifies_name: address.ssl_mode == SslMode::VerifyFull,
         algorithms: config.crypto_provider().signature_verification_algorithms,
     };
@@ -67,54 +64,4 @@ fn config(address: &Address) -> Result<ClientConfig, Fault> {
 
 fn unusable<E: Display>(what: &str) -> impl FnOnce(E) -> Fault {
     move |why| Fault::Mismatch(format!("cannot use {what} for TLS: {why}"))
-}
-
-#[derive(Debug)]
-struct Verifier {
-    /// Without them any certificate will do, which the modes that verify do not allow.
-    authorities: Option<Arc<RootCertStore>>,
-    verifies_name: bool,
-    algorithms: WebPkiSupportedAlgorithms,
-}
-
-impl ServerCertVerifier for Verifier {
-    fn verify_server_cert(
-        &self,
-        certificate: &CertificateDer<'_>,
-        intermediates: &[CertificateDer<'_>],
-        name: &ServerName<'_>,
-        _ocsp_response: &[u8],
-        now: UnixTime,
-    ) -> Result<ServerCertVerified, rustls::Error> {
-        if let Some(authorities) = &self.authorities {
-            let parsed = ParsedCertificate::try_from(certificate)?;
-            verify_server_cert_signed_by_trust_anchor(&parsed, authorities, intermediates, now, self.algorithms.all)?;
-            if self.verifies_name {
-                verify_server_name(&parsed, name)?;
-            }
-        }
-        Ok(ServerCertVerified::assertion())
-    }
-
-    fn verify_tls12_signature(
-        &self,
-        message: &[u8],
-        certificate: &CertificateDer<'_>,
-        signature: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        verify_tls12_signature(message, certificate, signature, &self.algorithms)
-    }
-
-    fn verify_tls13_signature(
-        &self,
-        message: &[u8],
-        certificate: &CertificateDer<'_>,
-        signature: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        verify_tls13_signature(message, certificate, signature, &self.algorithms)
-    }
-
-    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        self.algorithms.supported_schemes()
-    }
 }

@@ -15,6 +15,7 @@ use crate::time::millis;
 use crate::{Codable, Context, MissReason, Named, Processor, Record, Result, Stream, Table};
 
 /// A table, and how a stream's records wait for it. From [`Table::when_loaded`] or [`Table::with_grace`].
+#[must_use]
 pub struct Awaited<'a, K, V> {
     table: &'a Table<K, V>,
     grace_ms: Option<i64>,

@@ -16,6 +16,7 @@ use crate::time::millis;
 /// }
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[must_use]
 pub struct JoinWindow {
     before: i64,
     after: i64,

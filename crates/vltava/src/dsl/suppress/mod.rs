@@ -25,6 +25,7 @@ use crate::{Context, Error, ErrorKind, Headers, KeyValueStore, Named, Processor,
 ///
 /// Without a limit, the buffer is bounded only by the disk, though each key in it also takes memory.
 #[derive(Clone, Copy, Debug)]
+#[must_use]
 pub struct Suppress {
     /// `None` waits for the window to close.
     wait_ms: Option<i64>,

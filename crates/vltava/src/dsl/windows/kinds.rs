@@ -93,6 +93,7 @@ macro_rules! kinds_of_window {
     ($($(#[$doc:meta])* $name:ident)*) => {$(
         $(#[$doc])*
         #[derive(Clone)]
+        #[must_use]
         pub struct $name(Shape);
 
         impl $name {

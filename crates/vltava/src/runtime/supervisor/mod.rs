@@ -243,16 +243,16 @@ impl Supervisor {
         let cause = error.downcast_ref::<vltava_client::Error>();
         // Whether a namesake really has a static member's place is for the next join to find out.
         let is_fenced = cause.is_some_and(|it| it.is_fenced() || it.code() == Some(ErrorCode::FENCED_INSTANCE_ID));
-        let is_passing = is_fenced || cause.is_some_and(vltava_client::Error::is_transaction_lost);
+        let is_retriable = is_fenced || cause.is_some_and(vltava_client::Error::is_transaction_lost);
         if is_fenced {
             self.crew.prepare();
             self.member.rebalance();
         }
-        if !is_passing && error.pending().is_none() {
+        if !is_retriable && error.pending().is_none() {
             self.thread_failures.add(1);
             self.site.bridge.ledger().last_error = Some(error.to_string());
         }
-        let remedy = match (is_passing || error.pending().is_some(), self.is_closing) {
+        let remedy = match (is_retriable || error.pending().is_some(), self.is_closing) {
             (true, _) => Remedy::ReplaceThread,
             (false, true) => Remedy::StopInstance,
             (false, false) => self.site.bridge.remedy(&error),
@@ -260,7 +260,7 @@ impl Supervisor {
         if remedy == Remedy::ReplaceThread && !self.is_closing && number <= self.site.bridge.wished().threads {
             self.crew.hire(
                 number,
-                Some(if is_passing { Duration::ZERO } else { REPLACEMENT_DELAY }),
+                Some(if is_retriable { Duration::ZERO } else { REPLACEMENT_DELAY }),
                 error.pending(),
             )?;
         } else {

@@ -20,7 +20,7 @@ use self::line::Entry;
 pub(crate) use self::line::{Line, Saved, Waiter, queued_since};
 pub(crate) use self::tries::{Finish, Terms, Try};
 use super::{Feed, Raw, Task};
-use crate::policy::Stage;
+use crate::error::Stage;
 use crate::topology::{NodeDef, NodeId, reach};
 use crate::{Error, Result, Schedule};
 

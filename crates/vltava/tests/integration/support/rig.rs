@@ -39,7 +39,7 @@ impl Rig {
         let mut broker = None;
         let bootstrap = kafka.unwrap_or_else(|| {
             let options = Options::new(dir.path().join("broker")).cleanup_interval(Duration::from_millis(200));
-            broker.insert(Broker::start(&Host::system().unwrap(), options).unwrap()).address().into()
+            broker.insert(Broker::start(options).unwrap()).address().into()
         });
         let (id, client) = (format!("test-{:016x}", fastrand::u64(..)), connect(&bootstrap));
         let config = Config::new(&id).set("bootstrap.servers", &bootstrap).set("isolation.level", "read_committed");

@@ -44,7 +44,7 @@ pub(crate) fn through_upheavals_with(
     eventually(|| check(2));
     let second = app(set(second_instance(rig)), &describe).start().unwrap();
     send(3);
-    second.await_ready(40 * SECOND).unwrap();
+    second.wait_ready(40 * SECOND).unwrap();
     send(4);
     first.close().unwrap();
     eventually(|| check(4));

@@ -45,7 +45,7 @@ async fn step() {
 async fn persist(mut attempt: impl AsyncFnMut() -> Result<()>) -> Result<()> {
     for _ in 0..MOST_RETRIES {
         match attempt().await {
-            Err(failure) if failure.is_passing() => step().await,
+            Err(failure) if failure.is_retriable() => step().await,
             outcome => return outcome,
         }
     }
