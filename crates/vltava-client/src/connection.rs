@@ -113,15 +113,18 @@ impl Connection {
         terms: Terms,
     ) -> impl Future<Output = Result<R::Response>> + Send + use<R> {
         let (job, answer) = Job::new(self.address.clone(), request, terms);
-        // If the connection has ended, the job is dropped, and `failure` says why.
+        // If the connection has ended, `failure` says why.
         let _ = self.jobs.send(job);
         let (address, mut failure) = (self.address.clone(), self.failure.clone());
         async move {
-            let Ok(answer) = answer.await else {
-                let failure = failure.wait_for(Option::is_some).await;
-                return Err(failure.ok().and_then(|error| error.clone()).unwrap_or(Error::Closed));
+            // A job that is queued just as the connection ends can stay in the queue, neither answered nor dropped.
+            let answer = tokio::select! {
+                biased;
+                Ok(answer) = answer => answer?,
+                failure = failure.wait_for(Option::is_some) => {
+                    return Err(failure.ok().and_then(|error| error.clone()).unwrap_or(Error::Closed));
+                }
             };
-            let answer = answer?;
             if terms.is_answered { answer.read::<R>(address) } else { Ok(Default::default()) }
         }
     }
@@ -160,6 +163,17 @@ mod tests {
     use vltava_wire::messages::FetchRequest;
 
     use super::*;
+
+    #[test]
+    fn a_request_that_is_left_in_the_queue_fails_with_its_connection() {
+        let host = vltava_host::Host::system().unwrap();
+        let ((jobs, _queue), (report, failure)) = (mpsc::unbounded_channel(), watch::channel(None));
+        let connection = Connection { address: "broker".into(), jobs, failure, _task: Arc::new(host.spawn(async {})) };
+        let answer = connection.send(FetchRequest::default(), Terms::USUAL);
+        report.send_replace(Some(Error::Closed));
+        let outcome = vltava_host::block_on(host.within(Duration::from_secs(10), answer));
+        assert!(matches!(outcome, Some(Err(Error::Closed))));
+    }
 
     #[test]
     fn the_highest_shared_version_is_chosen() {
