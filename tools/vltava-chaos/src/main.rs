@@ -2,6 +2,8 @@
 //!
 //! Their outputs show the state that they were made from, so a reader can tell when a store has gone wrong.
 
+mod shop;
+
 use std::error::Error;
 
 use vltava::FixedKey;
@@ -9,7 +11,7 @@ use vltava::prelude::*;
 
 fn main() -> Result<(), Box<dyn Error>> {
     let [_, application, properties] = &Vec::from_iter(std::env::args())[..] else {
-        return Err("usage: vltava-chaos payments|rows PROPERTIES_FILE".into());
+        return Err("usage: vltava-chaos payments|rows|shop PROPERTIES_FILE".into());
     };
     tracing_subscriber::fmt().with_writer(std::io::stderr).with_thread_names(true).init();
     let config = Config::from_file(properties)?;
@@ -19,6 +21,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     match application.as_str() {
         "payments" => payments(&builder, id),
         "rows" => rows(&builder, id),
+        "shop" => shop::build(&builder, id),
         _ => return Err(format!("there is no application `{application}`").into()),
     }
     Ok(App::new(builder.build()?, config)?.run()?)
@@ -30,13 +33,13 @@ fn main() -> Result<(), Box<dyn Error>> {
 fn payments(builder: &Builder, id: &str) {
     let by_account = builder
         .stream(&Topic::new(format!("{id}-payments")))
-        .process_values(&Store::new("accounts"), |counts| Numberer { counts });
+        .process_values(Store::new("accounts"), |counts| Numberer { counts });
     by_account.clone().to(&Topic::new(format!("{id}-by-account")));
 
     let by_merchant = by_account
         .select_key(|_, payment| Text::from(word(payment, 1)))
         .repartition(Repartition::named("merchants"))
-        .process_values(&Store::new("merchants").uncached(), |counts| Numberer { counts });
+        .process_values(Store::new("merchants").uncached(), |counts| Numberer { counts });
     by_merchant.clone().to(&Topic::new(format!("{id}-by-merchant")));
 
     by_merchant
@@ -73,7 +76,7 @@ impl Processor<FixedKey<Text>, Text> for Numberer {
 fn rows(builder: &Builder, id: &str) {
     builder
         .stream(&Topic::new(format!("{id}-in")))
-        .process(&Store::new("rows"), |rows| Visitor { rows })
+        .process(Store::new("rows"), |rows| Visitor { rows })
         .to(&Topic::new(format!("{id}-out")));
 }
 

@@ -39,12 +39,14 @@ usage: cargo xtask COMMAND
   takeover [RUN]          pass an application from Java to us and back, on Apache Kafka: at-least-once, exactly-once
   bench [ROW...]          measure beside Java's Kafka Streams and other peers; `bench help` lists the rows
   chaos [RUNS] [SEED]     kill and pause instances and brokers, and check exactly-once (default: 1 run, from seed 1)
+  soak [MINUTES] [SEED]   kill instances for long, and check results, memory, disk and files (default: 60, seed 1)
   simulate [COUNT] [SEED] run simulated faults on all cores (default: 1000 seeds, from 0); one seed shows its logs
   fuzz [SECONDS] [TARGET] fuzz batches, framing, requests and schemas (default: each for 60 seconds)
   lint-java               compile the Java sources, with warnings as errors
   lint-python             lint and type-check the Python sources
 
 KAFKA_VERSION picks another release of Apache Kafka for the broker and its tools.
+BENCH_PROGRAMS names a directory of built programs for `bench` and `soak`, which then build none.
 APICURIO_JAVA names a Java 21 or later for Apicurio's registry, if `java` is older.";
 
 fn main() -> ExitCode {
@@ -74,6 +76,9 @@ fn run() -> Result<()> {
         ["chaos"] => chaos::run(1, 1),
         ["chaos", runs] => chaos::run(number(runs)?, 1),
         ["chaos", runs, first_seed] => chaos::run(number(runs)?, number(first_seed)?),
+        ["soak"] => chaos::soak::run(60, 1),
+        ["soak", minutes] => chaos::soak::run(number(minutes)?, 1),
+        ["soak", minutes, seed] => chaos::soak::run(number(minutes)?, number(seed)?),
         ["simulate", args @ ..] => simulate::run(args),
         ["fuzz"] => fuzz::run(60, &fuzz::TARGETS),
         ["fuzz", seconds] => fuzz::run(number(seconds)?, &fuzz::TARGETS),

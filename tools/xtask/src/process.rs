@@ -111,6 +111,10 @@ impl Process {
         child.map(Self).with_context(|| format!("cannot start `{}`", command.get_program().display()))
     }
 
+    pub(crate) fn id(&self) -> u32 {
+        self.0.id()
+    }
+
     /// `None` while it runs.
     pub(crate) fn exit_status(&mut self) -> Result<Option<ExitStatus>> {
         Ok(self.0.try_wait()?)

@@ -10,9 +10,9 @@ use std::fmt;
 use anyhow::{Context, Result, bail, ensure};
 
 pub(super) const PAYMENTS: &str = "payments";
-const BY_ACCOUNT: &str = "by-account";
+pub(super) const BY_ACCOUNT: &str = "by-account";
 pub(super) const BY_MERCHANT: &str = "by-merchant";
-const TAKINGS: &str = "takings";
+pub(super) const TAKINGS: &str = "takings";
 
 type Table<'a> = BTreeMap<&'a str, i64>;
 

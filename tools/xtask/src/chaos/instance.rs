@@ -11,7 +11,6 @@ use super::plan::{Fault, Step};
 use super::traffic::Progress;
 use super::{PATIENCE, Run};
 use crate::process::{self, Process, Signal};
-use crate::workspace;
 
 pub(super) struct Instance<'a> {
     run: &'a Run<'a>,
@@ -39,17 +38,11 @@ impl<'a> Instance<'a> {
         process::watch(step.after, || self.check())?;
         let event = format!("{:?} for {:.1?}", step.fault, step.lasts);
         self.run.note(&format!("{}: {event}", self.name));
-        writeln!(self.log()?, "==== {event}")?;
+        self.mark_log(&event)?;
 
         match step.fault {
-            Fault::Kill => self.process = None,
-            Fault::LoseDisk => {
-                self.process = None;
-                // It may have been killed before it made one.
-                if self.file("state").exists() {
-                    fs::remove_dir_all(self.file("state"))?;
-                }
-            }
+            Fault::Kill => self.kill(),
+            Fault::LoseDisk => self.lose_disk()?,
             Fault::Stop => self.stop()?,
             Fault::PausePastSession | Fault::PausePastTransaction => self.running()?.signal(Signal::Stop)?,
         }
@@ -58,6 +51,36 @@ impl<'a> Instance<'a> {
             Some(paused) => paused.signal(Signal::Continue),
             None => self.spawn(),
         }
+    }
+
+    pub(super) fn kill(&mut self) {
+        self.process = None;
+    }
+
+    /// Kills it, and deletes its state directory.
+    pub(super) fn lose_disk(&mut self) -> Result<()> {
+        self.kill();
+        // It may have been killed before it made one.
+        if self.state_dir().exists() {
+            fs::remove_dir_all(self.state_dir())?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn mark_log(&self, event: &str) -> Result<()> {
+        Ok(writeln!(self.log()?, "==== {event}")?)
+    }
+
+    pub(super) fn is_up(&self) -> bool {
+        self.process.is_some()
+    }
+
+    pub(super) fn process_id(&mut self) -> Result<u32> {
+        Ok(self.running()?.id())
+    }
+
+    pub(super) fn state_dir(&self) -> PathBuf {
+        self.file("state")
     }
 
     /// Fails if it has exited, which no fault gives it reason to do.
@@ -84,9 +107,9 @@ impl<'a> Instance<'a> {
         Ok(())
     }
 
-    fn spawn(&mut self) -> Result<()> {
-        let mut command = Command::new(workspace::target_dir()?.join("debug/vltava-chaos"));
-        command.arg("payments").arg(self.file("properties")).current_dir(self.run.dir).stderr(self.log()?);
+    pub(super) fn spawn(&mut self) -> Result<()> {
+        let mut command = Command::new(self.run.program);
+        command.arg(self.run.topology).arg(self.file("properties")).current_dir(self.run.dir).stderr(self.log()?);
         self.process = Some(Process::spawn(&mut command)?);
         Ok(())
     }

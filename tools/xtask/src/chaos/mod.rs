@@ -6,6 +6,8 @@
 mod audit;
 mod instance;
 mod plan;
+mod relay;
+pub(crate) mod soak;
 mod traffic;
 
 use std::ffi::OsStr;
@@ -40,11 +42,13 @@ pub(crate) fn run(runs: u32, first_seed: u32) -> Result<()> {
     let jars = Jars::pinned()?;
     let class_path = env::join_paths([jars.compile_sources()?, jars.class_path()])?;
     process::run("build vltava-chaos", workspace::cargo().args(["build", "--package", "vltava-chaos"]))?;
+    let program = &workspace::target_dir()?.join("debug/vltava-chaos");
     let mut cluster = Cluster::start_light(&Jars::chosen()?, BROKERS, BROKER_SETTINGS)?;
 
     for seed in (u64::from(first_seed)..).take(runs as usize) {
         let dir = TempDir::with_prefix(format!("vltava-chaos-{seed}-"))?;
-        let run = Run { application: format!("chaos-{seed}"), dir: dir.path(), began: Instant::now() };
+        let application = format!("chaos-{seed}");
+        let run = Run { application, program, topology: "payments", dir: dir.path(), began: Instant::now() };
         if let Err(error) = run.perform(Plan::draw(seed), &mut cluster, &class_path) {
             let dir = dir.keep();
             cluster.copy_logs(&dir)?;
@@ -57,6 +61,9 @@ pub(crate) fn run(runs: u32, first_seed: u32) -> Result<()> {
 
 struct Run<'a> {
     application: String,
+    /// A build of `vltava-chaos`, and which of its topologies to run.
+    program: &'a Path,
+    topology: &'a str,
     dir: &'a Path,
     began: Instant,
 }

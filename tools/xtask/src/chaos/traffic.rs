@@ -1,26 +1,27 @@
 //! The payments that go in and the records that come out, both through `Relay.java`.
 
 use std::ffi::OsStr;
-use std::fs::File;
-use std::io::{BufRead, BufReader, Write};
-use std::process::ChildStdin;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 use fastrand::Rng;
 
-use super::audit::{BY_MERCHANT, PAYMENTS, Transcript};
+use super::audit::{BY_ACCOUNT, BY_MERCHANT, PAYMENTS, TAKINGS, Transcript};
+use super::relay::{Relay, Topics};
 use super::{PATIENCE, Run};
-use crate::java;
-use crate::process::{self, Process};
+use crate::process;
 
 const PAYMENT_INTERVAL: Duration = Duration::from_micros(2500);
 /// The input waits when it is this far ahead, so that a slow machine is not buried.
 const BACKLOG: usize = 6000;
 /// How many accounts there are, and how many merchants.
 const KEYS: u32 = 500;
-const TRANSCRIPT: &str = "committed-records.txt";
+const TOPICS: Topics = Topics {
+    input: PAYMENTS,
+    followed: &[PAYMENTS, BY_ACCOUNT, BY_MERCHANT, TAKINGS],
+    changelogs: &["accounts-changelog", "merchants-changelog", "takings-changelog"],
+};
 
 /// How many payments have come out at the far end. Doubles cannot make it grow for ever.
 #[derive(Default)]
@@ -33,11 +34,7 @@ impl Progress {
 }
 
 pub(super) struct Traffic<'a> {
-    relay: Process,
-    input: Option<ChildStdin>,
-    output: BufReader<File>,
-    /// The part of a line that the relay has written so far.
-    line: String,
+    relay: Relay,
     transcript: Transcript,
     progress: &'a Progress,
     random: Rng,
@@ -54,14 +51,8 @@ impl<'a> Traffic<'a> {
         seed: u64,
         progress: &'a Progress,
     ) -> Result<Self> {
-        let mut command = java::jvm(class_path, "128m", "warn");
-        command.args(java::LIGHT).args(["chaos.Relay", bootstrap, &run.application]);
-        let (relay, input) = Process::spawn_piped(command.stdout(run.log(TRANSCRIPT)?).stderr(run.log("relay.log")?))?;
         let mut traffic = Self {
-            relay,
-            input: Some(input),
-            output: BufReader::new(File::open(run.dir.join(TRANSCRIPT))?),
-            line: String::new(),
+            relay: Relay::start(run, bootstrap, class_path, &TOPICS)?,
             transcript: Transcript::default(),
             progress,
             random: Rng::with_seed(seed),
@@ -107,10 +98,7 @@ impl<'a> Traffic<'a> {
 
     /// Reads outputs and changelogs to their ends, checks them, and returns the number of payments.
     pub(super) fn finish(mut self) -> Result<usize> {
-        self.input = None;
-        process::wait_for("the last transaction to end", PATIENCE, || Ok(self.relay.exit_status()?.is_some()))?;
-        ensure!(self.relay.exit_status()?.is_some_and(|status| status.success()), "the relay failed");
-        self.read()?;
+        self.relay.finish(|line| self.transcript.add(line))?;
         self.transcript.audit_outputs()?;
         self.transcript.audit_changelogs()?;
         Ok(self.sent)
@@ -123,21 +111,13 @@ impl<'a> Traffic<'a> {
     }
 
     fn pay(&mut self, account: u32, merchant: u32) -> Result<()> {
-        let line = format!("a{account} {} m{merchant} {}\n", self.sent, self.random.u32(1..10_000));
+        let line = format!("a{account} {} m{merchant} {}", self.sent, self.random.u32(1..10_000));
         self.sent += 1;
-        self.input.as_mut().context("the input is closed")?.write_all(line.as_bytes()).context("the relay failed")
+        self.relay.send(&line)
     }
 
     fn follow(&mut self) -> Result<()> {
-        ensure!(self.relay.exit_status()?.is_none(), "the relay failed");
-        self.read()
-    }
-
-    fn read(&mut self) -> Result<()> {
-        while self.output.read_line(&mut self.line)? > 0 && self.line.ends_with('\n') {
-            self.transcript.add(self.line.trim_end())?;
-            self.line.clear();
-        }
+        self.relay.follow(|line| self.transcript.add(line))?;
         self.progress.0.store(self.transcript.topic(BY_MERCHANT).len().min(self.sent), Ordering::Relaxed);
         Ok(())
     }
