@@ -2,6 +2,8 @@
 //!
 //! Their outputs show the state that they were made from, so a reader can tell when a store has gone wrong.
 
+mod shop;
+
 use std::error::Error;
 
 use vltava::FixedKey;
@@ -9,7 +11,7 @@ use vltava::prelude::*;
 
 fn main() -> Result<(), Box<dyn Error>> {
     let [_, application, properties] = &Vec::from_iter(std::env::args())[..] else {
-        return Err("usage: vltava-chaos payments|rows PROPERTIES_FILE".into());
+        return Err("usage: vltava-chaos payments|rows|shop PROPERTIES_FILE".into());
     };
     tracing_subscriber::fmt().with_writer(std::io::stderr).with_thread_names(true).init();
     let config = Config::from_file(properties)?;
@@ -19,6 +21,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     match application.as_str() {
         "payments" => payments(&builder, id),
         "rows" => rows(&builder, id),
+        "shop" => shop::build(&builder, id),
         _ => return Err(format!("there is no application `{application}`").into()),
     }
     Ok(App::new(builder.build()?, config)?.run()?)
