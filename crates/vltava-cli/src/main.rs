@@ -4,6 +4,8 @@
 //! `connection`, prints through the `output`, which keeps control characters from the terminal, and ends in a `failure`
 //! if it must. `records` has the forms that keys and values take on a line.
 
+#[cfg(test)]
+mod baseline;
 mod commands;
 mod connection;
 mod failure;

@@ -1,5 +1,6 @@
 //! The project's chores: tests on Apache Kafka, and benchmarks.
 
+mod api;
 mod apicurio;
 mod bench;
 mod certificates;
@@ -31,6 +32,8 @@ use anyhow::{Context, Result, bail};
 const USAGE: &str = "\
 usage: cargo xtask COMMAND
 
+  api [--update]          compare the libraries' public API with api/; or rewrite all of api/, and the table of settings
+  api --update libraries  rewrite only the libraries' files, which builds no tests
   interop [-- TEST_ARGS]  run the integration suite on Apache Kafka, and Kafka's clients on our broker
   interop dev             only run Kafka Connect, franz-go and Confluent's serializers against `vltava dev`
   connectors [-- ARGS]    run the connectors' suites on PostgreSQL and SeaweedFS, and beside pyarrow and DuckDB
@@ -58,9 +61,15 @@ fn main() -> ExitCode {
 }
 
 fn run() -> Result<()> {
+    if api::rustdoc::is_asked_for() {
+        return api::rustdoc::stand_in();
+    }
     process::catch_signals()?;
     let args: Vec<String> = env::args().skip(1).collect();
     match args.iter().map(String::as_str).collect::<Vec<_>>().as_slice() {
+        ["api"] => api::check(),
+        ["api", "--update"] => api::update(),
+        ["api", "--update", "libraries"] => api::update_libraries(),
         ["interop"] => interop::run(&[]),
         ["interop", "--", test_args @ ..] => interop::run(test_args),
         ["interop", "dev"] => dev::run_peers(&[]),

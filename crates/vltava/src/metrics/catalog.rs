@@ -6,6 +6,13 @@ pub(crate) type Family = (&'static str, &'static str);
 macro_rules! families {
     ($($constant:ident $name:literal: $help:literal;)*) => {
         $(pub(crate) const $constant: Family = (concat!("vltava_", $name), $help);)*
+
+        #[test]
+        fn the_names_are_those_of_the_baseline() {
+            let mut names = [$($constant.0),*];
+            names.sort_unstable();
+            vltava_baseline::assert_promises("api/metrics.txt", names);
+        }
     };
 }
 
