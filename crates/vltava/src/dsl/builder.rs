@@ -2,7 +2,7 @@
 
 use super::port::SharedGraph;
 use super::sink::Keys;
-use super::{Source, Stream, Table};
+use super::{IntoSource, Stream, Table};
 use crate::{DropReason, Record, Result, Store, Topology};
 
 /// Collects streams and tables, and all that is done to them, into a [`Topology`].
@@ -26,15 +26,15 @@ impl Builder {
         Self::default()
     }
 
-    /// The records of a [`Topic`](crate::Topic), or of a [`Source`] if there are options.
-    pub fn stream<K: 'static, V: 'static>(&self, source: impl Into<Source<K, V>>) -> Stream<K, V> {
+    /// The records of a [`Topic`](crate::Topic), or of a [`Source`](super::Source) if there are options.
+    pub fn stream<K: 'static, V: 'static>(&self, source: impl IntoSource<K, V>) -> Stream<K, V> {
         Stream::new(source.into().add_to(&self.graph), false)
     }
 
     /// A topic's latest value for each key, kept in `store`. A null value deletes; a null key is dropped.
     pub fn table<K: 'static, V: 'static>(
         &self,
-        source: impl Into<Source<K, V>>,
+        source: impl IntoSource<K, V>,
         store: impl Into<Store<K, V>>,
     ) -> Table<K, V> {
         let (source, store) = (source.into().nullable(), store.into());

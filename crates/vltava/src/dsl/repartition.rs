@@ -55,6 +55,7 @@ impl<K, V> From<&str> for Repartition<K, V> {
 impl<K: 'static, V: 'static> Stream<K, V> {
     /// Sends the records through an internal topic now, whether or not their keys have changed. Those without a key
     /// are dropped. Clones of the result share the topic, where each would otherwise get one of its own.
+    #[doc(alias = "through")]
     pub fn repartition(self, options: impl Into<Repartition<K, V>>) -> Self
     where
         K: Codable,

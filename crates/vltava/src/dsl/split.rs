@@ -19,6 +19,7 @@ pub struct Split<K, V> {
 
 impl<K: 'static, V: 'static> Stream<K, V> {
     /// Divides the stream into named branches. No record is cloned.
+    #[doc(alias = "branch")]
     pub fn split(self) -> Split<K, V> {
         Split { rest: self }
     }

@@ -4,7 +4,7 @@ use std::any::TypeId;
 
 use super::port::{Port, Spec};
 use super::sink::Keys;
-use super::{Grouped, Sink, Table};
+use super::{Grouped, IntoSink, Table};
 use crate::coder::Codecs;
 use crate::topology::Keying;
 use crate::{Codable, Context, FixedKey, Headers, Origin, Processor, Record, Result, Store, Stores};
@@ -177,6 +177,7 @@ impl<K: 'static, V: 'static> Stream<K, V> {
     /// Passes the records through a [`Processor`]. `make` is given the handles of `stores`, once for each task.
     ///
     /// The records are not repartitioned first, and the processor may change their keys.
+    #[doc(alias = "transform")]
     pub fn process<S: Stores, P: Processor<K, V>>(
         self,
         stores: S,
@@ -200,6 +201,7 @@ impl<K: 'static, V: 'static> Stream<K, V> {
     }
 
     /// As [`Stream::process`], for a processor that keeps the keys, so that its results need no repartition.
+    #[doc(alias = "transform_values")]
     pub fn process_values<S: Stores, P: Processor<FixedKey<K>, V, Key = FixedKey<K>>>(
         self,
         stores: S,
@@ -220,9 +222,9 @@ impl<K: 'static, V: 'static> Stream<K, V> {
         });
     }
 
-    /// Ends the stream in a [`Topic`](crate::Topic), which must exist, or in a [`Sink`] if there are options. Keys are
-    /// placed by the topic's [`Partitioner`](crate::Partitioner).
-    pub fn to(self, sink: impl Into<Sink<K, V>>) {
+    /// Ends the stream in a [`Topic`](crate::Topic), which must exist, or in a [`Sink`](super::Sink) if there are
+    /// options. Keys are placed by the topic's [`Partitioner`](crate::Partitioner).
+    pub fn to(self, sink: impl IntoSink<K, V>) {
         sink.into().end(self.port);
     }
 

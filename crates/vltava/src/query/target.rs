@@ -29,8 +29,14 @@ impl StoreKind {
 }
 
 /// What [`App::query`] takes: a [`Store`] or a reference to one, or if its types have their own codecs, its name.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be queried for keys `{K}` and values `{V}`",
+    note = "a `Store` is queried with the types that it was declared with",
+    note = "a name stands for a store only if both types implement `Codable`; otherwise pass the `Store`"
+)]
 pub trait Queryable<K, V>: sealed::Named<K, V> {}
 
+#[diagnostic::do_not_recommend]
 impl<K, V, T: sealed::Named<K, V>> Queryable<K, V> for T {}
 
 mod sealed {

@@ -83,6 +83,10 @@ impl StoreSet {
 /// The stores that a processor uses: `()` for none, `&store` or `&global_table` for one, or a tuple of up to four.
 ///
 /// The processor's constructor receives their handles in the same shape.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a store",
+    note = "a store carries its types: pass `&Store::<Key, Value>::new(name)`, a tuple of stores, or `()` for none"
+)]
 #[allow(private_interfaces, reason = "the hidden method's type is what seals the trait")]
 pub trait Stores {
     /// What the constructor receives.

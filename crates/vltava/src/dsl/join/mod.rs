@@ -51,7 +51,9 @@ impl Unmatched {
 /// | Another stream | [`stream.within(window)`](Stream::within) |
 #[diagnostic::on_unimplemented(
     message = "a stream with keys `{K}` cannot be joined with `{Self}`",
-    note = "pass `&table`, `global_table.by(..)` or `stream.within(..)`, with keys of the same type"
+    label = "expected `&table`, `global_table.by(..)` or `stream.within(..)`",
+    note = "two streams are joined in a window: pass `other.within(JoinWindow::of(duration))`",
+    note = "both sides need keys of the same type: change a stream's with `select_key`"
 )]
 #[allow(private_interfaces, reason = "the hidden method's type is what seals the trait")]
 pub trait Joinable<K, V> {

@@ -80,6 +80,10 @@ impl Shape {
 const MOST_HOPS: i64 = 1_000_000;
 
 /// A way to divide time, for `windowed_by`.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a kind of window",
+    note = "use `Tumbling::of(size)`, `Hopping::of(size, hop)`, `Sliding::of(difference)` or `Sessions::with_gap(gap)`"
+)]
 #[allow(private_interfaces, reason = "the hidden method's type is what seals the trait")]
 pub trait Windows {
     #[doc(hidden)]
