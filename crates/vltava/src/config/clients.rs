@@ -18,7 +18,8 @@ use crate::{Error, ErrorKind, OffsetReset, Result};
 /// Half of the largest frame that is read, which leaves room for what surrounds records.
 const LARGEST_TRANSFER: usize = vltava_wire::frame::MAX_FRAME_BYTES / 2;
 
-const PRODUCER: Vocabulary = Vocabulary {
+pub(super) const PRODUCER: Vocabulary = Vocabulary {
+    is_application: false,
     read: &[
         ("acks", Some("all")),
         ("enable.idempotence", None),
@@ -39,7 +40,8 @@ const PRODUCER: Vocabulary = Vocabulary {
     ignored: IGNORED,
 };
 
-const CONSUMER: Vocabulary = Vocabulary {
+pub(super) const CONSUMER: Vocabulary = Vocabulary {
+    is_application: false,
     read: &[
         ("group.id", None),
         ("group.instance.id", None),
@@ -64,8 +66,12 @@ const CONSUMER: Vocabulary = Vocabulary {
     ignored: IGNORED,
 };
 
-const ADMIN: Vocabulary =
-    Vocabulary { read: &[("default.api.timeout.ms", Some("60000"))], fixed: &[], ignored: IGNORED };
+pub(super) const ADMIN: Vocabulary = Vocabulary {
+    is_application: false,
+    read: &[("default.api.timeout.ms", Some("60000"))],
+    fixed: &[],
+    ignored: IGNORED,
+};
 
 const IGNORED: &[&str] = &[
     "allow.auto.create.topics",

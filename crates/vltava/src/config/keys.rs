@@ -1,12 +1,15 @@
 //! Every key that is known: those that we read, those that only Java needs, and those that we cannot honour.
 
-use super::{registry, security};
+use super::{registry, security, table};
 
 /// A key that is read, with its default. `None` means that the key is required or that its default is derived.
 pub(super) type Key = (&'static str, Option<&'static str>);
 
 /// What a [`Config`](super::Config) may say for one purpose, besides how to connect.
 pub(super) struct Vocabulary {
+    /// Whether it takes all of the [`table`], or only what a client does.
+    pub(super) is_application: bool,
+    /// The keys that it takes beside those.
     pub(super) read: &'static [Key],
     /// Keys whose other values would change what is promised, with the values that are honoured.
     pub(super) fixed: &'static [(&'static str, &'static [&'static str])],
@@ -14,76 +17,8 @@ pub(super) struct Vocabulary {
     pub(super) ignored: &'static [&'static str],
 }
 
-pub(super) const APPLICATION: Vocabulary = Vocabulary { read: READ, fixed: FIXED, ignored: IGNORED };
-
-/// How to connect, for an application and a client alike.
-pub(super) const CONNECTION: &[Key] = &[
-    ("bootstrap.servers", None),
-    ("client.id", None),
-    ("socket.connection.setup.timeout.ms", Some("10000")),
-    ("request.timeout.ms", Some("30000")),
-    ("retry.backoff.ms", Some("100")),
-    ("retry.backoff.max.ms", Some("1000")),
-    ("embedded.listen", Some("127.0.0.1:0")),
-    ("embedded.sync", Some("false")),
-];
-
-const READ: &[Key] = &[
-    ("application.id", None),
-    ("num.stream.threads", Some("1")),
-    ("processing.guarantee", Some("at_least_once")),
-    ("commit.interval.ms", None),
-    ("transaction.timeout.ms", Some("10000")),
-    ("group.instance.id", None),
-    ("num.standby.replicas", Some("0")),
-    ("max.warmup.replicas", Some("2")),
-    ("acceptable.recovery.lag", Some("10000")),
-    ("client.rack", None),
-    ("client.tag.", None),
-    ("rack.aware.assignment.tags", None),
-    ("state.cleanup.delay.ms", Some("600000")),
-    ("max.task.idle.ms", Some("0")),
-    ("auto.offset.reset", None),
-    ("isolation.level", None),
-    ("deserialization.exception.handler", None),
-    ("default.deserialization.exception.handler", None),
-    ("processing.exception.handler", None),
-    ("production.exception.handler", None),
-    ("default.production.exception.handler", None),
-    ("errors.dead.letter.queue.topic.name", None),
-    ("state.dir", None),
-    ("state.checkpoint.interval.ms", Some("60000")),
-    ("memory.max.bytes", None),
-    ("statestore.cache.max.bytes", None),
-    ("replication.factor", Some("-1")),
-    ("repartition.purge.interval.ms", Some("30000")),
-    ("windowstore.changelog.additional.retention.ms", Some("86400000")),
-    ("compression.type", Some("none")),
-    ("linger.ms", Some("100")),
-    ("batch.size", Some("524288")),
-    ("buffer.memory", None),
-    ("max.request.size", Some("1048576")),
-    ("max.in.flight.requests.per.connection", Some("5")),
-    ("fetch.min.bytes", Some("1")),
-    ("fetch.max.bytes", None),
-    ("fetch.max.wait.ms", Some("500")),
-    ("max.partition.fetch.bytes", Some("1048576")),
-    ("session.timeout.ms", Some("45000")),
-    ("heartbeat.interval.ms", None),
-    ("max.poll.interval.ms", Some("300000")),
-    ("task.timeout.ms", None),
-    ("delivery.timeout.ms", None),
-    ("metadata.max.age.ms", Some("300000")),
-    ("thread.stuck.ms", Some("60000")),
-    // These are for `vltava-http`.
-    ("application.server", None),
-    ("http.listen", None),
-    ("http.token", None),
-    ("http.allow.anonymous", None),
-    ("http.tls.certificate.location", None),
-    ("http.tls.key.location", None),
-    ("http.tls.ca.location", None),
-];
+pub(super) const APPLICATION: Vocabulary =
+    Vocabulary { is_application: true, read: &[], fixed: FIXED, ignored: IGNORED };
 
 const FIXED: &[(&str, &[&str])] = &[
     ("group.protocol", &["classic"]),
@@ -169,7 +104,9 @@ pub(super) fn names(known: &str, key: &str) -> bool {
 
 impl Vocabulary {
     pub(super) fn read(&self) -> impl Iterator<Item = Key> {
-        [self.read, CONNECTION, security::READ, registry::READ].into_iter().flatten().copied()
+        let listed = table::SECTIONS.iter().flat_map(|&(_, settings)| settings);
+        let listed = listed.filter(|setting| self.is_application || setting.is_for_clients).map(|it| it.as_key());
+        listed.chain([self.read, security::READ, registry::READ].into_iter().flatten().copied())
     }
 
     pub(super) fn ignores(&self, key: &str) -> bool {
@@ -187,7 +124,7 @@ impl Vocabulary {
             .map(|(_, name)| name)
     }
 
-    fn ignored(&self) -> impl Iterator<Item = &'static str> {
+    pub(super) fn ignored(&self) -> impl Iterator<Item = &'static str> {
         self.ignored.iter().chain(security::IGNORED).chain(registry::IGNORED).copied()
     }
 }

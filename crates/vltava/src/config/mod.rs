@@ -8,7 +8,9 @@ mod policies;
 mod registry;
 mod secrets;
 mod security;
+mod setting;
 mod settings;
+mod table;
 mod values;
 
 use std::collections::BTreeMap;
@@ -153,5 +155,7 @@ impl fmt::Debug for Config {
     }
 }
 
+#[cfg(test)]
+mod baseline;
 #[cfg(test)]
 mod tests;

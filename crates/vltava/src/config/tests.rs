@@ -1,6 +1,5 @@
 use std::time::Duration;
 
-use super::keys::{APPLICATION, CONNECTION};
 use super::*;
 
 fn minimal() -> Config {
@@ -100,14 +99,4 @@ fn a_windows_path_whose_backslashes_were_read_as_escapes_is_refused() {
 #[test]
 fn debug_output_has_no_values() {
     assert_eq!(format!("{:?}", Config::default().set("ssl.key.password", "hunter2")), r#"{"ssl.key.password"}"#);
-}
-
-#[test]
-fn the_manual_lists_every_key_with_its_default() {
-    let manual = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/configuration.md")).unwrap();
-    for (key, default) in APPLICATION.read.iter().chain(CONNECTION) {
-        let row = default.map_or(format!("| `{key}` |"), |default| format!("| `{key}` | `{default}` |"));
-        assert!(manual.contains(&row), "{row}");
-    }
-    APPLICATION.fixed.iter().for_each(|(key, _)| assert!(manual.contains(&format!("`{key}`")), "{key}"));
 }
