@@ -31,7 +31,13 @@ fn a_newer_format_is_refused_and_left_untouched() {
     fs::write(later.join("format"), "vltava-broker 2\n").unwrap();
     rig.options = Options::new(&later);
     assert!(matches!(rig.start(), Err(Error::NewerFormat { path, found: 2, supported: 1 }) if path == later));
+    assert!(
+        rig.start().is_err_and(|error| error
+            .to_string()
+            .ends_with("has format 2, but this release reads only up to format 1"))
+    );
     assert_eq!(rig.files("later", ""), [later.join("format")]);
+    assert_eq!(fs::read_to_string(later.join("format")).unwrap(), "vltava-broker 2\n");
 }
 
 #[test]

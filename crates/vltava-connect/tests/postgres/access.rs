@@ -12,7 +12,7 @@ use crate::shop::*;
 const VISITS: &str = "
     CREATE FUNCTION secrecy() RETURNS text RETURN (
         SELECT CASE WHEN ssl THEN 'WITH TLS' ELSE 'IN THE CLEAR' END FROM pg_stat_ssl WHERE pid = pg_backend_pid());
-    CREATE TABLE vltava_offsets (key text PRIMARY KEY, next_offset bigint NOT NULL);
+    CREATE TABLE vltava_offsets (key text PRIMARY KEY, version integer NOT NULL, next_offset bigint NOT NULL);
     CREATE TABLE items (id serial PRIMARY KEY, secrecy text DEFAULT secrecy())";
 
 /// Appends a row through an address, and gives its secrecy or the error.

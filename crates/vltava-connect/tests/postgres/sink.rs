@@ -158,3 +158,25 @@ fn a_column_that_is_added_meanwhile_is_written() {
     eventually(|| shop.server.sql("TABLE items") == ["1|", "|2"]);
     running.close().unwrap();
 }
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn an_offset_of_a_later_format_is_refused_and_left_alone() {
+    // A later release takes the row over as the first transaction ends, and there are too many records for one.
+    let shop = Shop::with(
+        "CREATE TABLE items (n int);
+        CREATE FUNCTION upgrade() RETURNS trigger LANGUAGE plpgsql
+            AS 'BEGIN UPDATE vltava_offsets SET version = 2; RETURN NULL; END';
+        CREATE TRIGGER upgrade AFTER INSERT ON items EXECUTE FUNCTION upgrade()",
+    );
+    let input = shop.rig.topic::<(), Raw>("in", 1);
+    shop.rig.cluster.send(&input, (0..2001).map(|_| ((), Raw::of(r#"{"n":1}"#)))).unwrap();
+    let refused = || {
+        let sink = shop.table("items").append();
+        let outcome = app(shop.rig.config("one"), |builder| builder.export("items", &input, sink)).run_until_drained();
+        assert_has(&outcome.unwrap_err().to_string(), "has format 2, and this release of Vltava knows only 1");
+        shop.server.sql("SELECT *, (SELECT count(*) FROM items) FROM vltava_offsets")
+    };
+    assert_eq!(refused(), refused(), "while it runs, and when it starts");
+    assert!(shop.server.holds("next_offset < 2001 AND next_offset = (SELECT count(*) FROM items) FROM vltava_offsets"));
+}

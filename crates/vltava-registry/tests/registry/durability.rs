@@ -105,6 +105,8 @@ fn a_later_or_foreign_format_is_refused_untouched() {
     let dir = tempfile::tempdir().unwrap();
     fs::write(dir.path().join("format"), "vltava-registry 2\n").unwrap();
     assert!(matches!(refusal(dir.path()), Error::NewerFormat { found: 2, supported: 1, .. }));
+    assert!(refusal(dir.path()).to_string().ends_with("has format 2, but this release reads only up to format 1"));
+    assert_eq!(fs::read_to_string(dir.path().join("format")).unwrap(), "vltava-registry 2\n");
     fs::write(dir.path().join("format"), "vltava-broker 1\n").unwrap();
     assert!(matches!(refusal(dir.path()), Error::DamagedFile { path, .. } if path.ends_with("format")));
     assert_eq!(fs::read_dir(dir.path()).unwrap().count(), 1);

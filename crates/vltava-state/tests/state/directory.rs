@@ -56,6 +56,7 @@ fn a_newer_or_unreadable_format_is_refused_and_left_untouched() {
         error
     };
     assert!(matches!(refusal("2\n"), Error::NewerFormat { found: 2, supported: 1, .. }));
+    assert!(refusal("2\n").to_string().ends_with("has format 2, but this release reads only up to format 1"));
     assert!(matches!(refusal("two"), Error::Corrupt { .. }));
 }
 

@@ -168,6 +168,7 @@ fn a_manifest_is_recorded_once_and_counts_only_at_the_offset_that_it_names() {
     keys.count(&rig, "a");
     rig.send(&journal(&rig), [("2", "vltava-manifest 2", 0)]);
     assert_fails(keys.app(rig.config()).start(), ErrorKind::Incompatible, &[journal(&rig).name(), "has format 2"]);
+    assert_eq!(rig.ends(&journal(&rig)), [3]);
 
     rig.trim(&journal(&rig), 3);
     keys.count(&rig, "a");

@@ -45,6 +45,16 @@ fn what_a_member_of_the_first_format_says_is_understood_whole() {
 }
 
 #[test]
+fn an_assignment_of_a_later_format_is_refused() {
+    let mut known = Vec::new();
+    Protocol::read_announcement(SUBSCRIPTION, &mut known).unwrap();
+    let mut assignment = ConsumerAssignment::from_bytes(ASSIGNMENT).unwrap();
+    assignment.user_data = [&[0, 2], &assignment.user_data[2..]].concat().into();
+    let error = known[0].read_verdict(assignment.to_bytes().unwrap(), 5).unwrap_err().to_string();
+    assert!(error.ends_with("has format 2, and this release of Vltava knows only 1; use a newer release"), "{error}");
+}
+
+#[test]
 fn more_at_the_end_is_passed_over_and_a_later_format_is_refused() {
     let changed = |change: fn(&mut Vec<u8>)| {
         let mut subscription = ConsumerSubscription::from_bytes(SUBSCRIPTION).unwrap();
