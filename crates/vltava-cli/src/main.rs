@@ -5,6 +5,8 @@
 //! if it must. `records` has the forms that keys and values take on a line.
 
 mod arguments;
+#[cfg(test)]
+mod baseline;
 mod commands;
 mod connection;
 mod failure;
