@@ -13,6 +13,7 @@ mod fuzz;
 mod interop;
 mod java;
 mod listeners;
+mod package;
 mod parity;
 mod peers;
 mod postgres;
@@ -35,6 +36,8 @@ usage: cargo xtask COMMAND
   interop dev             only run Kafka Connect, franz-go and Confluent's serializers against `vltava dev`
   connectors [-- ARGS]    run the connectors' suites on PostgreSQL and SeaweedFS, and beside pyarrow and DuckDB
   deploy                  validate the files in deploy/, and run the demo as they would, under Prometheus
+  package [STEP...]       check what users get: licences, unused, rust-version, features, archives, git, install,
+                          musl, windows, macos (default: all)
   parity                  compare the internal topics of each stateful operator with Java's, on Apache Kafka
   takeover [RUN]          pass an application from Java to us and back, on Apache Kafka: at-least-once, exactly-once
   bench [ROW...]          measure beside Java's Kafka Streams and other peers; `bench help` lists the rows
@@ -67,6 +70,7 @@ fn run() -> Result<()> {
         ["connectors"] => connectors::run(&[]),
         ["connectors", "--", test_args @ ..] => connectors::run(test_args),
         ["deploy"] => deploy::run(),
+        ["package", steps @ ..] => package::run(steps),
         ["parity"] => parity::run(),
         ["takeover"] => ["at-least-once", "exactly-once"].into_iter().try_for_each(parity::take_over),
         ["takeover", run] => parity::take_over(run),
