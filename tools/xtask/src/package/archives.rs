@@ -6,7 +6,7 @@ use std::process::Command;
 use anyhow::{Result, ensure};
 
 use super::word_count::WordCount;
-use super::{empty_dir, lean_cargo, members};
+use super::{empty_dir, lean_cargo, lock_as_workspace, members};
 use crate::{process, workspace};
 
 pub(super) fn check() -> Result<()> {
@@ -27,10 +27,12 @@ pub(super) fn check() -> Result<()> {
         patches += &format!("{} = {{ path = \"../unpacked/{stem}\" }}\n", member.name);
     }
     let dependencies = format!("vltava = \"{}\"\n\n[patch.crates-io]\n{patches}", env!("CARGO_PKG_VERSION"));
-    WordCount::create("from-archives", &dependencies)?.check(lean_cargo()?.args(["run", "--quiet", "--"]))?;
+    let user = WordCount::create("from-archives", &dependencies)?;
+    lock_as_workspace(&user.dir)?;
+    user.check(lean_cargo()?.args(["run", "--quiet", "--"]))?;
 
     let manifest = format!("[workspace]\nresolver = \"3\"\nmembers = [\"vltava*\"]\n\n[patch.crates-io]\n{patches}");
     fs::write(unpacked.join("Cargo.toml"), manifest)?;
-    fs::copy(workspace::root().join("Cargo.lock"), unpacked.join("Cargo.lock"))?;
+    lock_as_workspace(&unpacked)?;
     process::run("compile the archives", lean_cargo()?.args(["check", "--all-features"]).current_dir(unpacked))
 }

@@ -10,7 +10,7 @@ mod rust_version;
 mod word_count;
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result};
@@ -53,6 +53,12 @@ fn lean_cargo() -> Result<Command> {
     cargo.env("CARGO_TARGET_DIR", workspace::target_dir()?);
     cargo.env("CARGO_PROFILE_DEV_DEBUG", "false").env("CARGO_INCREMENTAL", "0");
     Ok(cargo)
+}
+
+/// Gives the crate in `dir` the workspace's versions of its dependencies, which are compiled already.
+fn lock_as_workspace(dir: &Path) -> Result<()> {
+    fs::copy(workspace::root().join("Cargo.lock"), dir.join("Cargo.lock"))?;
+    Ok(())
 }
 
 /// An empty directory under `target`. Its path is the same each time, so that builds in it do not pile up.

@@ -7,7 +7,7 @@ use std::process::Command;
 use anyhow::{Result, ensure};
 
 use super::word_count::WordCount;
-use super::{empty_dir, lean_cargo, members};
+use super::{empty_dir, lean_cargo, lock_as_workspace, members};
 use crate::{conda, process, workspace};
 
 pub(super) fn run_static() -> Result<()> {
@@ -15,6 +15,7 @@ pub(super) fn run_static() -> Result<()> {
     process::require("musl-gcc", "musl-tools")?;
     let library = workspace::root().join("crates/vltava").canonicalize()?;
     let user = WordCount::create("static", &format!("vltava = {{ path = '{}' }}", library.display()))?;
+    lock_as_workspace(&user.dir)?;
     process::run("build for musl", cargo_for("build", TARGET)?.current_dir(&user.dir))?;
 
     let program = workspace::target_dir()?.join(TARGET).join("debug/word-count");
