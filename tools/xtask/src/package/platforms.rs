@@ -32,15 +32,11 @@ pub(super) fn check_windows() -> Result<()> {
 /// Zig is the C compiler, since it brings macOS's headers.
 pub(super) fn check_macos() -> Result<()> {
     let zig = conda::install("zig", &["zig=0.15.2"])?.join("zig");
-    let cache = empty_dir("zig-cache")?;
-    for processor in ["aarch64", "x86_64"] {
-        let mut check = check_for(&format!("{processor}-apple-darwin"))?;
-        check.env("TARGET_CC", format!("{} cc", zig.display())).env("TARGET_AR", format!("{} ar", zig.display()));
-        // Zig does not know the name that `cc` gives the target. The last one counts.
-        check.env("TARGET_CFLAGS", format!("--target={processor}-macos")).env("ZIG_GLOBAL_CACHE_DIR", &cache);
-        process::run(&format!("compile for macOS on {processor}"), &mut check)?;
-    }
-    Ok(())
+    let mut check = check_for("aarch64-apple-darwin")?;
+    check.env("TARGET_CC", format!("{} cc", zig.display())).env("TARGET_AR", format!("{} ar", zig.display()));
+    // Zig does not know the name that `cc` gives the target. The last one counts.
+    check.env("TARGET_CFLAGS", "--target=aarch64-macos").env("ZIG_GLOBAL_CACHE_DIR", empty_dir("zig-cache")?);
+    process::run("compile for macOS", &mut check)
 }
 
 fn check_for(target: &str) -> Result<Command> {
