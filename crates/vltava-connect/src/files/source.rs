@@ -96,8 +96,12 @@ impl<F: Format<Value: Codable + Send>> Follower<'_, F> {
     /// Reads what is new, and says which files there are.
     async fn look(&mut self) -> Result<Vec<Listed>> {
         let (path, is_draining) = (&self.source.files.path, self.outlet.part().is_draining);
-        let listed = listing::list(path).map_err(|cause| self.trouble(path, cause))?;
-        if listed.is_empty() && is_draining && !path.is_dir() {
+        let is_new = self.outlet.position_names().next().is_none();
+        let listed = match listing::list(path) {
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound && !is_new => Vec::new(),
+            listed => listed.map_err(|cause| self.trouble(path, cause))?,
+        };
+        if listed.is_empty() && is_new && is_draining && !path.is_dir() {
             return Err(Failure::fatal(format!("no file matches {}", path.display())));
         }
         let identities = BTreeSet::from_iter(listed.iter().map(|file| &*file.identity));
@@ -119,14 +123,24 @@ impl<F: Format<Value: Codable + Send>> Follower<'_, F> {
             }
         }
         renamed.iter().for_each(|file| drop(absent.remove(&file.identity)));
-        for identity in absent.into_keys() {
-            if self.missed_since.entry(identity.clone()).or_insert_with(Instant::now).elapsed() > FORGOTTEN_AFTER {
+        self.forget(absent, &listed).await?;
+        Ok(listed)
+    }
+
+    /// Of the files that are gone, forgets those that have long been, and those whose paths others have taken.
+    async fn forget(&mut self, gone: BTreeMap<String, String>, listed: &[Listed]) -> Result<()> {
+        let taken = BTreeSet::from_iter(
+            listed.iter().filter(|file| self.finished.contains_key(&file.identity)).map(|file| &*file.path),
+        );
+        for (identity, path) in gone {
+            let missed_for = self.missed_since.entry(identity.clone()).or_insert_with(Instant::now).elapsed();
+            if missed_for > FORGOTTEN_AFTER || taken.contains(Path::new(&path)) {
                 self.finished.remove(&identity);
                 self.outlet.forget(&identity);
                 self.outlet.flush().await?;
             }
         }
-        Ok(listed)
+        Ok(())
     }
 
     /// Reads a file as far as it went when it was listed, so that one that keeps growing keeps no other waiting.
@@ -213,9 +227,8 @@ impl<F: Format<Value: Codable + Send>> Follower<'_, F> {
                     self.outlet.flush().await?;
                 }
                 return Ok(known);
-            } else if is_own {
-                tracing::warn!("{path} has been cut short or rewritten, so it is read from its start");
             }
+            tracing::warn!("{path} no longer begins with what was read of it, so it is read from its start");
         }
         Ok(Progress::default().moved_to(path))
     }

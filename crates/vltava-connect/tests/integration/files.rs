@@ -72,6 +72,17 @@ fn each_run_reads_only_what_is_new_whatever_has_become_of_the_files() {
     fs::rename(dir.join("3.log"), dir.join("3.log.bak")).unwrap();
     append(&dir.join("3.log"), "c\nf\ng\nh\n");
     gives(&dir.join("*.log"), &["g", "h"]);
+
+    // A file is no continuation of the one before the last, and is found when nothing has taken its place.
+    let other = dir.join("other");
+    for lines in [&["i"][..], &["j"], &["i", "k"]] {
+        append(&dir.join("other.tmp"), &(lines.join("\n") + "\n"));
+        fs::rename(dir.join("other.tmp"), &other).unwrap();
+        gives(&other, lines);
+    }
+    append(&other, "l\n");
+    fs::rename(&other, dir.join("other.1")).unwrap();
+    gives(&other, &["l"]);
 }
 
 #[test]

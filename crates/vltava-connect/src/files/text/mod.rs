@@ -67,7 +67,7 @@ impl<P: Parser> Textual<P> {
     fn parse(
         &self,
         chunk: Chunk<'_>,
-        Progress { offset, passed, layout, .. }: &mut Progress<Layout<P::Header>>,
+        Progress { path, offset, passed, layout, .. }: &mut Progress<Layout<P::Header>>,
         findings: &mut impl Findings<P::Value>,
     ) -> Result<usize, Trouble> {
         let bytes = chunk.bytes;
@@ -87,6 +87,7 @@ impl<P: Parser> Textual<P> {
             if b"\r\n".contains(first) {
                 return Ok(past_break(bytes, 0));
             }
+            tracing::warn!("{path} line {} has grown since it was read, so its rest is a line of its own", *passed + 1);
         }
         let is_final = chunk.is_final;
         let mut numbered = Numbered { findings, bytes, counted: (0, *passed) };

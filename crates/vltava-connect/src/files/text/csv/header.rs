@@ -138,6 +138,9 @@ impl Candidate {
         if let Some(doubt) = doubt {
             return Err(unreadable(format!("{doubt}, so this may not be its header; say which row is")));
         }
+        if self.has_title && fields.is_empty() && options.header_row.is_none() {
+            tracing::warn!("the row {names:?} is taken for the header of a CSV file, and what is above it for a title");
+        }
         let mut later = self.header.cells.iter().take(names.len()).skip(1);
         let (is_spaced, mut seen) = (names.len() > 1 && later.all(|cell| cell.starts_with(b" ")), BTreeSet::new());
         let is_read = |name: &&String| fields.is_empty() || fields::matching(fields, name).is_some();
