@@ -1,5 +1,6 @@
 //! A store comes back from its checkpoint and its changelog, and is never stale without a word.
 
+use vltava::client::Wait;
 use vltava_wire::messages::{FetchRequest, ListOffsetsPartition, ListOffsetsRequest};
 
 use crate::support::*;
@@ -225,4 +226,30 @@ fn a_task_whose_changelog_has_no_leader_holds_up_no_other() {
     keys.send(&rig, &prose(1, 10));
     let _running = keys.app(proxy.config(&rig)).start().unwrap();
     eventually(|| rig.committed(&keys.input) == [0, rig.ends(&keys.input)[1]]);
+}
+
+#[test]
+fn a_restore_does_not_save_the_windows_that_have_expired() {
+    let rig = Rig::new();
+    let input = rig.topic::<Text, Text>("in", 1);
+    let counter = |config| {
+        app(config, |builder| {
+            let seconds = builder.stream(&input).group_by_key().windowed_by(Tumbling::of(SECOND));
+            drop(seconds.count(Store::new("counts").uncached()));
+        })
+    };
+    let start = std::time::UNIX_EPOCH.elapsed().unwrap().as_millis() as i64;
+    rig.send(&input, (0..3000).map(|second| ("a", "", start + 1000 * (second - 3000))));
+    counter(rig.config()).run_until_drained().unwrap();
+    rig.wipe_state();
+
+    let running = counter(rig.config().set("state.checkpoint.interval.ms", 50)).start().unwrap();
+    running.pause();
+    let bytes = || running.metrics().wait().sum("vltava_store_disk_bytes", &[("store", "counts")]).unwrap_or(0.0);
+    let mut first = 0.0;
+    eventually(|| {
+        first = bytes();
+        first > 0.0
+    });
+    assert!(first < 10_000.0, "{first}");
 }

@@ -15,7 +15,7 @@ use vltava_wire::TopicPartition;
 use crate::metrics::{Counter, catalog};
 use crate::runtime::Site;
 use crate::runtime::changelogs::{Log, reachable, staleness};
-use crate::store::{SourceLog, StoreDef};
+use crate::store::{Layout, SourceLog, StoreDef};
 use crate::task::{Marks, Queue, StoreMeter};
 use crate::{ErrorKind, RestoreProgress, Result};
 
@@ -41,6 +41,8 @@ struct Reading {
     /// The target when it began.
     first_target: i64,
     near_end_at: Option<Instant>,
+    /// What the task's last known commit had let expire.
+    horizon: i64,
 }
 
 impl Follower {
@@ -97,7 +99,7 @@ impl Follower {
     }
 
     /// Gives the offset to read from.
-    pub(super) fn begin(&mut self, mut log: Log, began: Instant, now_ms: i64) -> Result<i64> {
+    pub(super) fn begin(&mut self, mut log: Log, marks: &Marks, began: Instant, now_ms: i64) -> Result<i64> {
         log.id = self.definition.log_id(log.id);
         if let Some(reason) = self.store.position().and_then(|checkpoint| staleness(checkpoint, &log, now_ms)) {
             self.wipe(reason)?;
@@ -116,6 +118,7 @@ impl Follower {
             target: log.end,
             first_target: log.end,
             near_end_at: None,
+            horizon: self.definition.horizon_of_copy(marks),
         });
         Ok(position.offset)
     }
@@ -157,6 +160,10 @@ impl Follower {
         }
         reading.near_end_at = was_near.then(|| host.now()).or(reading.near_end_at);
         self.store.commit(reading.position);
+        // A changelog keeps windows for a day after they have expired, and those must not fill the disk.
+        if let layout @ Layout::Segmented(_) = self.definition.layout {
+            layout.expire(&mut self.store, reading.horizon)?;
+        }
         Ok(())
     }
 
@@ -177,17 +184,17 @@ impl Follower {
 
     /// Called at each checkpoint interval, with the marks of the task's owner if they are known.
     pub(super) fn tend(&mut self, site: &Site, marks: Option<&Marks>) -> Result<()> {
-        if let Some(Reading { position, target, .. }) = &mut self.reading {
+        if let Some(Reading { position, target, horizon, .. }) = &mut self.reading {
             // A quiet log brings no news, but a store that has waited at its end without a break is up to date.
             let (now_ms, interval) = (site.client.host().unix_millis(), site.settings().checkpoint_interval);
             if position.offset >= *target && now_ms.saturating_sub(position.time_ms) < 3 * interval.as_millis() as i64 {
                 position.time_ms = now_ms;
             }
+            *horizon = marks.map_or(*horizon, |marks| self.definition.horizon_of_copy(marks));
             // One that is behind has yet to read records that the expiry would have come after.
-            if let Some(marks) = marks.filter(|_| position.offset >= *target) {
-                let horizon = self.definition.horizon_of_copy(marks);
-                site.blueprint.shared.findings.copies.expire(&self.definition, self.changelog.partition, horizon);
-                self.definition.layout.expire(&mut self.store, horizon)?;
+            if marks.is_some() && position.offset >= *target {
+                site.blueprint.shared.findings.copies.expire(&self.definition, self.changelog.partition, *horizon);
+                self.definition.layout.expire(&mut self.store, *horizon)?;
                 self.store.commit(*position);
             }
         }

@@ -31,7 +31,7 @@ use super::pulse::{Pulse, Watched};
 use super::report::{Report, Reporter, Returned, Thread};
 use super::{Site, room};
 use crate::Result;
-use crate::task::{Offsets, Start, Stores, TaskId};
+use crate::task::{Offsets, Start, Stores, TaskId, marks_of};
 
 /// Tells one unbroken spell of owning a task from the next.
 pub(super) type Tenure = u64;
@@ -57,6 +57,12 @@ struct Kept {
     /// Known once it has been surveyed in its present role.
     inputs: Option<Offsets>,
     followers: Vec<Follower>,
+}
+
+impl Kept {
+    fn is_expiring_standby(&self) -> bool {
+        self.role == Some(Role::Standby) && self.followers.iter().any(Follower::expires)
+    }
 }
 
 /// It gives `None` if it was for several tasks and took too long.
@@ -210,7 +216,8 @@ impl<'a> Keeper<'a> {
             checkpoints.extend(kept.followers.iter().filter_map(Follower::to_survey));
         }
         let (host, count) = (self.site.client.host().clone(), tasks.len());
-        let survey = Survey::take(self.site.clone(), starting, checkpoints);
+        let expiring = tasks.iter().copied().filter(|task| self.kept.get(task).is_some_and(Kept::is_expiring_standby));
+        let survey = Survey::take(self.site.clone(), starting, expiring.collect(), checkpoints);
         let survey = async move {
             wait.await;
             if count > 1 { host.within(SHARED_SURVEY_LIMIT, survey).await } else { Some(survey.await) }
@@ -235,6 +242,8 @@ impl<'a> Keeper<'a> {
             let (inputs, is_standby) =
                 (kept.inputs.get_or_insert_with(|| inputs.collect()), kept.role == Some(Role::Standby));
             kept.survey = None;
+            let committed = inputs.values().filter_map(|(_, committed)| committed.as_ref());
+            let marks = survey.marks.remove(&task).unwrap_or_else(|| marks_of(committed));
             for follower in &mut kept.followers {
                 let Some(mut log) = survey.logs.remove(&follower.changelog) else { continue };
                 if follower.reuses_source() {
@@ -245,7 +254,7 @@ impl<'a> Keeper<'a> {
                         is_standby,
                     )?;
                 }
-                let offset = follower.begin(log, self.site.client.host().now(), now_ms)?;
+                let offset = follower.begin(log, &marks, self.site.client.host().now(), now_ms)?;
                 self.routes.insert(follower.changelog.clone(), task);
                 if is_standby && !follower.reuses_source() || !follower.is_caught_up() {
                     self.consumer.assign(follower.changelog.clone(), offset);
@@ -335,8 +344,7 @@ impl<'a> Keeper<'a> {
 
     /// Lets the standbys drop what their tasks have let expire, and saves every store.
     async fn tend(&mut self) -> Result<()> {
-        let standbys = self.kept.iter().filter(|(_, kept)| kept.role == Some(Role::Standby));
-        let expiring = standbys.filter(|(_, kept)| kept.followers.iter().any(Follower::expires)).map(|(&task, _)| task);
+        let expiring = self.kept.iter().filter(|(_, kept)| kept.is_expiring_standby()).map(|(&task, _)| task);
         let marks = survey::committed_marks(&self.site, &Vec::from_iter(expiring)).await;
         for (task, kept) in &mut self.kept {
             kept.followers.iter_mut().try_for_each(|follower| follower.tend(&self.site, marks.get(task)))?;

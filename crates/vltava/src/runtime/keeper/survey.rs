@@ -20,6 +20,8 @@ pub(super) struct Survey {
     pub(super) logs: BTreeMap<TopicPartition, Log>,
     /// For the standbys of tables that reuse their topics.
     pub(super) limits: Limits,
+    /// For the standbys whose rows expire.
+    pub(super) marks: BTreeMap<TaskId, Marks>,
 }
 
 impl Survey {
@@ -27,6 +29,7 @@ impl Survey {
     pub(super) async fn take(
         site: Site,
         starting: Vec<TaskId>,
+        expiring: Vec<TaskId>,
         checkpoints: BTreeMap<TopicPartition, Option<Position>>,
     ) -> Result<Self> {
         let blueprint = &site.blueprint;
@@ -42,8 +45,9 @@ impl Survey {
         };
         let followed = checkpoints.keys().filter(is_reused).filter(|at| !inputs.contains_key(at));
         let limits = limits::committed(&site, &Vec::from_iter(followed.cloned())).await?;
+        let marks = if expiring.is_empty() { BTreeMap::new() } else { committed_marks(&site, &expiring).await };
         let logs = describe(&site, &checkpoints).await?;
-        Ok(Self { inputs, limits, logs: checkpoints.into_keys().zip(logs).collect() })
+        Ok(Self { inputs, limits, marks, logs: checkpoints.into_keys().zip(logs).collect() })
     }
 }
 
