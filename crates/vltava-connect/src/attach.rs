@@ -7,7 +7,7 @@ use futures_util::FutureExt;
 use vltava::service::{self, Drain, Post, Run, Supply};
 use vltava::{Builder, Codable, Stream, Topic};
 
-use crate::{Inlet, Outlet, Part, Result, Sink, Source};
+use crate::{Inlet, Outlet, Part, Result, SinkConnector, SourceConnector};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(10);
@@ -21,20 +21,25 @@ mod sealed {
 /// Connectors for a [`Builder`]. Their topics and their progress go by their names, as a store's do.
 pub trait Connect: sealed::Sealed {
     /// A source's records. They are repartitioned before any operator that needs equal keys together.
-    fn read_from<S: Source>(&self, name: &str, source: S) -> Stream<S::Key, S::Value>;
+    fn read_from<S: SourceConnector>(&self, name: &str, source: S) -> Stream<S::Key, S::Value>;
 
     /// Writes a topic's records to a sink, with no topic in between. Nothing else in the topology may read that topic.
-    fn export<K: Send + 'static, V: Send + 'static>(&self, name: &str, topic: &Topic<K, V>, sink: impl Sink<K, V>);
+    fn export<K: Send + 'static, V: Send + 'static>(
+        &self,
+        name: &str,
+        topic: &Topic<K, V>,
+        sink: impl SinkConnector<K, V>,
+    );
 }
 
 /// Sinks for a [`Stream`].
 pub trait WriteTo<K, V>: sealed::Sealed {
     /// Writes the records to a sink, once they are committed to the topic `APP-name-sink-topic`.
-    fn write_to(self, name: &str, sink: impl Sink<K, V>);
+    fn write_to(self, name: &str, sink: impl SinkConnector<K, V>);
 }
 
 impl Connect for Builder {
-    fn read_from<S: Source>(&self, name: &str, source: S) -> Stream<S::Key, S::Value> {
+    fn read_from<S: SourceConnector>(&self, name: &str, source: S) -> Stream<S::Key, S::Value> {
         let (parts, has_history, source) = (source.parts(), source.has_history(), Arc::new(source));
         service::stream_from(
             self,
@@ -45,29 +50,37 @@ impl Connect for Builder {
         )
     }
 
-    fn export<K: Send + 'static, V: Send + 'static>(&self, name: &str, topic: &Topic<K, V>, sink: impl Sink<K, V>) {
+    fn export<K: Send + 'static, V: Send + 'static>(
+        &self,
+        name: &str,
+        topic: &Topic<K, V>,
+        sink: impl SinkConnector<K, V>,
+    ) {
         service::export(self, topic, name, writer(sink));
     }
 }
 
 impl<K: Codable + Send, V: Codable + Send> WriteTo<K, V> for Stream<K, V> {
-    fn write_to(self, name: &str, sink: impl Sink<K, V>) {
+    fn write_to(self, name: &str, sink: impl SinkConnector<K, V>) {
         service::export_stream(self, name, writer(sink));
     }
 }
 
-fn writer<K: 'static, V: 'static>(sink: impl Sink<K, V>) -> Run<Drain<K, V>> {
+fn writer<K: 'static, V: 'static>(sink: impl SinkConnector<K, V>) -> Run<Drain<K, V>> {
     let sink = Arc::new(sink);
     Arc::new(move |drain| keep_writing(sink.clone(), drain).boxed_local())
 }
 
-async fn keep_reading<S: Source>(source: Arc<S>, mut supply: Supply<S::Key, S::Value>) -> vltava::Result<()> {
+async fn keep_reading<S: SourceConnector>(source: Arc<S>, mut supply: Supply<S::Key, S::Value>) -> vltava::Result<()> {
     let (post, positions) = (supply.post.clone(), std::mem::take(&mut supply.positions));
     let mut outlet = Outlet::new(part(&post), positions.into_iter().collect(), supply);
     persist(&post, async || (outlet.fill(&*source).await, std::mem::take(&mut outlet.has_progressed))).await
 }
 
-async fn keep_writing<K: 'static, V: 'static>(sink: Arc<impl Sink<K, V>>, drain: Drain<K, V>) -> vltava::Result<()> {
+async fn keep_writing<K: 'static, V: 'static>(
+    sink: Arc<impl SinkConnector<K, V>>,
+    drain: Drain<K, V>,
+) -> vltava::Result<()> {
     let (post, topic_id) = (drain.post.clone(), drain.topic_id().await?);
     let key = format!("{}+{}+{topic_id:032x}+{}", post.application_id, post.name, post.part);
     let mut inlet = Inlet::new(part(&post), key, drain.position(), drain);

@@ -7,7 +7,7 @@ use futures_util::future::LocalBoxFuture;
 use vltava::service::{Drain, Portion};
 use vltava::{BoxError, Record};
 
-use crate::{Failure, Part, Result, Sink};
+use crate::{Failure, Part, Result, SinkConnector};
 
 /// A partition and its task, or the kit's stand-in for them.
 pub(crate) trait Upstream<K, V> {
@@ -152,7 +152,7 @@ impl<K: 'static, V: 'static> Inlet<K, V> {
     }
 
     /// Calls the sink once.
-    pub(crate) async fn empty_into(&mut self, sink: &impl Sink<K, V>) -> Result<()> {
+    pub(crate) async fn empty_into(&mut self, sink: &impl SinkConnector<K, V>) -> Result<()> {
         (self.given, self.read) = (self.done, self.done);
         self.upstream.seek(self.done);
         sink.write(self).await?;

@@ -1,7 +1,7 @@
 //! Sources and sinks outside Kafka, as tasks of a Vltava application.
 //!
 //! A connector is one async function. It is placed, failed over and fenced like any task, and called again after a
-//! failure that may pass. [`Source`] and [`Sink`] each show a whole one, and the [test kit](testing) crashes yours at every step.
+//! failure that may pass. [`SourceConnector`] and [`SinkConnector`] each show a whole one, and the [test kit](testing) crashes yours at every step.
 
 #![warn(missing_debug_implementations)]
 
@@ -58,12 +58,12 @@ pub struct Part {
 ///
 /// ```
 /// use vltava::Record;
-/// use vltava_connect::{Guarantee, Outlet, Result, Source};
+/// use vltava_connect::{Guarantee, Outlet, Result, SourceConnector};
 ///
 /// /// The numbers below a limit.
 /// struct Numbers(i64);
 ///
-/// impl Source for Numbers {
+/// impl SourceConnector for Numbers {
 ///     type Key = ();
 ///     type Value = i64;
 ///     type Position = i64;
@@ -84,7 +84,7 @@ pub struct Part {
 ///
 /// vltava_connect::testing::check_source(|| Numbers(3)).unwrap();
 /// ```
-pub trait Source: Sized + Send + Sync + 'static {
+pub trait SourceConnector: Sized + Send + Sync + 'static {
     /// Its records' keys.
     type Key: Codable + Send;
     /// Their values.
@@ -125,13 +125,13 @@ pub trait Source: Sized + Send + Sync + 'static {
 /// use std::sync::{Arc, Mutex};
 ///
 /// use vltava::Record;
-/// use vltava_connect::{Failure, Guarantee, Inlet, Result, Sink};
+/// use vltava_connect::{Failure, Guarantee, Inlet, Result, SinkConnector};
 ///
 /// /// It stands in for a database: offsets by their keys, and rows.
 /// #[derive(Clone, Default)]
 /// struct Ledger(Arc<Mutex<(BTreeMap<String, i64>, Vec<i64>)>>);
 ///
-/// impl Sink<(), i64> for Ledger {
+/// impl SinkConnector<(), i64> for Ledger {
 ///     fn guarantee(&self) -> Guarantee {
 ///         Guarantee::ExactlyOnce
 ///     }
@@ -157,7 +157,7 @@ pub trait Source: Sized + Send + Sync + 'static {
 /// let records = [1, 2, 3, 4, 5].map(|number| Record::new((), number, 0));
 /// vltava_connect::testing::check_sink(&records, &[1, 2, 3, 4, 5], Ledger::default, |it| it.0.lock().unwrap().1.clone()).unwrap();
 /// ```
-pub trait Sink<K, V>: Send + Sync + 'static {
+pub trait SinkConnector<K, V>: Send + Sync + 'static {
     /// What it promises.
     fn guarantee(&self) -> Guarantee;
 

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use vltava::service::{Consignment, Supply, unreadable};
 use vltava::{BoxError, Bytes, Record, Text};
 
-use crate::{Failure, Part, Result, Source};
+use crate::{Failure, Part, Result, SourceConnector};
 
 /// A task, or the kit's stand-in for one.
 pub(crate) trait Downstream<K, V> {
@@ -53,7 +53,7 @@ impl<P: DeserializeOwned> Stored<P> {
 
 /// Gathers a source's records and positions. What is flushed together is committed together, and what is not flushed when
 /// the source fails is forgotten.
-pub struct Outlet<S: Source> {
+pub struct Outlet<S: SourceConnector> {
     part: Part,
     /// As of the last flush.
     positions: BTreeMap<Text, Bytes>,
@@ -63,7 +63,7 @@ pub struct Outlet<S: Source> {
     pub(crate) has_progressed: bool,
 }
 
-impl<S: Source> Outlet<S> {
+impl<S: SourceConnector> Outlet<S> {
     pub(crate) fn new(
         part: Part,
         positions: BTreeMap<Text, Bytes>,
@@ -106,7 +106,7 @@ impl<S: Source> Outlet<S> {
         Ok(())
     }
 
-    /// Says that what has been added completes the source's [history](Source::has_history). It counts from the next flush.
+    /// Says that what has been added completes the source's [history](SourceConnector::has_history). It counts from the next flush.
     pub fn caught_up(&mut self) {
         self.pending.is_caught_up = true;
     }
@@ -160,7 +160,7 @@ impl fmt::Debug for Receipt {
     }
 }
 
-impl<S: Source> fmt::Debug for Outlet<S> {
+impl<S: SourceConnector> fmt::Debug for Outlet<S> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Outlet").field("part", &self.part).finish_non_exhaustive()
     }

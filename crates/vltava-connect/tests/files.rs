@@ -9,7 +9,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use vltava::codec::Json;
 use vltava::{Codable, Text};
-use vltava_connect::Source;
+use vltava_connect::SourceConnector;
 use vltava_connect::files::{Csv, Files};
 use vltava_connect::testing::check_source;
 
@@ -33,7 +33,7 @@ impl Codable for Cells {
 }
 
 /// The records, and then the errors of what was rejected; or the error that stopped it.
-fn read<S: Source<Key = (), Value: std::fmt::Debug + PartialEq>>(
+fn read<S: SourceConnector<Key = (), Value: std::fmt::Debug + PartialEq>>(
     bytes: impl AsRef<[u8]>,
     source: impl Fn(Files) -> S,
 ) -> Result<(Vec<S::Value>, Vec<String>), String> {

@@ -7,7 +7,7 @@ use std::sync::Mutex;
 
 use vltava::Record;
 use vltava_connect::testing::{check_sink, check_source};
-use vltava_connect::{Failure, Guarantee, Inlet, Outlet, Result, Sink, Source};
+use vltava_connect::{Failure, Guarantee, Inlet, Outlet, Result, SinkConnector, SourceConnector};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Flaw {
@@ -22,7 +22,7 @@ enum Flaw {
 /// A queue that forgets what it is told has been taken, and is down the first time that it is read.
 struct Queue(Mutex<(VecDeque<i64>, bool)>, Flaw, Guarantee);
 
-impl Source for Queue {
+impl SourceConnector for Queue {
     type Key = ();
     type Value = i64;
     type Position = i64;
@@ -68,7 +68,7 @@ fn a_source_is_held_to_what_it_promises() {
 /// Its offset, and its rows.
 struct Table(Mutex<(Option<i64>, Vec<i64>)>, Flaw, Guarantee);
 
-impl Sink<(), i64> for Table {
+impl SinkConnector<(), i64> for Table {
     fn guarantee(&self) -> Guarantee {
         self.2
     }

@@ -103,7 +103,10 @@ impl Args {
             Action::Register(candidate) => candidate.register(registry, out).await,
             Action::Check(candidate) => candidate.check(registry, out).await,
             Action::Delete { subject, version, permanent } => {
-                registry.delete(&subject, version, permanent).await?;
+                match permanent {
+                    true => registry.delete_permanently(&subject, version).await?,
+                    false => registry.delete(&subject, version).await?,
+                }
                 let part = version.map(|number| format!("version {number} of ")).unwrap_or_default();
                 let json = json!({ "subject": subject, "version": version, "deleted": true, "permanent": permanent });
                 out.report(json, [format!("deleted {part}subject `{subject}`")])

@@ -107,14 +107,18 @@ impl Client {
         }
     }
 
-    /// Hides one version of a subject, or all. Records that have its id stay readable, unless it is `permanent`.
-    pub async fn delete(&self, subject: &str, number: Option<u32>, permanent: bool) -> Result<(), Error> {
-        let path = number.map_or(format!("/subjects/{}", escape(subject)), |_| version_path(subject, number));
-        match self.call("DELETE", &path, None).await {
-            // It may have been hidden already, which has to come first.
-            Err(error) if !(permanent && error.is_not_found()) => Err(error),
-            _ if permanent => self.call("DELETE", &format!("{path}?permanent=true"), None).await.map(drop),
-            _ => Ok(()),
+    /// Hides one version of a subject, or all. Records that have its id stay readable.
+    pub async fn delete(&self, subject: &str, number: Option<u32>) -> Result<(), Error> {
+        self.call("DELETE", &deletion_path(subject, number), None).await.map(drop)
+    }
+
+    /// Removes them for good, whether or not they were hidden. Records that have their ids may become unreadable.
+    pub async fn delete_permanently(&self, subject: &str, number: Option<u32>) -> Result<(), Error> {
+        match self.delete(subject, number).await {
+            Err(error) if !error.is_not_found() => Err(error),
+            _ => {
+                self.call("DELETE", &format!("{}?permanent=true", deletion_path(subject, number)), None).await.map(drop)
+            }
         }
     }
 
@@ -197,6 +201,10 @@ pub(super) fn number_in(answer: &Value, field: &str) -> Result<u32, Error> {
 
 pub(super) fn strange(missing: impl fmt::Display) -> Error {
     Error::new(Cause::Lasting, format_args!("the schema registry's response lacks {missing}"))
+}
+
+fn deletion_path(subject: &str, number: Option<u32>) -> String {
+    number.map_or(format!("/subjects/{}", escape(subject)), |_| version_path(subject, number))
 }
 
 pub(super) fn version_path(subject: &str, number: Option<u32>) -> String {

@@ -1,5 +1,6 @@
 //! Which files there are just now.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, Metadata};
 use std::io;
@@ -39,7 +40,8 @@ pub(super) fn list(path: &Path) -> io::Result<Vec<Listed>> {
         Some(pattern) => {
             let matches = glob::glob(pattern).map_err(|cause| io::Error::new(io::ErrorKind::InvalidInput, cause))?;
             let matches = matches.collect::<Result<Vec<_>, _>>()?;
-            matches.into_iter().filter(|found| is_finished(found) && !is_in_hiding(found, path)).collect()
+            let named = Vec::from_iter(hidden_names(path).flat_map(|name| Pattern::new(&name)));
+            matches.into_iter().filter(|found| is_finished(found) && !is_in_hiding(found, &named)).collect()
         }
         None if fs::metadata(path)?.is_dir() => below(path)?,
         None => vec![path.into()],
@@ -55,14 +57,12 @@ fn is_finished(path: &Path) -> bool {
 }
 
 /// Whether it is in a hidden directory that only a wildcard has led to, such as Spark's `_temporary`.
-fn is_in_hiding(found: &Path, pattern: &Path) -> bool {
-    let hidden = |path: &Path| {
-        Vec::from_iter(
-            path.iter().map(|name| name.to_string_lossy().into_owned()).filter(|name| name.starts_with(HIDDEN)),
-        )
-    };
-    let named = Vec::from_iter(hidden(pattern).iter().flat_map(|name| Pattern::new(name)));
-    !hidden(found).iter().all(|name| named.iter().any(|pattern| pattern.matches(name)))
+fn is_in_hiding(found: &Path, named: &[Pattern]) -> bool {
+    !hidden_names(found).all(|name| named.iter().any(|pattern| pattern.matches(&name)))
+}
+
+fn hidden_names(path: &Path) -> impl Iterator<Item = Cow<'_, str>> {
+    path.iter().map(|name| name.to_string_lossy()).filter(|name| name.starts_with(HIDDEN))
 }
 
 /// Links to directories are not followed, since they can form a ring.

@@ -33,7 +33,7 @@ use self::source::FileSource;
 pub use self::text::csv::Csv;
 use self::text::lines::{self, Lines};
 use self::text::{Textual, csv};
-use crate::Source;
+use crate::SourceConnector;
 
 /// Which files to read. Each record comes exactly once, with no key, and with the time at which it was read.
 #[derive(Clone, Debug)]
@@ -62,23 +62,23 @@ impl Files {
     }
 
     /// Each line of UTF-8, without its line break.
-    pub fn lines(self) -> impl Source<Key = (), Value = Text> {
-        FileSource::new(self, Textual(Lines(|line: &str| Ok(Some(Text::from(line))))))
+    pub fn lines(self) -> impl SourceConnector<Key = (), Value = Text> {
+        FileSource::new(self, Textual(Lines(|line| Ok(Some(line)))))
     }
 
     /// Each line that is not blank, as JSON.
-    pub fn json_lines<V: DeserializeOwned + Codable + Send>(self) -> impl Source<Key = (), Value = V> {
+    pub fn json_lines<V: DeserializeOwned + Codable + Send>(self) -> impl SourceConnector<Key = (), Value = V> {
         FileSource::new(self, Textual(Lines(lines::json::<V>)))
     }
 
     /// Each row under a header, as a struct or a map. Columns are matched with a struct's fields whatever their case.
-    pub fn csv<V: DeserializeOwned + Codable + Send>(self, options: Csv) -> impl Source<Key = (), Value = V> {
+    pub fn csv<V: DeserializeOwned + Codable + Send>(self, options: Csv) -> impl SourceConnector<Key = (), Value = V> {
         FileSource::new(self, Textual(csv::Rows::<V>::new(options)))
     }
 
     /// Each record of an Avro container file, resolved from the file's schema to the type's.
     #[cfg(feature = "avro")]
-    pub fn avro<V>(self) -> impl Source<Key = (), Value = V>
+    pub fn avro<V>(self) -> impl SourceConnector<Key = (), Value = V>
     where
         V: vltava::codec::HasSchema + DeserializeOwned + Codable + Send,
     {
@@ -87,7 +87,7 @@ impl Files {
 
     /// Each record of an Avro container file, by way of its plain JSON, for a type that has no schema.
     #[cfg(feature = "avro")]
-    pub fn avro_as_json<V: DeserializeOwned + Codable + Send>(self) -> impl Source<Key = (), Value = V> {
+    pub fn avro_as_json<V: DeserializeOwned + Codable + Send>(self) -> impl SourceConnector<Key = (), Value = V> {
         FileSource::new(self, avro::Container::as_json())
     }
 
@@ -96,7 +96,7 @@ impl Files {
     pub fn parquet<V: DeserializeOwned + Codable + Send>(
         self,
         selection: Selection,
-    ) -> impl Source<Key = (), Value = V> {
+    ) -> impl SourceConnector<Key = (), Value = V> {
         FileSource::new(self, parquet::RowGroups::<V>::new(selection))
     }
 }

@@ -13,7 +13,7 @@ use super::Files;
 use super::format::{Findings, Format, Input, Place, Step, Trouble};
 use super::listing::{self, Listed};
 use super::progress::Progress;
-use crate::{Failure, Guarantee, Outlet, Result, Source};
+use crate::{Failure, Guarantee, Outlet, Result, SourceConnector};
 
 /// Of a bad record, how much becomes its dead letter.
 const LONGEST_LETTER: usize = 64 << 10;
@@ -37,7 +37,7 @@ impl<F> FileSource<F> {
     }
 }
 
-impl<F: Format<Value: Codable + Send>> Source for FileSource<F> {
+impl<F: Format<Value: Codable + Send>> SourceConnector for FileSource<F> {
     type Key = ();
     type Value = F::Value;
     type Position = Progress<F::Layout>;
@@ -129,6 +129,9 @@ impl<F: Format<Value: Codable + Send>> Follower<'_, F> {
 
     /// Of the files that are gone, forgets those that have long been, and those whose paths others have taken.
     async fn forget(&mut self, gone: BTreeMap<String, String>, listed: &[Listed]) -> Result<()> {
+        if gone.is_empty() {
+            return Ok(());
+        }
         let taken = BTreeSet::from_iter(
             listed.iter().filter(|file| self.finished.contains_key(&file.identity)).map(|file| &*file.path),
         );
@@ -243,13 +246,13 @@ impl<F: Format<Value: Codable + Send>> Follower<'_, F> {
     }
 }
 
-struct Found<'a, S: Source> {
+struct Found<'a, S: SourceConnector> {
     outlet: &'a mut Outlet<S>,
     path: &'a str,
     timestamp: i64,
 }
 
-impl<S: Source<Key = ()>> Findings<S::Value> for Found<'_, S> {
+impl<S: SourceConnector<Key = ()>> Findings<S::Value> for Found<'_, S> {
     fn record(&mut self, value: S::Value) {
         self.outlet.push(Record::new((), value, self.timestamp));
     }

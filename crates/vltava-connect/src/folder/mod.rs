@@ -33,7 +33,7 @@ pub use self::place::s3::S3;
 use self::sink::FolderSink;
 pub use self::table::Columns;
 use self::table::Tabular;
-use crate::Sink;
+use crate::SinkConnector;
 
 /// Where to write files, and when to begin the next. Each record's value is written exactly once, and a file appears only
 /// when it is whole.
@@ -80,35 +80,43 @@ impl Folder {
     }
 
     /// Each value as a line of text. One that has a line break in it is refused.
-    pub fn lines<K: 'static, V: AsRef<str> + 'static>(self) -> impl Sink<K, V> {
+    pub fn lines<K: 'static, V: AsRef<str> + 'static>(self) -> impl SinkConnector<K, V> {
         FolderSink::new(self, Lines { extension: "txt", write: lines::text::<V> })
     }
 
     /// Each value as a line of JSON.
-    pub fn json_lines<K: 'static, V: Serialize + 'static>(self) -> impl Sink<K, V> {
+    pub fn json_lines<K: 'static, V: Serialize + 'static>(self) -> impl SinkConnector<K, V> {
         FolderSink::new(self, Lines { extension: "jsonl", write: lines::json::<V> })
     }
 
     /// Each value as a row under a header. What is nested is JSON in its cell.
-    pub fn csv<K: 'static, V: Serialize + 'static>(self, style: CsvStyle, columns: Columns<V>) -> impl Sink<K, V> {
+    pub fn csv<K: 'static, V: Serialize + 'static>(
+        self,
+        style: CsvStyle,
+        columns: Columns<V>,
+    ) -> impl SinkConnector<K, V> {
         FolderSink::new(self, Tabular { format: style, columns })
     }
 
     /// Avro container files, in the type's own schema.
     #[cfg(feature = "avro")]
-    pub fn avro<K: 'static, V: vltava::codec::HasSchema + Serialize + 'static>(self) -> impl Sink<K, V> {
+    pub fn avro<K: 'static, V: vltava::codec::HasSchema + Serialize + 'static>(self) -> impl SinkConnector<K, V> {
         FolderSink::new(self, formats::avro::Container)
     }
 
     /// Avro container files of values whose type has no schema, by way of their JSON.
     #[cfg(feature = "avro")]
-    pub fn avro_from_json<K: 'static, V: Serialize + 'static>(self, columns: Columns<V>) -> impl Sink<K, V> {
+    pub fn avro_from_json<K: 'static, V: Serialize + 'static>(self, columns: Columns<V>) -> impl SinkConnector<K, V> {
         FolderSink::new(self, Tabular { format: formats::avro::Container, columns })
     }
 
     /// Each value as a row of Parquet, with its nested and repeated fields.
     #[cfg(feature = "parquet")]
-    pub fn parquet<K: 'static, V: Serialize + 'static>(self, options: Parquet, columns: Columns<V>) -> impl Sink<K, V> {
+    pub fn parquet<K: 'static, V: Serialize + 'static>(
+        self,
+        options: Parquet,
+        columns: Columns<V>,
+    ) -> impl SinkConnector<K, V> {
         FolderSink::new(self, Tabular { format: options, columns })
     }
 }

@@ -12,7 +12,7 @@ use super::encoding::{Encoding, Fit, Push, Writer};
 use super::ledger::Ledger;
 use super::place::{Address, Local, Place};
 use super::subfolders::Subfolders;
-use crate::{Guarantee, Inlet, Result, Sink};
+use crate::{Guarantee, Inlet, Result, SinkConnector};
 
 const MOST_OPEN_FILES: usize = 64;
 
@@ -27,7 +27,7 @@ impl<E> FolderSink<E> {
     }
 }
 
-impl<K: 'static, V: 'static, E: Encoding<V>> Sink<K, V> for FolderSink<E> {
+impl<K: 'static, V: 'static, E: Encoding<V>> SinkConnector<K, V> for FolderSink<E> {
     fn guarantee(&self) -> Guarantee {
         Guarantee::ExactlyOnce
     }

@@ -37,7 +37,7 @@ use vltava::{BoxError, Lookup};
 
 use self::address::{Address, Password};
 pub use self::capture::Changes;
-use crate::Sink;
+use crate::SinkConnector;
 
 /// A database, and one of its tables. Nothing connects to it until the application runs.
 #[derive(Clone, Debug)]
@@ -67,13 +67,13 @@ impl Postgres {
     }
 
     /// Inserts each value as a row, exactly once. Keys are not written.
-    pub fn append<K: 'static, V: Serialize + 'static>(self) -> impl Sink<K, V> {
+    pub fn append<K: 'static, V: Serialize + 'static>(self) -> impl SinkConnector<K, V> {
         sink::Append(self.address)
     }
 
     /// Keeps one row for each key, exactly once: a value replaces it, and `None` deletes it. The key is the table's
     /// primary key: a bare value for one column, and an object for several.
-    pub fn mirror<K: Serialize + 'static, V: Serialize + 'static>(self) -> impl Sink<K, Option<V>> {
+    pub fn mirror<K: Serialize + 'static, V: Serialize + 'static>(self) -> impl SinkConnector<K, Option<V>> {
         sink::Mirror(self.address)
     }
 

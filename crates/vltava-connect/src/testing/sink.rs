@@ -11,7 +11,7 @@ use vltava::{BoxError, Record};
 
 use super::{after, block_on, judge, part, persist, run_for, step};
 use crate::inlet::Upstream;
-use crate::{Batch, Inlet, Result, Sink};
+use crate::{Batch, Inlet, Result, SinkConnector};
 
 /// What becomes of a sink at a step.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,7 +25,7 @@ enum Fate {
 /// Writes `records` to a sink with no crash and no second try. Gives the errors of those that it has rejected.
 pub fn write_all<K: Clone + 'static, V: Clone + 'static>(
     records: &[Record<K, V>],
-    sink: &impl Sink<K, V>,
+    sink: &impl SinkConnector<K, V>,
 ) -> Result<Vec<String>> {
     let (task, mut inlet) = attach(records.into(), 0, 1000);
     block_on(run_for(usize::MAX, pin!(inlet.empty_into(sink)), || task.reached.get() == offset_of(records.len())))?;
@@ -37,7 +37,7 @@ pub fn write_all<K: Clone + 'static, V: Clone + 'static>(
 /// destination is held to `expected`. A successor's batches end in other places.
 ///
 /// `make` is called for each trial, and must give an empty destination. Five records or so will do.
-pub fn check_sink<K: Clone + 'static, V: Clone + 'static, S: Sink<K, V>, T: PartialEq + Debug>(
+pub fn check_sink<K: Clone + 'static, V: Clone + 'static, S: SinkConnector<K, V>, T: PartialEq + Debug>(
     records: &[Record<K, V>],
     expected: &[T],
     make: impl Fn() -> S,
@@ -58,7 +58,7 @@ pub fn check_sink<K: Clone + 'static, V: Clone + 'static, S: Sink<K, V>, T: Part
 }
 
 async fn trial<K: Clone + 'static, V: Clone + 'static>(
-    sink: &impl Sink<K, V>,
+    sink: &impl SinkConnector<K, V>,
     records: &Rc<[Record<K, V>]>,
     steps: usize,
     fate: Fate,

@@ -13,7 +13,7 @@ use vltava::{Bytes, Text};
 
 use super::{after, block_on, judge, part, persist, run_for, step};
 use crate::outlet::{Downstream, apply};
-use crate::{Outlet, Receipt, Result, Source};
+use crate::{Outlet, Receipt, Result, SourceConnector};
 
 /// What a source has given.
 #[derive(Debug)]
@@ -39,7 +39,7 @@ impl<K, V> Default for Reading<K, V> {
 }
 
 /// Reads each part of a source to its end, with no crash.
-pub fn read_all<S: Source>(source: &S) -> Result<Reading<S::Key, S::Value>> {
+pub fn read_all<S: SourceConnector>(source: &S) -> Result<Reading<S::Key, S::Value>> {
     let mut all = Reading::default();
     for number in 0..source.parts() {
         all.extend(block_on(trial(source, number, usize::MAX, true))?.0);
@@ -52,7 +52,7 @@ pub fn read_all<S: Source>(source: &S) -> Result<Reading<S::Key, S::Value>> {
 ///
 /// `make` is called for each trial, and must set the other system up afresh, with a few records. The source is told that
 /// the application [is draining](crate::Part::is_draining).
-pub fn check_source<S: Source>(make: impl Fn() -> S) -> Result<Reading<S::Key, S::Value>>
+pub fn check_source<S: SourceConnector>(make: impl Fn() -> S) -> Result<Reading<S::Key, S::Value>>
 where
     S::Key: PartialEq + Debug,
     S::Value: PartialEq + Debug,
@@ -78,7 +78,7 @@ where
     })
 }
 
-async fn trial<S: Source>(
+async fn trial<S: SourceConnector>(
     source: &S,
     number: u32,
     steps: usize,

@@ -18,7 +18,7 @@ const FOR_EVER: Duration = Duration::MAX;
 /// Drains a topic of those values into a sink, and gives the dead letters.
 pub(crate) fn export<V: Codable + Send>(
     values: impl IntoIterator<Item = V>,
-    sink: vltava::Result<impl Sink<(), V>>,
+    sink: vltava::Result<impl SinkConnector<(), V>>,
     policy: &str,
 ) -> vltava::Result<Vec<V>> {
     let rig = Rig::new();
@@ -37,7 +37,7 @@ pub(crate) fn export<V: Codable + Send>(
 /// A sink with a destination that passes over repeats. Together they promise more than the sink alone.
 struct Beside<S>(S, Destination);
 
-impl<S: Sink<(), i64>> Sink<(), i64> for Beside<S> {
+impl<S: SinkConnector<(), i64>> SinkConnector<(), i64> for Beside<S> {
     fn guarantee(&self) -> Guarantee {
         Guarantee::ExactlyOnce
     }

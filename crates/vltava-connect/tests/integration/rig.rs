@@ -7,7 +7,9 @@ use tempfile::TempDir;
 pub(crate) use vltava::client::Wait;
 pub(crate) use vltava::{App, Builder, Bytes, Codable, Config, ErrorKind, Record, Text, Topic};
 use vltava_broker::{Broker, Options};
-pub(crate) use vltava_connect::{Connect, Failure, Guarantee, Inlet, Outlet, Result, Sink, Source, WriteTo};
+pub(crate) use vltava_connect::{
+    Connect, Failure, Guarantee, Inlet, Outlet, Result, SinkConnector, SourceConnector, WriteTo,
+};
 
 pub(crate) struct Rig {
     pub(crate) id: String,

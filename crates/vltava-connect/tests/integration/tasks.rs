@@ -24,7 +24,7 @@ impl Numbers {
     }
 }
 
-impl Source for Numbers {
+impl SourceConnector for Numbers {
     type Key = i64;
     type Value = i64;
     type Position = i64;
@@ -95,7 +95,7 @@ impl Ledger {
     }
 }
 
-impl<K: 'static> Sink<K, i64> for Ledger {
+impl<K: 'static> SinkConnector<K, i64> for Ledger {
     fn guarantee(&self) -> Guarantee {
         Guarantee::ExactlyOnce
     }
@@ -266,7 +266,7 @@ fn what_will_not_decode_or_the_destination_refuses_follows_the_policy() {
 #[test]
 fn a_connector_that_panics_or_fails_for_good_stops_the_application_and_is_named() {
     struct Broken(Arc<Mutex<bool>>);
-    impl Source for Broken {
+    impl SourceConnector for Broken {
         type Key = ();
         type Value = ();
         type Position = ();
@@ -304,7 +304,7 @@ fn an_outage_repeats_no_dead_letter() {
     /// It refuses every record, and then has an outage, three times over.
     struct Fickle(AtomicI64);
 
-    impl Sink<(), i64> for Fickle {
+    impl SinkConnector<(), i64> for Fickle {
         fn guarantee(&self) -> Guarantee {
             Guarantee::AtLeastOnce
         }
@@ -341,7 +341,7 @@ fn an_outage_repeats_no_dead_letter() {
 fn a_join_waits_until_the_source_of_its_table_has_caught_up() {
     struct Prices;
 
-    impl Source for Prices {
+    impl SourceConnector for Prices {
         type Key = i64;
         type Value = i64;
         type Position = ();
@@ -386,7 +386,7 @@ fn positions_of_a_later_version_are_refused_and_left_alone() {
     /// It gives its position, and adds one to it.
     struct Counter<const VERSION: u32>;
 
-    impl<const VERSION: u32> Source for Counter<VERSION> {
+    impl<const VERSION: u32> SourceConnector for Counter<VERSION> {
         type Key = ();
         type Value = i64;
         type Position = i64;

@@ -43,7 +43,7 @@ fn parquet_file(rig: &Rig, values: Vec<Payment>) -> PathBuf {
     visible(&rig.lake().join("parquet")).remove(0)
 }
 
-fn values<S: Source>(source: S) -> Result<Vec<S::Value>, String> {
+fn values<S: SourceConnector>(source: S) -> Result<Vec<S::Value>, String> {
     Ok(read_all(&source).map_err(|why| why.to_string())?.records.into_iter().map(|it| it.1).collect())
 }
 

@@ -74,12 +74,15 @@ impl Rig {
     }
 
     /// Gives the errors of what the sink has refused.
-    pub(crate) fn export<V: Codable + Send>(&self, values: Vec<V>, sink: impl Sink<(), V>) -> Vec<String> {
+    pub(crate) fn export<V: Codable + Send>(&self, values: Vec<V>, sink: impl SinkConnector<(), V>) -> Vec<String> {
         let topic = self.filled(1, values);
         self.drain(|builder| builder.export("lake", &topic, sink)).unwrap()
     }
 
-    pub(crate) fn import<S: Source<Key = ()>>(&self, source: S) -> Result<(Vec<S::Value>, Vec<String>), String> {
+    pub(crate) fn import<S: SourceConnector<Key = ()>>(
+        &self,
+        source: S,
+    ) -> Result<(Vec<S::Value>, Vec<String>), String> {
         let found = Arc::new(Mutex::new(Vec::new()));
         let keep = found.clone();
         let describe = |builder: &Builder| {

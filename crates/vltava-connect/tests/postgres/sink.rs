@@ -9,7 +9,7 @@ fn entry(key: &str, value: Option<&str>) -> (Raw, Option<Raw>) {
 }
 
 /// Exports the records, and gives the reasons for which any were refused.
-fn export<V: Codable + Send>(shop: &Shop, records: Vec<(Raw, V)>, sink: impl Sink<Raw, V>) -> Vec<String> {
+fn export<V: Codable + Send>(shop: &Shop, records: Vec<(Raw, V)>, sink: impl SinkConnector<Raw, V>) -> Vec<String> {
     let (input, letters) = (shop.rig.topic("in", 1), shop.rig.topic::<Bytes, Option<Bytes>>("letters", 1));
     shop.rig.cluster.send(&input, records).unwrap();
     let config = shop.rig.config("one").set("production.exception.handler", "dead_letter");

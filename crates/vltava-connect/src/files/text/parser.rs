@@ -49,4 +49,10 @@ impl Chunk<'_> {
     pub(in crate::files) fn certain(&self) -> &[u8] {
         self.bytes.strip_suffix(b"\r").filter(|_| !self.is_final).unwrap_or(self.bytes)
     }
+
+    /// Its bytes, but for a last line that may yet grow.
+    pub(in crate::files) fn whole_lines(&self) -> &[u8] {
+        let bytes = self.certain();
+        if self.is_final { bytes } else { &bytes[..memchr::memrchr2(b'\n', b'\r', bytes).map_or(0, |end| end + 1)] }
+    }
 }

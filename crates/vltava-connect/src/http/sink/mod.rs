@@ -23,7 +23,7 @@ use self::courier::Courier;
 use self::writer::Writer;
 use super::address::Address;
 use super::{IDEMPOTENCY_KEY, check_token, problem};
-use crate::Sink;
+use crate::SinkConnector;
 
 /// The headers that describe one request's body.
 const RESERVED_HEADERS: [&str; 4] = ["content-encoding", "content-length", "transfer-encoding", IDEMPOTENCY_KEY];
@@ -110,17 +110,17 @@ impl Endpoint {
     }
 
     /// Posts each batch as a JSON array. Like the other forms, it fails if the settings cannot work.
-    pub fn json_arrays<K: 'static, V: Serialize + 'static>(self) -> vltava::Result<impl Sink<K, V>> {
+    pub fn json_arrays<K: 'static, V: Serialize + 'static>(self) -> vltava::Result<impl SinkConnector<K, V>> {
         self.writer(Shape::Array)
     }
 
     /// Posts each batch as JSON lines.
-    pub fn json_lines<K: 'static, V: Serialize + 'static>(self) -> vltava::Result<impl Sink<K, V>> {
+    pub fn json_lines<K: 'static, V: Serialize + 'static>(self) -> vltava::Result<impl SinkConnector<K, V>> {
         self.writer(Shape::Lines)
     }
 
     /// Posts each record by itself, so that it always has the same `Idempotency-Key`, even after a crash.
-    pub fn json_each<K: 'static, V: Serialize + 'static>(self) -> vltava::Result<impl Sink<K, V>> {
+    pub fn json_each<K: 'static, V: Serialize + 'static>(self) -> vltava::Result<impl SinkConnector<K, V>> {
         self.batch_records(1).writer(Shape::Single)
     }
 

@@ -12,7 +12,7 @@ use tokio::time::{Instant, sleep_until, timeout};
 
 use super::backlog::{Backlog, Batching, Parcel, Shape};
 use super::courier::{Courier, Outcome};
-use crate::{Failure, Guarantee, Inlet, Result, Sink};
+use crate::{Failure, Guarantee, Inlet, Result, SinkConnector};
 
 pub(super) struct Writer {
     courier: Courier,
@@ -22,7 +22,7 @@ pub(super) struct Writer {
     unsettled: Mutex<HashMap<String, (Parcel, Instant)>>,
 }
 
-impl<K: 'static, V: Serialize + 'static> Sink<K, V> for Writer {
+impl<K: 'static, V: Serialize + 'static> SinkConnector<K, V> for Writer {
     fn guarantee(&self) -> Guarantee {
         Guarantee::AtLeastOnce
     }

@@ -21,7 +21,7 @@ use super::door::{Client, Door, Guard, Posted};
 use super::keys::{Keys, Taken};
 use crate::http::address::Address;
 use crate::http::digest::fingerprint;
-use crate::{Failure, Guarantee, Outlet, Receipt, Result, Source};
+use crate::{Failure, Guarantee, Outlet, Receipt, Result, SourceConnector};
 
 /// A flush takes no further request once it has so many bytes of them.
 const FLUSH_BYTES: usize = 1 << 20;
@@ -37,7 +37,7 @@ pub(super) struct Intake<V> {
     values: PhantomData<fn() -> V>,
 }
 
-impl<V: DeserializeOwned + Codable + Send> Source for Intake<V> {
+impl<V: DeserializeOwned + Codable + Send> SourceConnector for Intake<V> {
     type Key = ();
     type Value = V;
     type Position = Taken;

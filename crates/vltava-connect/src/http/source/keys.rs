@@ -5,7 +5,7 @@ use std::collections::{HashMap, VecDeque};
 use serde::{Deserialize, Serialize};
 use vltava::Text;
 
-use crate::{Outlet, Result, Source};
+use crate::{Outlet, Result, SourceConnector};
 
 /// What is kept of the request that first had a key.
 #[derive(Serialize, Deserialize)]
@@ -25,7 +25,7 @@ pub(super) struct Keys {
 }
 
 impl Keys {
-    pub(super) fn load(outlet: &Outlet<impl Source<Position = Taken>>, most: usize) -> Result<Self> {
+    pub(super) fn load(outlet: &Outlet<impl SourceConnector<Position = Taken>>, most: usize) -> Result<Self> {
         let mut taken = HashMap::new();
         for key in outlet.position_names() {
             taken.extend(outlet.position(key)?.map(|request| (Text::from(key), request)));
@@ -42,7 +42,7 @@ impl Keys {
     /// Adds a key that it does not have, and forgets any for which there is then no room.
     pub(super) fn remember(
         &mut self,
-        outlet: &mut Outlet<impl Source<Position = Taken>>,
+        outlet: &mut Outlet<impl SourceConnector<Position = Taken>>,
         key: Text,
         fingerprint: String,
         records: usize,

@@ -21,7 +21,7 @@ use self::door::Guard;
 use self::intake::Intake;
 use super::address::Address;
 use super::{check_token, problem};
-use crate::Source;
+use crate::SourceConnector;
 
 /// Where to take POSTs, and from whom. Records have no key, and the time at which they were taken.
 ///
@@ -98,7 +98,9 @@ impl Listener {
     }
 
     /// Each JSON value, element of an array or JSON line that is posted. It fails if the settings cannot work.
-    pub fn json<V: DeserializeOwned + Codable + Send>(self) -> vltava::Result<impl Source<Key = (), Value = V>> {
+    pub fn json<V: DeserializeOwned + Codable + Send>(
+        self,
+    ) -> vltava::Result<impl SourceConnector<Key = (), Value = V>> {
         let address = self.address.map_err(problem)?;
         let unfit = |why| Err(problem(format_args!("cannot listen at {address}: {why}")));
         if address.credentials.is_some() || address.uri.query().is_some() {

@@ -21,7 +21,7 @@ use self::position::Position;
 use self::slot::Slot;
 use super::address::Address;
 use super::catalog::Session;
-use crate::{Connect, Guarantee, Outlet, Result, Source};
+use crate::{Connect, Guarantee, Outlet, Result, SourceConnector};
 
 /// The log has every row whatever the policies, so a snapshot must too. It takes as long as its reader does.
 const SETTINGS: &str = "SET row_security = off; SET statement_timeout = 0; SET idle_in_transaction_session_timeout = 0";
@@ -52,7 +52,7 @@ impl<K: DeserializeOwned + Codable + Send, V: DeserializeOwned + Codable + Send>
     }
 }
 
-impl<K: DeserializeOwned + Codable + Send, V: DeserializeOwned + Codable + Send> Source for Changes<K, V> {
+impl<K: DeserializeOwned + Codable + Send, V: DeserializeOwned + Codable + Send> SourceConnector for Changes<K, V> {
     type Key = K;
     type Value = Option<V>;
     type Position = Position;

@@ -9,7 +9,7 @@ pub(super) const NAME: &str = "table";
 /// A place in the server's log.
 pub(super) type Lsn = u64;
 
-/// Where a table's capture goes on. It is public only as [`Source::Position`](crate::Source::Position) must be.
+/// Where a table's capture goes on. It is public only as [`SourceConnector::Position`](crate::SourceConnector::Position) must be.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Position {
     /// The table and the primary key that all this is about.

@@ -15,7 +15,7 @@ use self::offset::Offset;
 use super::address::Address;
 use super::catalog::{Session, Table};
 use super::fault::Fault;
-use crate::{Batch, Guarantee, Inlet, Result, Sink};
+use crate::{Batch, Guarantee, Inlet, Result, SinkConnector};
 
 const MOST_RECORDS: usize = 2000;
 
@@ -28,7 +28,7 @@ const SETTINGS: &str = "SET idle_in_transaction_session_timeout = '60s'; \
 
 pub(super) struct Append(pub(super) Address);
 
-impl<K: 'static, V: Serialize + 'static> Sink<K, V> for Append {
+impl<K: 'static, V: Serialize + 'static> SinkConnector<K, V> for Append {
     fn guarantee(&self) -> Guarantee {
         Guarantee::ExactlyOnce
     }
@@ -41,7 +41,7 @@ impl<K: 'static, V: Serialize + 'static> Sink<K, V> for Append {
 
 pub(super) struct Mirror(pub(super) Address);
 
-impl<K: Serialize + 'static, V: Serialize + 'static> Sink<K, Option<V>> for Mirror {
+impl<K: Serialize + 'static, V: Serialize + 'static> SinkConnector<K, Option<V>> for Mirror {
     fn guarantee(&self) -> Guarantee {
         Guarantee::ExactlyOnce
     }
