@@ -14,6 +14,7 @@ pub enum Error {
         "broker directory {path} is in use by another process or broker; stop that one, connect to its address, or \
          choose another directory"
     )]
+    #[non_exhaustive]
     Locked {
         /// The broker's directory.
         path: PathBuf,
@@ -21,6 +22,7 @@ pub enum Error {
 
     /// A log is not as it was written, and not merely torn at its end.
     #[error("{path} is damaged at byte {position} (topic `{topic}` partition {partition} offset {offset}): {reason}")]
+    #[non_exhaustive]
     DamagedLog {
         /// The segment's file.
         path: PathBuf,
@@ -38,6 +40,7 @@ pub enum Error {
 
     /// One of the small files that describe the broker, a topic or a log is missing or not as it was written.
     #[error("{path} is damaged: {reason}")]
+    #[non_exhaustive]
     DamagedFile {
         /// The file.
         path: PathBuf,
@@ -47,6 +50,7 @@ pub enum Error {
 
     /// A later release wrote the directory, which has been left untouched.
     #[error("broker directory {path} has format {found}, but this release reads only up to format {supported}")]
+    #[non_exhaustive]
     NewerFormat {
         /// The broker's directory.
         path: PathBuf,
@@ -58,6 +62,7 @@ pub enum Error {
 
     /// The operating system refused: the disk is full, say, or permission is denied.
     #[error("cannot read or write {path}: {source}")]
+    #[non_exhaustive]
     Io {
         /// The file or directory in use.
         path: PathBuf,
@@ -67,6 +72,7 @@ pub enum Error {
 
     /// The address to listen at or to advertise is taken or malformed.
     #[error("the broker cannot serve at {address}: {source}")]
+    #[non_exhaustive]
     Address {
         /// The address as it was given.
         address: String,
@@ -76,6 +82,7 @@ pub enum Error {
 
     /// [`Options::transaction_version`](crate::Options::transaction_version) was given a version that does not exist.
     #[error("the broker's transaction version must be 1 or 2, not {version}")]
+    #[non_exhaustive]
     TransactionVersion {
         /// The version as it was given.
         version: i16,

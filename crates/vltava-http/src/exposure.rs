@@ -17,7 +17,7 @@ pub(crate) type Answer = Result<String, Failure>;
 
 pub(crate) trait Exposed: Send + Sync {
     fn kind(&self) -> StoreKind;
-    fn has_changes(&self) -> bool;
+    fn has_feed(&self) -> bool;
     fn row(&self, params: Params) -> BoxFuture<'_, Answer>;
     fn page(&self, params: Params) -> BoxFuture<'_, Answer>;
     /// The stream ends after an error.
@@ -46,8 +46,8 @@ where
         self.query.kind()
     }
 
-    fn has_changes(&self) -> bool {
-        self.query.has_changes()
+    fn has_feed(&self) -> bool {
+        self.query.has_feed()
     }
 
     fn row(&self, params: Params) -> BoxFuture<'_, Answer> {

@@ -10,7 +10,7 @@ use futures_util::{StreamExt, stream};
 use tokio::sync::Semaphore;
 
 use crate::failure::{Code, Failure};
-use crate::routes::Site;
+use crate::site::Site;
 use crate::stores::Asked;
 
 const MOST_FEEDS: usize = 32;

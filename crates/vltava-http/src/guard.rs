@@ -1,15 +1,9 @@
 //! Who may ask.
 
-use std::sync::Arc;
-
-use axum::extract::{Request, State};
 use axum::http::HeaderMap;
-use axum::middleware::Next;
-use axum::response::Response;
 use vltava_net::http::{is_addressed_locally, is_bearer};
 
 use crate::failure::{Code, Failure};
-use crate::routes::Site;
 use crate::settings::Settings;
 
 pub(crate) enum Guard {
@@ -36,7 +30,7 @@ impl Guard {
         !matches!(self, Self::Strangers)
     }
 
-    fn admit(&self, headers: &HeaderMap) -> Result<(), Failure> {
+    pub(crate) fn admit(&self, headers: &HeaderMap) -> Result<(), Failure> {
         match self {
             Self::Bearers(tokens) if !is_bearer(headers, tokens) => {
                 Err(Failure::new(Code::Unauthorized, "this needs a valid bearer token"))
@@ -48,9 +42,4 @@ impl Guard {
             _ => Ok(()),
         }
     }
-}
-
-pub(crate) async fn check(State(site): State<Arc<Site>>, request: Request, next: Next) -> Result<Response, Failure> {
-    site.guard.admit(request.headers())?;
-    Ok(next.run(request).await)
 }

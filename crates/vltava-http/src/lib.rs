@@ -24,6 +24,7 @@ mod peers;
 mod reactor;
 mod routes;
 mod settings;
+mod site;
 mod status;
 mod stores;
 mod turns;
@@ -46,8 +47,8 @@ use crate::exposure::{Exposed, Exposure};
 use crate::guard::Guard;
 use crate::peers::Peers;
 use crate::reactor::Reactor;
-use crate::routes::Site;
 use crate::settings::Settings;
+use crate::site::Site;
 use crate::turns::Turns;
 
 /// What to serve. The `http.*` settings and `application.server` say where, and to whom.

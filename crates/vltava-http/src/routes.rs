@@ -1,44 +1,24 @@
 //! Every route, and those that take only a line or two.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use axum::Router;
 use axum::extract::rejection::BytesRejection;
-use axum::extract::{DefaultBodyLimit, State};
+use axum::extract::{DefaultBodyLimit, Request, State};
 use axum::http::header::{CACHE_CONTROL, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
 use axum::http::{HeaderValue, StatusCode};
-use axum::middleware::{from_fn_with_state, map_response};
+use axum::middleware::{Next, from_fn_with_state, map_response};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use bytes::Bytes;
-use tokio::sync::Semaphore;
-use vltava::Monitor;
 use vltava::service::Service;
 
-use crate::exposure::Exposed;
 use crate::failure::{Code, Failure};
-use crate::guard::{self, Guard};
-use crate::peers::{self, Peers};
-use crate::turns::Turns;
-use crate::{console, feed, status, stores};
+use crate::site::Site;
+use crate::{console, feed, peers, status, stores};
 
 /// Only peers send one.
 const LARGEST_BODY: usize = 1 << 20;
-
-/// What the handlers share.
-pub(crate) struct Site {
-    pub(crate) monitor: Monitor,
-    pub(crate) stores: BTreeMap<String, Box<dyn Exposed>>,
-    pub(crate) guard: Guard,
-    pub(crate) peers: Peers,
-    /// As it is announced to the group.
-    pub(crate) server: Option<String>,
-    pub(crate) feeds: Arc<Semaphore>,
-    pub(crate) pages: Turns,
-    /// For other instances. They are apart, since their pages wait for these.
-    pub(crate) parts: Turns,
-}
 
 pub(crate) fn router(site: Arc<Site>) -> Router {
     let guarded = Router::new()
@@ -52,7 +32,7 @@ pub(crate) fn router(site: Arc<Site>) -> Router {
         .route("/status", get(status::group))
         .route(status::INSTANCE_PATH, get(status::instance))
         .route(peers::QUERY_PATH, post(answer_peer).layer(DefaultBodyLimit::max(LARGEST_BODY)))
-        .route_layer(from_fn_with_state(site.clone(), guard::check));
+        .route_layer(from_fn_with_state(site.clone(), admit));
     Router::new()
         .route("/live", get(live))
         .route("/ready", get(ready))
@@ -61,6 +41,11 @@ pub(crate) fn router(site: Arc<Site>) -> Router {
         .merge(guarded)
         .route_layer(map_response(harden))
         .with_state(site)
+}
+
+async fn admit(State(site): State<Arc<Site>>, request: Request, next: Next) -> Result<Response, Failure> {
+    site.guard.admit(request.headers())?;
+    Ok(next.run(request).await)
 }
 
 async fn live(State(site): State<Arc<Site>>) -> (StatusCode, &'static str) {

@@ -11,7 +11,7 @@ use futures_util::future::{join, join_all};
 use serde_json::{Value, json};
 use vltava::{DroppedRecord, JoinReport, Monitor, Origin, RestoreProgress, TaskReport};
 
-use crate::routes::Site;
+use crate::site::Site;
 
 pub(crate) const INSTANCE_PATH: &str = "/status/instance";
 

@@ -19,7 +19,7 @@ use vltava::query::StoreKind;
 use crate::exposure::Exposed;
 use crate::failure::{Code, Failure};
 use crate::params::{Params, refusal};
-use crate::routes::Site;
+use crate::site::Site;
 
 /// A request's path and query string. A key in the path counts as the parameter `key`.
 pub(crate) struct Asked {
@@ -66,8 +66,7 @@ impl Site {
 
 pub(crate) async fn list(State(site): State<Arc<Site>>) -> Json<Value> {
     let stores = site.stores.iter();
-    let stores =
-        stores.map(|(name, it)| json!({"name": name, "kind": label(it.kind()), "has_changes": it.has_changes()}));
+    let stores = stores.map(|(name, it)| json!({"name": name, "kind": label(it.kind()), "has_feed": it.has_feed()}));
     Json(json!({"stores": Vec::from_iter(stores)}))
 }
 

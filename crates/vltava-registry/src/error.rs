@@ -12,6 +12,7 @@ pub enum Error {
         "registry directory {path} is in use by another process or registry; stop that one, connect to its address, \
          or choose another directory"
     )]
+    #[non_exhaustive]
     Locked {
         /// The registry's directory.
         path: PathBuf,
@@ -19,6 +20,7 @@ pub enum Error {
 
     /// A file is missing or not as it was written. It has been left untouched.
     #[error("{path} is damaged: {reason}")]
+    #[non_exhaustive]
     DamagedFile {
         /// The file.
         path: PathBuf,
@@ -28,6 +30,7 @@ pub enum Error {
 
     /// A later release wrote the directory, which has been left untouched.
     #[error("registry directory {path} has format {found}, but this release reads only up to format {supported}")]
+    #[non_exhaustive]
     NewerFormat {
         /// The registry's directory.
         path: PathBuf,
@@ -39,6 +42,7 @@ pub enum Error {
 
     /// The operating system refused: the disk is full, say, or permission is denied.
     #[error("cannot read or write {path}: {source}")]
+    #[non_exhaustive]
     Io {
         /// The file or directory in use.
         path: PathBuf,
@@ -48,6 +52,7 @@ pub enum Error {
 
     /// The address to listen at is taken or malformed, or there is no thread or socket to be had.
     #[error("the registry cannot serve at {address}: {source}")]
+    #[non_exhaustive]
     Address {
         /// The address as it was given.
         address: String,

@@ -30,7 +30,7 @@ fn a_newer_format_is_refused_and_left_untouched() {
     fs::create_dir(&later).unwrap();
     fs::write(later.join("format"), "vltava-broker 2\n").unwrap();
     rig.options = Options::new(&later);
-    assert!(matches!(rig.start(), Err(Error::NewerFormat { path, found: 2, supported: 1 }) if path == later));
+    assert!(matches!(rig.start(), Err(Error::NewerFormat { path, found: 2, supported: 1, .. }) if path == later));
     assert!(
         rig.start().is_err_and(|error| error
             .to_string()

@@ -85,7 +85,7 @@ fn a_second_process_is_refused_until_the_first_dies() {
     let (dir, host) = (tempfile::tempdir().unwrap(), Host::system().unwrap());
     let process = Process::start(dir.path());
     let refusal = Broker::start_on(&host, Options::new(dir.path())).unwrap_err();
-    assert!(matches!(&refusal, Error::Locked { path } if path == dir.path()), "{refusal}");
+    assert!(matches!(&refusal, Error::Locked { path, .. } if path == dir.path()), "{refusal}");
     assert!(refusal.to_string().contains("in use by another process"), "{refusal}");
     drop(process);
     Broker::start_on(&host, Options::new(dir.path())).unwrap();

@@ -3,6 +3,7 @@
 //! Whatever can be checked without a broker is checked when these are made. No message and no `Debug` output here
 //! holds a password, a key or a token.
 
+mod contents;
 mod endpoint;
 mod http;
 mod pem;
@@ -72,7 +73,7 @@ impl From<crate::Error> for Failure {
 #[cfg(not(feature = "pkcs12"))]
 mod pkcs12 {
     use super::Unusable;
-    use super::stores::Contents;
+    use super::contents::Contents;
 
     const LEFT_OUT: &str = "PKCS12 stores and encrypted keys need the cargo feature `pkcs12`";
 

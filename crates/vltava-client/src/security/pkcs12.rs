@@ -5,7 +5,7 @@ use p12_keystore::error::Error;
 use rustls::pki_types::PrivatePkcs8KeyDer;
 
 use super::Unusable;
-use super::stores::Contents;
+use super::contents::Contents;
 
 /// The object identifiers 1.2.840.113549.1.7.1 and 1.2.840.113549.1.12.10.1.2, in DER.
 const DATA: &[u8] = b"\x06\x09\x2a\x86\x48\x86\xf7\x0d\x01\x07\x01";

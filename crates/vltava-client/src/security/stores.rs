@@ -11,6 +11,7 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::sign::CertifiedKey;
 use rustls::{InconsistentKeys, RootCertStore};
 
+use super::contents::Contents;
 use super::{Unusable, pem, pkcs12};
 
 /// The authorities whose signatures are trusted.
@@ -21,7 +22,7 @@ impl Certificates {
     /// All the certificates of a store in PEM or PKCS12. Only the latter has a password.
     pub fn read(store: &[u8], password: Option<&str>) -> Result<Self, Unusable> {
         let mut roots = RootCertStore::empty();
-        for (number, certificate) in (1..).zip(Contents::read(store, password)?.certificates) {
+        for (number, certificate) in (1..).zip(contents(store, password)?.certificates) {
             roots.add(certificate).map_err(|_| Unusable(format!("certificate {number} is damaged")))?;
         }
         if roots.is_empty() { Err(Unusable::new("it holds no certificate")) } else { Ok(Self(Arc::new(roots))) }
@@ -59,7 +60,7 @@ impl Identity {
     /// The one key of a store in PEM or PKCS12. The first password opens PKCS12, and the second an encrypted PEM key.
     pub fn read(store: &[u8], store_password: Option<&str>, key_password: Option<&str>) -> Result<Self, Unusable> {
         let Contents { mut certificates, chain_length, mut keys, encrypted_keys } =
-            Contents::read(store, store_password.or(key_password))?;
+            contents(store, store_password.or(key_password))?;
         for encrypted in encrypted_keys {
             let password =
                 key_password.ok_or(Unusable::new("the key is encrypted, so ssl.key.password must be set"))?;
@@ -71,11 +72,11 @@ impl Identity {
 
     /// The certificates of one store in PEM, and the unencrypted key of another, as servers keep them.
     pub fn of_chain_and_key(chain: &[u8], key: &[u8]) -> Result<Self, Unusable> {
-        let Contents { keys, encrypted_keys, .. } = Contents::read(key, None)?;
+        let Contents { keys, encrypted_keys, .. } = contents(key, None)?;
         if !encrypted_keys.is_empty() {
             return Err(Unusable::new("the key is encrypted; decrypt it with `openssl pkey`"));
         }
-        Self::new(Contents::read(chain, None)?.certificates, &keys)
+        Self::new(contents(chain, None)?.certificates, &keys)
     }
 
     /// For `vltava-net`. Its type is not ours to keep stable.
@@ -113,42 +114,16 @@ impl fmt::Debug for Identity {
     }
 }
 
-#[derive(Default)]
-pub(super) struct Contents {
-    pub(super) certificates: Vec<CertificateDer<'static>>,
-    /// How many of the certificates belong to the key, if the store says.
-    pub(super) chain_length: Option<usize>,
-    pub(super) keys: Vec<PrivateKeyDer<'static>>,
-    pub(super) encrypted_keys: Vec<Vec<u8>>,
-}
-
-impl Contents {
-    fn read(store: &[u8], password: Option<&str>) -> Result<Self, Unusable> {
-        let text = String::from_utf8_lossy(store);
-        match store {
-            [0xfe, 0xed, 0xfe, 0xed, ..] | [0xce, 0xce, 0xce, 0xce, ..] => Err(Unusable::new(
-                "JKS and JCEKS stores are not supported; convert it with \
+fn contents(store: &[u8], password: Option<&str>) -> Result<Contents, Unusable> {
+    let text = String::from_utf8_lossy(store);
+    match store {
+        [0xfe, 0xed, 0xfe, 0xed, ..] | [0xce, 0xce, 0xce, 0xce, ..] => Err(Unusable::new(
+            "JKS and JCEKS stores are not supported; convert it with \
                  `keytool -importkeystore -srckeystore OLD -destkeystore NEW -deststoretype PKCS12`",
-            )),
-            _ if pem::is_pem(&text) => Self::from_pem(&text),
-            [0x30, ..] => pkcs12::read(store, password),
-            [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => Err(Unusable::new("it is UTF-16 text; save it as UTF-8")),
-            _ => Err(Unusable::new("it is neither PKCS12 nor PEM, which has a line that starts with `-----BEGIN `")),
-        }
-    }
-
-    fn from_pem(text: &str) -> Result<Self, Unusable> {
-        let mut contents = Self::default();
-        for (label, bytes) in pem::sections(text)? {
-            match label {
-                "CERTIFICATE" => contents.certificates.push(bytes.into()),
-                "PRIVATE KEY" => contents.keys.push(PrivateKeyDer::Pkcs8(bytes.into())),
-                "RSA PRIVATE KEY" => contents.keys.push(PrivateKeyDer::Pkcs1(bytes.into())),
-                "EC PRIVATE KEY" => contents.keys.push(PrivateKeyDer::Sec1(bytes.into())),
-                "ENCRYPTED PRIVATE KEY" => contents.encrypted_keys.push(bytes),
-                _ => {}
-            }
-        }
-        Ok(contents)
+        )),
+        _ if pem::is_pem(&text) => Contents::from_pem(&text),
+        [0x30, ..] => pkcs12::read(store, password),
+        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => Err(Unusable::new("it is UTF-16 text; save it as UTF-8")),
+        _ => Err(Unusable::new("it is neither PKCS12 nor PEM, which has a line that starts with `-----BEGIN `")),
     }
 }

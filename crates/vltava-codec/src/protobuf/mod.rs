@@ -95,6 +95,7 @@ impl Language for Protobuf {
 
 impl Schema {
     /// A Protobuf schema as a `FileDescriptorProto` in Base64, which a registry calls the format `serialized`.
+    #[doc(hidden)]
     pub fn to_descriptor_base64(&self) -> Result<String, CodecError> {
         Ok(BASE64_STANDARD.encode(File::with_options(self)?.declared()?.encode_to_vec()))
     }

@@ -1,11 +1,9 @@
 //! The calls of the REST API.
 
-use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 use vltava_client::security::Service;
 use vltava_host::Host;
@@ -13,10 +11,8 @@ use vltava_host::Host;
 use super::Error;
 use super::error::Cause;
 use super::references::{Absent, Referents};
+use super::rest::{config_path, deletion_path, escape, interpret, number_in, printable, strange, version_path};
 use crate::{CodecError, DynamicType, Schema};
-
-/// An error may quote whole schemas.
-const LONGEST_MESSAGE: usize = 2000;
 
 /// A registry's subjects and their versions. Each call tries each of the registry's URLs once. Clones are cheap.
 #[derive(Clone, Debug)]
@@ -170,52 +166,4 @@ impl Client {
         }
         Err(failure)
     }
-}
-
-fn interpret(status: u16, body: &[u8]) -> Result<Value, Error> {
-    let answer: Value = serde_json::from_slice(body).unwrap_or_default();
-    let cause = match (status, answer["error_code"].as_u64()) {
-        (204, _) => return Ok(answer),
-        // Such as a page about maintenance.
-        (200..300, _) if answer.is_null() => return Err(Error::new(Cause::Passing, "the response is not JSON")),
-        (200..300, _) => return Ok(answer),
-        // What a server writes here may repeat the credentials.
-        (401, _) => return Err(Error::new(Cause::Lasting, "it wants other credentials (HTTP status 401)")),
-        (403, _) => return Err(Error::new(Cause::Lasting, "these credentials do not allow that (HTTP status 403)")),
-        (404, Some(40401..40500)) => Cause::NotFound,
-        (409, _) => Cause::Incompatible,
-        (408 | 425 | 429 | 500.., _) => Cause::Passing,
-        _ => Cause::Lasting,
-    };
-    let message = answer["message"].as_str().map_or("it gives no reason".into(), printable);
-    Err(Error::new(cause, format_args!("{message} (HTTP status {status})")))
-}
-
-fn printable(text: &str) -> String {
-    text[..text.floor_char_boundary(LONGEST_MESSAGE)].replace(char::is_control, " ")
-}
-
-pub(super) fn number_in(answer: &Value, field: &str) -> Result<u32, Error> {
-    answer[field].as_u64().and_then(|number| number.try_into().ok()).ok_or_else(|| strange(format_args!("`{field}`")))
-}
-
-pub(super) fn strange(missing: impl fmt::Display) -> Error {
-    Error::new(Cause::Lasting, format_args!("the schema registry's response lacks {missing}"))
-}
-
-fn deletion_path(subject: &str, number: Option<u32>) -> String {
-    number.map_or(format!("/subjects/{}", escape(subject)), |_| version_path(subject, number))
-}
-
-pub(super) fn version_path(subject: &str, number: Option<u32>) -> String {
-    format!("/subjects/{}/versions/{}", escape(subject), number.map_or("latest".into(), |number| number.to_string()))
-}
-
-fn config_path(subject: Option<&str>) -> String {
-    subject.map_or("/config".into(), |subject| format!("/config/{}", escape(subject)))
-}
-
-fn escape(subject: &str) -> impl fmt::Display {
-    const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
-    utf8_percent_encode(subject, RESERVED)
 }

@@ -11,6 +11,7 @@ mod memory;
 mod policy;
 mod questions;
 mod references;
+mod rest;
 mod schemas;
 
 pub use client::{Client, Version};

@@ -6,8 +6,8 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use serde_json::{Value, json};
 use vltava_host::BoxFuture;
 
-use super::client::{number_in, strange, version_path};
 use super::error::Cause;
+use super::rest::{number_in, strange, version_path};
 use super::{Client, Error};
 use crate::{Schema, SchemaKind};
 

@@ -57,6 +57,7 @@ impl Files {
     }
 
     /// The files that it stands for just now, in the order in which they would be read.
+    #[doc(hidden)]
     pub fn paths(&self) -> io::Result<Vec<PathBuf>> {
         Ok(listing::list(&self.path)?.into_iter().map(|file| file.path).collect())
     }

@@ -63,8 +63,6 @@ impl BatchHeader {
     pub const TRANSACTIONAL: i16 = 0x10;
     /// An attribute: the batch holds a marker, not data.
     pub const CONTROL: i16 = 0x20;
-    /// An attribute: `base_timestamp` is also the time at which compaction may drop the batch's tombstones.
-    pub const DELETE_HORIZON: i16 = 0x40;
 
     /// Reads the header at the front of `bytes`, and the size of its whole batch. `None` if the header is cut short.
     pub fn read(bytes: &[u8]) -> Result<Option<(Self, usize)>> {

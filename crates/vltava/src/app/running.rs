@@ -108,6 +108,7 @@ impl Running {
     }
 
     /// Has the instance [retire](Running::retire) whenever it closes, as when it is drained.
+    #[doc(hidden)]
     pub fn retire_at_close(&self) {
         self.bridge.wishes.send_modify(|wishes| wishes.is_for_good = true);
     }
@@ -124,6 +125,7 @@ impl Running {
     }
 
     /// Completes once it is no longer at work, and leaves the handle, so that [`Running::close`] can say why.
+    #[doc(hidden)]
     pub async fn ended(&self) {
         self.reach(State::is_final).await;
     }

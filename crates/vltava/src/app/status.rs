@@ -42,7 +42,8 @@ impl State {
         Self::Failed,
     ];
 
-    /// Whether all its tasks are restored: it is running or paused.
+    /// Whether all its tasks are restored: it is running or paused. A rebalance ends that, so a readiness probe should ask
+    /// [`Monitor::has_settled`](crate::Monitor::has_settled).
     pub fn is_ready(self) -> bool {
         matches!(self, Self::Running | Self::Paused)
     }

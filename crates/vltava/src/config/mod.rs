@@ -77,6 +77,7 @@ impl Config {
 
     /// As [`Config::set`], with what an error should say of the value's source, such as "from --brokers".
     #[must_use]
+    #[doc(hidden)]
     pub fn set_from(mut self, key: &str, value: impl ToString, source: &str) -> Self {
         self.insert(key, &value.to_string(), source.into(), None);
         self

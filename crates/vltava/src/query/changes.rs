@@ -34,7 +34,7 @@ pub struct Changes<K, V> {
 
 impl<K: 'static, V: 'static> Query<K, V> {
     /// Whether the store has a changelog of its own, which [`Query::changes`] needs.
-    pub fn has_changes(&self) -> bool {
+    pub fn has_feed(&self) -> bool {
         self.store.logged && !self.is_global
     }
 

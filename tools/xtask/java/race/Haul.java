@@ -13,7 +13,7 @@ import org.apache.kafka.common.utils.Utils;
 
 /** One source connector on one origin: rounds that warm it up, and then the measured ones, of `records` each. */
 record Haul(Origin.Maker origins, String topicRole, int records) {
-    private static final int WARM_UPS = 2, MEASURED = 3, ROUNDS = WARM_UPS + MEASURED;
+    private static final int WARM_UPS = 3, MEASURED = 3, ROUNDS = WARM_UPS + MEASURED;
 
     /** Gives the command that carries `origin` to `topic`, with any files of its own in `dir`. */
     interface Carrier {

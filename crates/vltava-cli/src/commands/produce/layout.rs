@@ -22,7 +22,7 @@ pub(super) struct Layout {
     key_separator: Option<String>,
 
     /// Take the key from this field of each value
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, value_name = "NAME", alias = "key")]
     key_field: Option<String>,
 
     /// Add a header to each record. It may be repeated

@@ -50,6 +50,10 @@ impl Codable for Subscription {
 }
 
 impl Codec<Subscription> for Wire {
+    fn format(&self) -> String {
+        "subscription".into()
+    }
+
     fn encode(&self, value: &Subscription, out: &mut Vec<u8>, _: &mut Destination<'_>) -> Result<(), CodecError> {
         out.extend([first_byte(value.partition.is_some().into(), value.hash), value.instruction as u8]);
         out.extend(value.hash.iter().flatten().chain(&value.primary_key));
@@ -79,6 +83,10 @@ impl Codable for Response {
 }
 
 impl Codec<Response> for Wire {
+    fn format(&self) -> String {
+        "response".into()
+    }
+
     fn encode(&self, value: &Response, out: &mut Vec<u8>, _: &mut Destination<'_>) -> Result<(), CodecError> {
         // Java cannot tell an empty value from a missing row. Version 1, which it never writes, says that it is empty.
         out.push(first_byte(value.right.as_ref().is_some_and(Bytes::is_empty).into(), value.hash));
