@@ -177,16 +177,27 @@ function silences(evidence) {
     absent(status).length > 0 || present(status).some((it) => !["Running", "Paused"].includes(it.state));
   if (isPartial || lags.size === 0 || lately.sum("client_errors_total", { kind: "unreachable" }) > 0) return [];
   const quiet = topology.inputs.filter((it) => lagOf(it.reads ?? "", lags) === 0 && starves(it, evidence));
-  if (quiet.length === 0) return [];
-  const topics = quiet.map((it) => it.reads ?? "");
-  const hasRead = quiet.some((it) => topology.entered(it, total));
-  const finding = {
-    title: `No input on ${format.some(topics.map(format.quoted))}`,
-    detail: `Nothing has arrived ${hasRead ? span : "since the start"}, and there is no lag. Check the producers, and that they write to this cluster.`,
-    places: topics.map(place.topic),
-    stops: true,
+  /** @type {(inputs: Operator[], title: string, advice: string) => Finding[]} */
+  const report = (inputs, title, advice) => {
+    if (inputs.length === 0) return [];
+    const period = inputs.some((it) => topology.entered(it, total)) ? span : "since the start";
+    const places = inputs.map((it) => place.topic(it.reads ?? ""));
+    const level = evidence.flowing.length > 0 ? "note" : "warning";
+    return [{ level, title, detail: `Nothing has arrived ${period}${advice}`, places, stops: true }];
   };
-  return [{ level: evidence.flowing.length > 0 ? "note" : "warning", ...finding }];
+  const plain = quiet.filter((it) => !topology.connectorOf(it));
+  const topics = format.some(plain.map((it) => format.quoted(it.reads ?? "")));
+  return [
+    ...report(
+      plain,
+      `No input on ${topics}`,
+      ", and there is no lag. Check the producers, and that they write to this cluster.",
+    ),
+    ...quiet.flatMap((input) => {
+      const name = topology.connectorOf(input)?.name;
+      return name ? report([input], `No input from ${format.quoted(name)}`, ". Check the system that it reads.") : [];
+    }),
+  ];
 }
 
 /** Branches of a split that no record takes. @param {Evidence} evidence @returns {Finding[]} */

@@ -35,7 +35,11 @@ export function health(evidence) {
     ...restores(instances),
     ...rebalances(evidence),
   ];
-  return [...findings.map((it) => /** @type {Finding} */ ({ ...it, page: "instances" })), ...clientErrors(evidence)];
+  return [
+    ...findings.map((it) => /** @type {Finding} */ ({ ...it, page: "instances" })),
+    ...clientErrors(evidence),
+    ...connectorFailures(evidence),
+  ];
 }
 
 /** What the instances have found out about their topics. @param {Evidence} evidence @returns {Finding[]} */
@@ -120,5 +124,16 @@ function clientErrors({ lately, span, flowing }) {
     level: flowing.length > 0 ? "warning" : "problem",
     title: CLIENT_ERRORS[kind] ?? "Requests to the brokers fail",
     detail: `${format.counted(errors, "error")} ${span}. The requests are tried again, and the log has the causes.`,
+  }));
+}
+
+/** @param {Evidence} evidence @returns {Finding[]} */
+function connectorFailures({ topology, lately, span }) {
+  const failing = [...lately.by("connector_failures_total", "connector")].filter(([, failures]) => failures > 0);
+  return failing.map(([name, failures]) => ({
+    level: "problem",
+    title: `The connector ${format.quoted(name)} is failing`,
+    detail: `${format.counted(failures, "failure")} ${span}. It is tried again with nothing lost, and the log has the causes.`,
+    places: topology.operators.filter((it) => it.kind === "connector" && it.name === name).map(place.operator),
   }));
 }

@@ -25,6 +25,11 @@ export function isSecondOutput(operator) {
   return SECOND_OUTPUTS.includes(operator.kind);
 }
 
+/** A source connector has a store, for its positions. @param {Operator} operator */
+export function isSinkConnector({ kind, stores }) {
+  return kind === "connector" && stores.length === 0;
+}
+
 /** Whether a source's topic or pattern covers a topic. @param {string} reads @param {string} topic */
 function covers(reads, topic) {
   if (!reads.startsWith("/")) return reads === topic;
@@ -60,7 +65,7 @@ export class Topology {
     /** The sources that read other programs' records. */
     this.inputs = this.operators.filter((it) => it.reads !== null && !this.isInternal(it.reads));
     const ends = this.#mainLine().filter((it) => this.next(it).length === 0);
-    const results = ends.filter((it) => it.writes !== null || it.kind === "for_each");
+    const results = ends.filter((it) => it.writes !== null || it.kind === "for_each" || isSinkConnector(it));
     /** Where results leave; or, in an application that only fills stores, where records end. */
     this.outputs = results.length > 0 ? results : ends;
   }
@@ -86,6 +91,11 @@ export class Topology {
   next(operator) {
     if (operator.writes !== null && this.isInternal(operator.writes)) return this.readers(operator.writes);
     return this.children(operator).filter((it) => !isSecondOutput(it));
+  }
+
+  /** The source connector that an input's empty topic stands for. @param {Operator} input */
+  connectorOf(input) {
+    return this.children(input).find((it) => it.kind === "connector" && !isSinkConnector(it));
   }
 
   /** @param {string} topic */

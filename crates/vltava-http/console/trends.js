@@ -1,6 +1,7 @@
 // The lines of the charts, and the figures beside the verdict.
 
 import { RATE_MS, Tally } from "./history.js";
+import { isSinkConnector } from "./topology.js";
 
 /** @import { Line } from "./chart.js" */
 /** @import { History, Step } from "./history.js" */
@@ -13,9 +14,11 @@ export function read(topology, tally) {
   return topology.inputs.reduce((sum, it) => sum + (topology.entered(it, tally) ?? 0), 0);
 }
 
-/** The records written to topics other than internal ones. @param {Topology} topology @param {Tally} tally */
+/** The records written to connectors, and to topics other than internal ones. @param {Topology} topology @param {Tally} tally */
 export function written(topology, tally) {
-  const sinks = topology.operators.filter((it) => it.writes !== null && !topology.isInternal(it.writes));
+  const sinks = topology.operators.filter((it) =>
+    it.writes === null ? isSinkConnector(it) : !topology.isInternal(it.writes),
+  );
   return sinks.reduce((sum, it) => sum + (topology.entered(it, tally) ?? 0), 0);
 }
 

@@ -157,3 +157,27 @@ test("rebalances and notices are reported", () => {
     ["Output is flowing", "The application is rebalancing", "The group keeps rebalancing", "Notice"],
   );
 });
+
+const connected = [
+  operator(0, "source", [], { reads: "app-log-source-topic" }),
+  operator(1, "connector", [0], { name: "log", stores: ["log"] }),
+  operator(2, "sink", [1], { writes: "app-lake-sink-topic" }),
+  operator(3, "source", [], { reads: "app-lake-sink-topic" }),
+  operator(4, "connector", [3], { name: "lake" }),
+];
+
+test("a silent or failing connector goes by its own name", () => {
+  const entered = [1, 1, 1, 1, 1];
+  assert.deepEqual(
+    titles(connected, () => ({ entered })),
+    ["No output", "No input from “log”"],
+  );
+  const failures = (/** @type {number} */ s) => [metric("connector_failures_total", s, { connector: "lake" })];
+  const failing = titles(connected, (s) => ({ entered, metrics: failures(s) }));
+  assert.equal(failing[1], "The connector “lake” is failing");
+});
+
+test("a sink connector is an output beside the topics", () => {
+  const operators = [...connected, operator(5, "sink", [1], { writes: "out" })];
+  assert.equal(titles(operators, (s) => ({ entered: [s, s, 0, 0, 0, s] }))[0], "Some outputs are silent");
+});
