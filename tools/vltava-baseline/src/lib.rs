@@ -7,8 +7,8 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
-/// With this variable set, [`assert_promises`] and [`assert_generated`] rewrite their files.
-pub const UPDATE: &str = "UPDATE_BASELINES";
+/// With this variable set, a file is rewritten and not checked.
+const UPDATE: &str = "UPDATE_BASELINES";
 
 const REMEDY: &str = "run `cargo xtask api --update` and commit the result";
 
@@ -28,7 +28,7 @@ pub fn read(path: &str) -> Result<String, String> {
 }
 
 /// Replaces the file's text, if it differs. An unchanged file keeps its time, so nothing that includes it is built again.
-pub fn write(path: &str, text: &str) -> Result<(), String> {
+fn write(path: &str, text: &str) -> Result<(), String> {
     if read(path)? == text {
         return Ok(());
     }
@@ -36,34 +36,35 @@ pub fn write(path: &str, text: &str) -> Result<(), String> {
 }
 
 /// Fails, with what has gone and what is new, unless `text` makes the promises that the file does.
-pub fn compare(path: &str, text: &str) -> Result<(), String> {
-    differences(path, &read(path)?, text)
+pub fn hold(path: &str, text: &str) -> Result<(), String> {
+    if env::var_os(UPDATE).is_some() { write(path, text) } else { differences(path, &read(path)?, text) }
 }
 
 /// For a test: holds `lines` to the list of promises at `path`.
 #[track_caller]
 pub fn assert_promises(path: &str, lines: impl IntoIterator<Item: AsRef<str>>) {
     let text = String::from_iter(lines.into_iter().map(|line| format!("{}\n", line.as_ref())));
-    settle(path, &text, || compare(path, &text));
+    assert_ok(hold(path, &text));
 }
 
 /// For a test: holds the file at `path` to the `text` that is generated for it.
 #[track_caller]
 pub fn assert_generated(path: &str, text: &str) {
-    settle(path, text, || match read(path)? == text {
-        true => Ok(()),
-        false => Err(format!("{path} is not what the code generates: {REMEDY}")),
-    });
+    assert_ok(read(path).and_then(|committed| match env::var_os(UPDATE) {
+        Some(_) => write(path, text),
+        None if committed == text => Ok(()),
+        None => Err(format!("{path} is not what the code generates: {REMEDY}")),
+    }));
 }
 
 #[track_caller]
-fn settle(path: &str, text: &str, check: impl FnOnce() -> Result<(), String>) {
-    let outcome = if env::var_os(UPDATE).is_some() { write(path, text) } else { check() };
+fn assert_ok(outcome: Result<(), String>) {
     assert!(outcome.is_ok(), "{}", outcome.err().unwrap_or_default());
 }
 
-/// Cargo tells a running test where its package is, which may not be where it was built. Every package is two deep.
-fn locate(path: &str) -> PathBuf {
+/// Where a path from the workspace's root leads.
+pub fn locate(path: &str) -> PathBuf {
+    // Cargo tells a running test where its package is, which may not be where it was built. Every package is two deep.
     let package = env::var_os("CARGO_MANIFEST_DIR").unwrap_or_else(|| env!("CARGO_MANIFEST_DIR").into());
     Path::new(&package).join("../..").join(path)
 }

@@ -1,24 +1,22 @@
 //! Holds each published library's API to its baseline in `api/`, and rewrites all the baselines.
 
-mod listing;
 pub(crate) mod rustdoc;
 
-use std::collections::BTreeMap;
-use std::fs;
+use std::process::Command;
 
-use anyhow::{Error, Result, ensure};
+use anyhow::Result;
 
 use crate::{process, workspace};
 
+/// With this variable set, whatever checks a baseline rewrites it.
+const UPDATE: &str = "UPDATE_BASELINES";
+
 pub(crate) fn check() -> Result<()> {
-    let listings = listings()?;
-    let faults = Vec::from_iter(listings.iter().filter_map(|(path, text)| vltava_baseline::compare(path, text).err()));
-    ensure!(faults.is_empty(), "{}", faults.join("\n\n"));
-    Ok(())
+    process::run("match the libraries' baselines", libraries()?.env_remove(UPDATE))
 }
 
 pub(crate) fn update_libraries() -> Result<()> {
-    listings()?.iter().try_for_each(|(path, text)| vltava_baseline::write(path, text).map_err(Error::msg))
+    process::run("rewrite the libraries' baselines", libraries()?.env(UPDATE, "1"))
 }
 
 /// Also has the tests rewrite the baselines that they keep. Each such test has `baseline` in its name.
@@ -26,18 +24,12 @@ pub(crate) fn update() -> Result<()> {
     update_libraries()?;
     // With fewer packages, the features would differ from those of `cargo test --workspace`, and nothing be shared.
     let tests = ["test", "--quiet", "--workspace", "--lib", "--bin=vltava", "--test=integration", "baseline"];
-    process::run("rewrite the tests' baselines", workspace::cargo().args(tests).env(vltava_baseline::UPDATE, "1"))
+    process::run("rewrite the tests' baselines", workspace::cargo().args(tests).env(UPDATE, "1"))
 }
 
-/// Each baseline's path, and what it should hold. A library that is gone should hold nothing.
-fn listings() -> Result<BTreeMap<String, String>> {
-    let mut listings = BTreeMap::new();
-    for entry in fs::read_dir(workspace::root().join("api"))? {
-        let name = entry?.file_name().to_string_lossy().into_owned();
-        listings.extend(name.starts_with("vltava").then(|| (format!("api/{name}"), String::new())));
-    }
-    for (package, json) in rustdoc::document()? {
-        listings.insert(format!("api/{package}.txt"), listing::of(&package.replace('-', "_"), &json)?);
-    }
-    Ok(listings)
+/// A program of its own, since `cargo package --workspace` fails if any member depends on an unpublished one.
+fn libraries() -> Result<Command> {
+    let mut cargo = workspace::cargo();
+    cargo.args(["run", "--quiet", "--package=vltava-baseline", "--"]).args(rustdoc::document()?);
+    Ok(cargo)
 }

@@ -14,8 +14,8 @@ use crate::{process, workspace};
 /// Names the real rustdoc, to the copy of this program that stands in for it.
 const REAL: &str = "XTASK_REAL_RUSTDOC";
 
-/// Documents the published libraries with all their features. Gives each one's name and file.
-pub(super) fn document() -> Result<Vec<(String, PathBuf)>> {
+/// Documents the published libraries with all their features. Gives each one's file.
+pub(super) fn document() -> Result<Vec<PathBuf>> {
     let mut cargo = workspace::cargo();
     cargo.args(["doc", "--quiet", "--workspace", "--lib", "--no-deps", "--all-features"]);
     cargo.env(REAL, env::var_os("RUSTDOC").unwrap_or_else(|| "rustdoc".into())).env("RUSTDOC", env::current_exe()?);
@@ -25,9 +25,8 @@ pub(super) fn document() -> Result<Vec<(String, PathBuf)>> {
     for entry in fs::read_dir(workspace::root().join("crates"))? {
         let entry = entry?;
         if entry.path().join("src/lib.rs").exists() {
-            let package = entry.file_name().to_string_lossy().into_owned();
-            let json = workspace::target_dir()?.join(format!("doc/{}.json", package.replace('-', "_")));
-            libraries.push((package, json));
+            let library = entry.file_name().to_string_lossy().replace('-', "_");
+            libraries.push(workspace::target_dir()?.join(format!("doc/{library}.json")));
         }
     }
     Ok(libraries)

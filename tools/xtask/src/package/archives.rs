@@ -9,11 +9,14 @@ use super::word_count::WordCount;
 use super::{empty_dir, lean_cargo, lock_as_workspace, members};
 use crate::{process, workspace};
 
+/// Cargo's own verification is left out: it takes siblings from a registry, and trusts what it has cached of their version.
+pub(super) fn make() -> Result<()> {
+    let package = ["package", "--workspace", "--quiet", "--locked", "--allow-dirty", "--no-verify"];
+    process::run("make the archives", lean_cargo()?.args(package))
+}
+
 pub(super) fn check() -> Result<()> {
-    // Cargo's own verification takes siblings from a registry, and so trusts what it has cached of their version.
-    let mut package = lean_cargo()?;
-    package.args(["package", "--quiet", "--locked", "--allow-dirty", "--no-verify"]).args(members::selection()?);
-    process::run("make the archives", &mut package)?;
+    make()?;
 
     let (unpacked, mut patches) = (empty_dir("unpacked")?, String::new());
     for member in members::published()? {

@@ -23,6 +23,7 @@ const STEPS: &[Step] = &[
     ("licences", dependencies::check_licences),
     ("unused", dependencies::check_use),
     ("rust-version", rust_version::check),
+    ("manifests", archives::make),
     ("features", features::check),
     ("archives", archives::check),
     ("git", from_git::depend),
