@@ -35,9 +35,10 @@ fn write(path: &str, text: &str) -> Result<(), String> {
     fs::write(locate(path), text).map_err(|error| format!("cannot write {path}: {error}"))
 }
 
-/// Fails, with what has gone and what is new, unless `text` makes the promises that the file does.
+/// Fails, with what has gone and what is new, unless `text` makes the promises that the file does. When
+/// baselines are being updated, it rewrites the file instead.
 pub fn hold(path: &str, text: &str) -> Result<(), String> {
-    if env::var_os(UPDATE).is_some() { write(path, text) } else { differences(path, &read(path)?, text) }
+    settle(path, text, |committed| differences(path, committed, text))
 }
 
 /// For a test: holds `lines` to the list of promises at `path`.
@@ -50,11 +51,14 @@ pub fn assert_promises(path: &str, lines: impl IntoIterator<Item: AsRef<str>>) {
 /// For a test: holds the file at `path` to the `text` that is generated for it.
 #[track_caller]
 pub fn assert_generated(path: &str, text: &str) {
-    assert_ok(read(path).and_then(|committed| match env::var_os(UPDATE) {
-        Some(_) => write(path, text),
-        None if committed == text => Ok(()),
-        None => Err(format!("{path} is not what the code generates: {REMEDY}")),
+    assert_ok(settle(path, text, |committed| match committed == text {
+        true => Ok(()),
+        false => Err(format!("{path} is not what the code generates: {REMEDY}")),
     }));
+}
+
+fn settle(path: &str, text: &str, check: impl FnOnce(&str) -> Result<(), String>) -> Result<(), String> {
+    if env::var_os(UPDATE).is_some() { write(path, text) } else { check(&read(path)?) }
 }
 
 #[track_caller]
