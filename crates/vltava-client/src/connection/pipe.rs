@@ -3,14 +3,15 @@
 use std::convert::Infallible;
 use std::io;
 use std::pin::pin;
+use std::task::{Context, Poll, Waker};
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use tokio::sync::{mpsc, oneshot, watch};
 use vltava_host::{Socket, SocketReader, SocketWriter};
-use vltava_wire::ErrorCode;
 use vltava_wire::frame::MAX_FRAME_BYTES;
 use vltava_wire::messages::{ApiVersion, ApiVersionsRequest, Request};
+use vltava_wire::{ErrorCode, Pieces};
 
 use super::{Answer, Job, Line, Terms, agree};
 use crate::error::check;
@@ -51,10 +52,18 @@ pub(super) struct Inbound<'a> {
 impl Inbound<'_> {
     /// Delivers responses until `work` ends or the connection fails.
     pub(super) async fn during<T>(&mut self, work: impl Future<Output = Result<T>>) -> Result<T> {
-        tokio::select! {
+        let mut work = pin!(work);
+        let failure = tokio::select! {
             biased;
-            Err(error) = self.deliver() => Err(error),
-            outcome = work => outcome,
+            Err(failure) = self.deliver() => failure,
+            outcome = &mut work => return outcome,
+        };
+        // A broker hangs up as it refuses, so its reason may have come in the same read as the failure. The work gets
+        // one more turn to find it, in which it can send nothing.
+        self.awaited.close();
+        match work.poll(&mut Context::from_waker(Waker::noop())) {
+            Poll::Pending | Poll::Ready(Err(Error::Closed)) => Err(failure),
+            Poll::Ready(outcome) => outcome,
         }
     }
 
@@ -156,8 +165,7 @@ impl Outbound<'_> {
         self.correlation_id = correlation_id.wrapping_add(1);
         match encode(&self.offered, correlation_id, &line.dialer.options.client_id) {
             Ok((version, frame)) if !terms.is_answered => {
-                let written = line.dialer.host.within(limit, self.writer.write(&frame.0)).await;
-                written.ok_or_else(|| line.silent(limit))?.map_err(|cause| line.broken(&cause))?;
+                line.dialer.host.within(limit, self.write(&frame)).await.ok_or_else(|| line.silent(limit))??;
                 let _ = reply.send(Ok(Answer { version, correlation_id, frame: Bytes::new() }));
             }
             Ok((version, frame)) => {
@@ -165,11 +173,19 @@ impl Outbound<'_> {
                 let awaited = Awaited { version, correlation_id, limit: limit + terms.held_for, throttle, reply };
                 self.announce.send(awaited).map_err(|_| Error::Closed)?;
                 self.questions += 1;
-                self.writer.write(&frame.0).await.map_err(|cause| line.broken(&cause))?;
+                self.write(&frame).await?;
             }
             Err(error) => drop(reply.send(Err(error))),
         }
         Ok(())
+    }
+
+    async fn write(&mut self, frame: &Pieces) -> Result<()> {
+        tokio::select! {
+            biased;
+            () = self.announce.closed() => Err(Error::Closed),
+            written = self.writer.write(&frame.0) => written.map_err(|cause| self.line.broken(&cause)),
+        }
     }
 
     /// Waits until the broker no longer asks for a pause.

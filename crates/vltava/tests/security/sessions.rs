@@ -22,6 +22,21 @@ fn refused_credentials_are_tried_once_and_not_repeated_back() {
 }
 
 #[test]
+fn a_refusal_is_heard_though_the_connection_breaks_right_behind_it() {
+    let stub = Stub::new();
+    stub.refuse::<SaslAuthenticateRequest>(refusal("no such user"));
+    assert_refused(&plain(&stub), &["refused the credentials", "no such user"]);
+    assert_eq!(stub.connections(), 1);
+
+    let (error_code, mechanisms) = (ErrorCode::UNSUPPORTED_SASL_MECHANISM, vec!["GSSAPI".into()]);
+    stub.refuse::<SaslHandshakeRequest>(SaslHandshakeResponse { error_code, mechanisms });
+    assert_refused(&plain(&stub), &["sasl.mechanism is PLAIN, but the listener offers GSSAPI"]);
+
+    stub.on(|_: MetadataRequest| None);
+    assert_refused(&config(&stub.address, "PLAINTEXT"), &["the listener wants SASL (GSSAPI)"]);
+}
+
+#[test]
 fn a_broker_that_hangs_up_is_not_taken_to_have_refused() {
     let (stub, authentications, lookups) = (Stub::new(), AtomicUsize::new(0), AtomicUsize::new(0));
     stub.on(move |_: SaslAuthenticateRequest| (authentications.fetch_add(1, SeqCst) >= 2).then(Default::default));

@@ -53,6 +53,20 @@ fn a_token_is_used_again_until_a_broker_refuses_it() {
 }
 
 #[test]
+fn a_refused_token_is_replaced_though_the_connection_breaks_right_behind_the_refusal() {
+    let stub = Stub::new();
+    let accepting = stub.clone();
+    let client = client(&stub, move |call| {
+        accepting.authenticate(|_| Default::default());
+        Ok((format!("t{call}"), AN_HOUR))
+    });
+    // It goes on refusing until a new token is asked for.
+    stub.refuse::<SaslAuthenticateRequest>(invalid_token());
+    reconnect(&stub, &client);
+    assert_eq!(stub.connections(), 3);
+}
+
+#[test]
 fn a_session_that_ends_with_its_token_is_renewed_with_a_new_one() {
     let stub = Stub::new();
     let messages = stub.authenticate(|_| SaslAuthenticateResponse { session_lifetime_ms: 1500, ..Default::default() });

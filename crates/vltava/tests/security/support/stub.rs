@@ -78,6 +78,17 @@ impl Stub {
         });
     }
 
+    /// From now on each request of this kind gets `response`, and the connection breaks right behind it.
+    ///
+    /// Kafka breaks it by hanging up, which a client may or may not notice in the same read. A length that no frame can
+    /// have goes in one write with the response, so the two always come together.
+    pub(crate) fn refuse<R: Request<Response: Sync>>(&self, response: R::Response) {
+        self.on_frame(R::KEY, move |&RequestHeader { version, correlation_id, .. }, _| {
+            let frame = frame::write_response::<R>(&response, version, correlation_id).unwrap().join();
+            Some([&frame[..], &u32::MAX.to_be_bytes()].concat().into())
+        });
+    }
+
     pub(crate) fn on_frame(
         &self,
         key: i16,
